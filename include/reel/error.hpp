@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace reel {
+
+/// The only exception that reel throws. It is thrown before any state changes.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A caller's source line. Take one as a trailing `Where where = {}`.
+class Where {
+  struct Here {};
+
+ public:
+  constexpr Where(Here /*here*/ = {}, const char* file = __builtin_FILE(),
+                  int line = __builtin_LINE())
+      : file_(file), line_(line) {}
+
+  constexpr const char* file() const { return file_; }
+  constexpr int line() const { return line_; }
+
+ private:
+  const char* file_;
+  int line_;
+};
+
+namespace detail {
+struct Access;
+}
+
+/// Says, for as long as it lives, which op or module this thread is running. Frames nest: the
+/// outermost gives a message its line, the innermost module its path, and the outermost op
+/// inside that module its name.
+class Frame {
+ public:
+  /// An op's frame. `name` must be a string literal.
+  Frame(const char* name, Where where);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame();
+
+  /// A module's frame, as nn::Module::enter opens it. `path` must outlive the frame.
+  Frame(const char* kind, const std::shared_ptr<const std::string>& path, Where where);
+
+ private:
+  friend struct detail::Access;
+  enum class Role { op, module, derivative };
+
+  Role role_;
+  const char* name_;
+  const char* reported_name_;
+  Where where_;
+  const std::shared_ptr<const std::string>* module_;
+  const Frame* outer_;
+};
+
+/// Throws an Error that reads "file:line: op (module): message", from this thread's frames.
+[[noreturn]] void fail(std::string_view message);
+
+}  // namespace reel

@@ -1,0 +1,41 @@
+#pragma once
+
+// Guards that change how ops run on this thread, for as long as they live.
+namespace reel {
+
+namespace detail {
+
+class ModeGuard {
+ public:
+  ModeGuard(bool& mode, bool value) : mode_(mode), previous_(mode) { mode = value; }
+  ModeGuard(const ModeGuard&) = delete;
+  ModeGuard& operator=(const ModeGuard&) = delete;
+  ~ModeGuard() { mode_ = previous_; }
+
+ private:
+  bool& mode_;
+  bool previous_;
+};
+
+}  // namespace detail
+
+/// Nothing is recorded on the tape.
+class NoGrad : detail::ModeGuard {
+ public:
+  NoGrad();
+};
+
+/// Each fused op runs the composition that defines it. Only speed and rounding change.
+class NoFusion : detail::ModeGuard {
+ public:
+  NoFusion();
+};
+
+/// Throws at the op where a NaN or an infinity first appears, forward or backward. An op may
+/// pass on a negative infinity that it was given, as masks need. Slow.
+class DetectAnomalies : detail::ModeGuard {
+ public:
+  DetectAnomalies();
+};
+
+}  // namespace reel

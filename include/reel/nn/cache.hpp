@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "reel/tensor.hpp"
+
+// Caches are values: a copy continues on its own, and shares memory only until it is extended.
+namespace reel::nn {
+
+/// The keys and values that one attention layer has seen, each [..., kv_heads, length, width].
+class KeyValues {
+ public:
+  Dim length() const { return length_; }
+  /// Not defined until something has been appended.
+  Tensor keys() const;
+  Tensor values() const;
+
+  /// Writes into spare room, which doubles when it runs out. With `differentiable` it
+  /// concatenates instead, so that gradients reach every earlier call.
+  void append(const Tensor& keys, const Tensor& values, bool differentiable, Where where = {});
+
+  /// Row i along the first axis becomes the old row `rows[i]`.
+  void reorder(const Tensor& rows, Where where = {});
+
+ private:
+  struct Room;
+  std::shared_ptr<Room> room_;
+  Dim length_ = 0;
+};
+
+/// What a Decoder remembers between calls, so that each call need bring only the new tokens.
+/// A call that throws leaves it as it was.
+class Cache {
+ public:
+  /// The tokens seen so far, padding included.
+  Dim length() const { return length_; }
+
+  /// Row i of the batch becomes the old row `rows[i]`, for i64 `rows`. Rows may repeat or be
+  /// left out, as beams need.
+  void reorder(const Tensor& rows, Where where = {});
+
+ private:
+  friend class Stack;
+
+  std::vector<KeyValues> sublayers_;
+  // Each [batch, length]. The mask stays undefined while every token is real.
+  Tensor mask_;
+  Tensor positions_;
+  Tensor context_mask_;
+  Dim length_ = 0;
+};
+
+}  // namespace reel::nn

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "reel/nn/dropout.hpp"
+#include "reel/nn/embedding.hpp"
+#include "reel/nn/linear.hpp"
+#include "reel/nn/stack.hpp"
+
+namespace reel::nn {
+
+struct LanguageModelOptions {
+  Dim vocab = 0;
+  /// The rows of a learned position table. With 0 there is no table and no limit.
+  Dim max_length = 0;
+  StackOptions decoder{};
+  /// Use the token table as the head's weight.
+  bool tie = true;
+  double embedding_dropout = 0;
+};
+
+/// head(decoder(tokens(ids) + positions)). Matrices and tables start as N(0, 0.02^2), each
+/// branch's last matrix divided by sqrt(2 * depth), and biases at 0.
+class LanguageModel final : public Module {
+ public:
+  LanguageModel(const Scope& scope, const LanguageModelOptions& options, Where where = {});
+
+  /// From i64 ids [batch, n] to the next token's logits [batch, n, vocab].
+  Tensor operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
+                    Where where = {}) const;
+
+  /// The call's two halves: to [batch, n, dim], and from [..., dim] to [..., vocab].
+  Tensor hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
+                Where where = {}) const;
+  Tensor logits(const Tensor& hidden, Where where = {}) const;
+
+  const LanguageModelOptions& options() const { return options_; }
+
+ private:
+  LanguageModelOptions options_;
+  Embedding tokens_;
+  std::optional<Embedding> positions_;
+  Dropout dropout_;
+  Decoder decoder_;
+  Linear head_;
+};
+
+}  // namespace reel::nn

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "reel/nn/module.hpp"
+#include "reel/ops/activations.hpp"
+
+namespace reel::nn {
+
+struct LinearOptions {
+  bool bias = true;
+  /// Use this parameter [out, in], such as an embedding's table, as the weight.
+  Tensor tied_weight{};
+};
+
+/// x weight^T + bias, from [..., in] to [..., out]. Both start uniform within 1 / sqrt(in).
+class Linear final : public Module {
+ public:
+  Linear(const Scope& scope, Dim in, Dim out, const LinearOptions& options = {}, Where where = {});
+
+  Tensor operator()(const Tensor& x, Where where = {}) const;
+
+  const Tensor& weight() const { return weight_; }
+  /// Not defined if there is none.
+  const Tensor& bias() const { return bias_; }
+
+ private:
+  Tensor weight_;
+  Tensor bias_;
+};
+
+struct DenseOptions {
+  Activation activation = Activation::linear;
+  bool bias = true;
+};
+
+/// A Linear and then an activation. Its parameters are `weight` and `bias`.
+class Dense final : public Module {
+ public:
+  Dense(const Scope& scope, Dim in, Dim out, const DenseOptions& options = {}, Where where = {});
+
+  Tensor operator()(const Tensor& x, Where where = {}) const;
+
+  const Tensor& weight() const { return linear_.weight(); }
+  const Tensor& bias() const { return linear_.bias(); }
+
+ private:
+  Linear linear_;
+  Activation activation_;
+};
+
+}  // namespace reel::nn

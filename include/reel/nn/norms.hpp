@@ -1,0 +1,53 @@
+#pragma once
+
+#include "reel/nn/module.hpp"
+
+// Each normalises the last axes of its input, which must have the sizes in `shape`.
+namespace reel::nn {
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool weight = true;
+  bool bias = true;
+};
+
+/// (x - mean) / sqrt(variance + eps) * weight + bias. The weight starts at 1 and the bias at 0.
+class LayerNorm final : public Module {
+ public:
+  LayerNorm(const Scope& scope, const Shape& shape, const LayerNormOptions& options = {},
+            Where where = {});
+
+  Tensor operator()(const Tensor& x, Where where = {}) const;
+
+  const Tensor& weight() const { return weight_; }
+  const Tensor& bias() const { return bias_; }
+
+ private:
+  Shape shape_;
+  double eps_;
+  Tensor weight_;
+  Tensor bias_;
+};
+
+struct RMSNormOptions {
+  double eps = 1e-5;
+  bool weight = true;
+};
+
+/// x / sqrt(mean(x^2) + eps) * weight. The weight starts at 1.
+class RMSNorm final : public Module {
+ public:
+  RMSNorm(const Scope& scope, const Shape& shape, const RMSNormOptions& options = {},
+          Where where = {});
+
+  Tensor operator()(const Tensor& x, Where where = {}) const;
+
+  const Tensor& weight() const { return weight_; }
+
+ private:
+  Shape shape_;
+  double eps_;
+  Tensor weight_;
+};
+
+}  // namespace reel::nn

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "reel/key.hpp"
+#include "reel/nn/scope.hpp"
+
+namespace reel::nn {
+
+/// Says whether a call is for training, and gives its random draws their keys.
+/// It does not switch the tape off: NoGrad does.
+class Pass {
+ public:
+  /// Copies share their counts of draws, and are for one thread at a time.
+  static Pass training(Key key);
+  static Pass inference();
+
+  bool is_training() const { return draws_ != nullptr; }
+
+  /// A fresh key, from the pass's key, the scope's path and how often that path has drawn in
+  /// this pass. Throws at inference.
+  Key draw(const Scope& scope, Where where = {}) const;
+
+  /// A pass with counts of its own, which will draw what this one would draw next.
+  Pass fork() const;
+
+ private:
+  struct Draws;
+  Pass() = default;
+  std::shared_ptr<Draws> draws_;
+};
+
+/// reel::checkpoint for a block that may draw: its second run gets the same dropout masks.
+/// The block must capture its input tensors by value.
+Tensor checkpoint(std::function<Tensor(const Pass&)> block, const Pass& pass, Where where = {});
+
+}  // namespace reel::nn

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "reel/nn/cache.hpp"
+#include "reel/nn/module.hpp"
+#include "reel/nn/stack_options.hpp"
+
+namespace reel::nn {
+
+/// What a stack computed on its way.
+struct Trace {
+  /// The input of each sublayer, then the last one's output, before the final norm.
+  std::vector<Tensor> hidden{};
+  /// Each sublayer's attention weights [batch, heads, n, m]; undefined for a feed-forward
+  /// sublayer and for one that layer dropout skipped.
+  std::vector<Tensor> attention{};
+};
+
+/// All are optional. In a mask, true means real or allowed. With a cache, `mask` and
+/// `positions` are for the n new tokens alone, and m counts the cached tokens too.
+struct StackInputs {
+  /// bool [batch, n]. Padding is seen by no query.
+  Tensor mask{};
+  /// bool [n, m], [batch, n, m] or [batch, heads, n, m]: the keys that each query may see.
+  Tensor allow{};
+  /// i64 [n] or [batch, n]. The default counts on from the cache's length.
+  Tensor positions{};
+  /// [batch, length, context_dim], for cross-attention, with its bool mask [batch, length].
+  /// A cache keeps both from its first call, and later calls need neither.
+  Tensor context{};
+  Tensor context_mask{};
+  /// For a Decoder only.
+  Cache* cache = nullptr;
+  Trace* trace = nullptr;
+};
+
+/// Residual sublayers of attention and feed-forward: what Encoder and Decoder share.
+class Stack : public Module {
+ public:
+  /// From [batch, n, dim] to the same shape.
+  Tensor operator()(const Tensor& x, const Pass& pass, const StackInputs& inputs = {},
+                    Where where = {}) const;
+
+  /// With every default filled in.
+  const StackOptions& options() const;
+
+ protected:
+  /// Throws if options contradict each other.
+  Stack(const Scope& scope, const StackOptions& options, bool causal, Where where);
+
+ private:
+  struct Layers;
+  std::shared_ptr<const Layers> layers_;
+};
+
+/// A stack in which every token sees every other.
+class Encoder final : public Stack {
+ public:
+  Encoder(const Scope& scope, const StackOptions& options, Where where = {})
+      : Stack(scope, options, false, where) {}
+};
+
+/// A stack in which no token sees a later one.
+class Decoder final : public Stack {
+ public:
+  Decoder(const Scope& scope, const StackOptions& options, Where where = {})
+      : Stack(scope, options, true, where) {}
+};
+
+}  // namespace reel::nn

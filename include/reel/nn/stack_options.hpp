@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "reel/ops/activations.hpp"
+#include "reel/shape.hpp"
+
+namespace reel::nn {
+
+/// How self-attention learns where tokens are. `relative` is T5's table of biases.
+enum class Positions { none, rotary, alibi, relative };
+
+enum class Norm { layer, rms };
+
+/// pre: x + f(norm(x)). post: norm(x + f(x)). sandwich: x + output_norm(f(norm(x))).
+/// All but post also end the stack with a norm.
+enum class NormPosition { pre, post, sandwich };
+
+/// The first three sizes are required. Any other size of 0 takes the default beside it.
+struct StackOptions {
+  Dim dim = 0;
+  Dim depth = 0;
+  Dim heads = 0;
+
+  // Attention.
+  Dim head_dim = 0;        ///< dim / heads, rounded down
+  Dim value_head_dim = 0;  ///< head_dim
+  Dim kv_heads = 0;        ///< heads
+  bool attention_bias = false;
+  bool qk_norm = false;  ///< an RMSNorm over each query and key head, before rotary
+  Dim window = 0;        ///< self-attention sees only tokens less than this far away: no limit
+
+  // Positions, in self-attention only.
+  Positions positions = Positions::none;
+  double rotary_base = 10000;
+  Dim rotary_dims = 0;  ///< head_dim
+  Dim relative_buckets = 32;
+  Dim relative_max_distance = 128;
+
+  // Feed-forward.
+  Dim ff_dim = 0;                          ///< 4 * dim
+  std::optional<Activation> activation{};  ///< gelu, or relu in a Transformer
+  bool glu = false;
+  bool ff_bias = true;
+
+  // Normalisation.
+  Norm norm = Norm::layer;
+  std::optional<NormPosition> norm_position{};  ///< pre, or post in a Transformer
+  bool norm_bias = true;                        ///< for LayerNorm only
+  double norm_eps = 1e-5;
+
+  // The order of sublayers: a is self-attention, c cross-attention and f feed-forward.
+  // By default it is "af", `depth` times.
+  bool cross_attend = false;  ///< "acf"
+  Dim context_dim = 0;        ///< dim
+  bool only_cross = false;    ///< "cf"
+  bool macaron = false;       ///< one more f first, and every f counts half
+  /// Reorders sublayers: this many a's first and f's last, in place of as many blocks.
+  /// Sandwich normalisation is `norm_position`.
+  Dim sandwich_coef = 0;
+  std::string custom_layers{};  ///< the whole order, such as "aaff"
+
+  // Add each attention sublayer's scores to those of the next of its kind.
+  bool residual_attn = false;
+  bool cross_residual_attn = false;
+
+  // In training only.
+  double attention_dropout = 0;  ///< on the attention weights
+  double ff_dropout = 0;         ///< on the feed-forward's hidden vector
+  double branch_dropout = 0;     ///< on each branch's output, before the residual
+  double layer_dropout = 0;      ///< skips a whole sublayer, for the whole batch
+  /// Compute each sublayer again in backward instead of keeping its intermediates.
+  bool checkpoint = false;
+};
+
+}  // namespace reel::nn

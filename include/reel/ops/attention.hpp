@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "reel/key.hpp"
+#include "reel/tensor.hpp"
+
+namespace reel {
+
+/// The n queries line up with the last n of the m keys.
+struct AttentionOptions {
+  /// bool, broadcast to [..., heads, n, m]. True lets a query see a key.
+  Tensor allow{};
+  /// Added to the scores, broadcast to [..., heads, n, m].
+  Tensor bias{};
+  /// A query sees no later key.
+  bool causal = false;
+  /// A query sees only keys less than this far from it. 0 is no limit.
+  Dim window = 0;
+  /// The default is 1 / sqrt(d).
+  std::optional<double> scale{};
+  /// Dropout on the weights, which needs a key.
+  double dropout = 0;
+  std::optional<Key> key{};
+};
+
+/// softmax(scale * q k^T + bias) v, for q [..., heads, n, d], k [..., kv_heads, m, d] and
+/// v [..., kv_heads, m, e]. Query head h uses key head h / (heads / kv_heads). A query that may
+/// see no key gives zeros. Throws unless kv_heads divides heads.
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                 const AttentionOptions& options = {}, Where where = {});
+
+// The three steps that define `attention`, for a caller who needs what lies between them. Give
+// both of the first two the same options. Unlike `attention`, they hold all n x m scores.
+
+/// scale * q k^T + bias, as [..., heads, n, m].
+Tensor attention_scores(const Tensor& q, const Tensor& k, const AttentionOptions& options = {},
+                        Where where = {});
+/// The softmax over the keys that each query may see, then dropout.
+Tensor attention_weights(const Tensor& scores, const AttentionOptions& options = {},
+                         Where where = {});
+/// weights v, as [..., heads, n, e].
+Tensor attention_output(const Tensor& weights, const Tensor& v, Where where = {});
+
+}  // namespace reel

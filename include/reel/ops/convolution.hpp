@@ -1,0 +1,54 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "reel/tensor.hpp"
+
+// Convolutions over 1, 2 or 3 spatial axes. The weight's rank says how many.
+namespace reel {
+
+/// One value for every spatial axis, or one for each.
+using PerAxis = Shape;
+
+/// How much is added before and after each spatial axis.
+struct Padding {
+  enum class Rule { given, same, same_lower };
+
+  /// The same on both sides: `1`, or `{1, 2}` for two axes. 0 is what others call "valid".
+  Padding(Dim width = 0) : before(width), after(width) {}
+  Padding(std::initializer_list<Dim> widths) : before(widths), after(widths) {}
+
+  static Padding uneven(const PerAxis& before, const PerAxis& after);
+  /// Whatever makes the output ceil(size / stride) long, or size * stride when transposed.
+  /// An odd element goes after, or with `same_lower` before.
+  static Padding same();
+  static Padding same_lower();
+
+  PerAxis before;
+  PerAxis after;
+  Rule rule = Rule::given;
+};
+
+/// What the padding holds. A transposed convolution takes `zeros` or `circular`.
+enum class PaddingMode { zeros, reflect, replicate, circular };
+
+struct ConvOptions {
+  PerAxis stride = 1;
+  Padding padding{};
+  /// For a transposed convolution only: added to the end of the output, to choose among the
+  /// sizes that the stride allows. It must be less than the stride or the dilation.
+  PerAxis output_padding = 0;
+  PerAxis dilation = 1;
+  Dim groups = 1;
+  PaddingMode padding_mode = PaddingMode::zeros;
+};
+
+/// x [batch, in, size...] with weight [out, in / groups, kernel...] and an optional bias [out].
+Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+            const ConvOptions& options = {}, Where where = {});
+
+/// The adjoint of `conv`, for x [batch, in, size...] and weight [in, out / groups, kernel...].
+Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                      const ConvOptions& options = {}, Where where = {});
+
+}  // namespace reel

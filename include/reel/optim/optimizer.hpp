@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reel/gradients.hpp"
+#include "reel/named_tensors.hpp"
+
+namespace reel::optim {
+
+/// Parameters that share their options.
+template <class Options>
+struct Group {
+  NamedTensors parameters{};
+  Options options{};
+};
+
+/// What all optimizers share. A parameter listed twice in a group is updated once.
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that has a gradient, at its group's learning rate times
+  /// `rate_factor`, which is what a schedule returns. The others and their state do not move.
+  /// Throws, changing nothing, if a gradient is not finite.
+  void step(const Gradients& gradients, double rate_factor = 1, Where where = {});
+
+  /// Handles to the step count and buffers of each parameter that is not frozen, named
+  /// "<parameter>.<buffer>". Save them, and `assign` to them to resume.
+  NamedTensors state();
+
+ protected:
+  /// One parameter's part of a step.
+  struct Update {
+    std::size_t group;
+    const Tensor& parameter;
+    /// The true gradient is `gradient` times the scalar `scale`, if that is defined.
+    const Tensor& gradient;
+    const Tensor& scale;
+    const std::vector<Tensor>& buffers;
+    /// Counted from 1, for this parameter.
+    Dim step;
+    double rate_factor;
+  };
+
+  Optimizer() = default;
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+
+  /// Adds the next group. Each of its parameters gets the named buffers, as zeros in its shape.
+  void add_group(const NamedTensors& parameters, const std::vector<std::string>& buffers);
+
+ private:
+  struct Slot {
+    std::string name;
+    Tensor parameter;
+    std::size_t group = 0;
+    Tensor steps{};
+    std::vector<Tensor> buffers{};
+  };
+
+  virtual void apply(const Update& update) const = 0;
+  void allocate(Slot& slot) const;
+
+  std::vector<Slot> slots_;
+  std::vector<std::vector<std::string>> buffer_names_;
+};
+
+}  // namespace reel::optim

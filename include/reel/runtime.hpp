@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "reel/error.hpp"
+#include "reel/shape.hpp"
+
+// Settings and statistics of the CPU back end, for the whole process.
+namespace reel {
+
+/// The threads that one op may use. The default is OpenMP's. No result depends on it.
+Dim threads();
+void set_threads(Dim count, Where where = {});
+
+struct MemoryStats {
+  /// Held by tensors and running kernels.
+  Dim live_bytes = 0;
+  Dim peak_bytes = 0;
+  /// Freed and kept for reuse: at most the peak, or 64 MiB if that is more.
+  Dim cached_bytes = 0;
+};
+
+MemoryStats memory_stats();
+
+/// Returns the cached blocks to the system, and restarts the peak from what is live.
+void release_cached_memory();
+
+struct CpuInfo {
+  /// The instruction set of the vector kernels, such as "AVX2".
+  std::string vector_target{};
+  /// OpenBLAS's name for its kernels, such as "Zen".
+  std::string blas_kernel{};
+  /// False if REEL_GEMM=blas, or the CPU, sends every product to OpenBLAS.
+  bool tile_kernel = false;
+};
+
+CpuInfo cpu_info();
+
+}  // namespace reel
