@@ -1,0 +1,96 @@
+#include "autograd/checkpoint.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "autograd/modes.hpp"
+#include "core/require.hpp"
+#include "reel/autograd.hpp"
+
+namespace reel {
+
+using namespace detail;
+
+namespace {
+
+Tensor run_captured(const std::function<Tensor()>& block, Capture& capture) {
+  struct Restore {
+    Capture* previous;
+    ~Restore() { modes().capture = previous; }
+  } const restore{std::exchange(modes().capture, &capture)};
+  return block();
+}
+
+bool are_twins(const Node& a, const Node& b) {
+  return a.rule == b.rule && a.saved.size() == b.saved.size() &&
+         a.outputs.front().shape == b.outputs.front().shape;
+}
+
+}  // namespace
+
+void Capture::watch(const std::vector<Tensor>& op_inputs) {
+  for (const Tensor& x : op_inputs) {
+    if (x.defined() && !made(x)) inputs.push_back({.values = alias(x), .version = version(x)});
+  }
+}
+
+Recomputation::Recomputation(std::function<Tensor()> block, const Capture& first_run)
+    : block_(std::move(block)),
+      nodes_(first_run.nodes.begin(), first_run.nodes.end()),
+      inputs_(first_run.inputs),
+      fusion_(modes().fusion) {}
+
+void Recomputation::check_inputs() const {
+  for (const Saved& input : inputs_) {
+    require(version(input.values) == input.version,
+            "a tensor {} that its checkpointed block reads has since been written to; call "
+            "backward before the write",
+            input.values.shape());
+  }
+}
+
+void Recomputation::restore(const Node& node) const {
+  if (std::none_of(node.saved.begin(), node.saved.end(), std::mem_fn(&Saved::dropped))) return;
+  const ModeGuard recording(modes().recording, true);
+  const ModeGuard fusion(modes().fusion, fusion_);
+  Capture again;
+  run_captured(block_, again);
+
+  constexpr const char* differs = "its checkpointed block ran other ops the second time";
+  require(again.nodes.size() == nodes_.size(), differs);
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const std::shared_ptr<Node> first = nodes_[i].lock();
+    if (!first || first->released) continue;
+    require(are_twins(*first, *again.nodes[i]), differs);
+    for (std::size_t k = 0; k < first->saved.size(); ++k) {
+      Saved& saved = first->saved[k];
+      if (!saved.dropped) continue;
+      saved.values = alias(again.nodes[i]->saved[k].values);
+      saved.version = version(saved.values);
+      saved.dropped = false;
+    }
+  }
+}
+
+Tensor checkpoint(std::function<Tensor()> block, Where where) {
+  if (!block) {
+    const Frame frame("checkpoint", where);
+    fail("the block is empty");
+  }
+  // Inside another checkpointed block, the outer one takes care of everything.
+  if (!modes().recording || modes().capture != nullptr) return block();
+  Capture capture;
+  Tensor result = run_captured(block, capture);
+  const auto recomputation = std::make_shared<Recomputation>(std::move(block), capture);
+  for (const std::shared_ptr<Node>& node : capture.nodes) {
+    for (Saved& saved : node->saved) {
+      if (!saved.values.defined() || !capture.made(saved.values)) continue;
+      saved.values = {};
+      saved.dropped = true;
+      node->recomputation = recomputation;
+    }
+  }
+  return result;
+}
+
+}  // namespace reel

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/tensor_impl.hpp"
+#include "reel/gradients.hpp"
+
+namespace reel::detail {
+
+/// How the engine and the optimizers reach into Gradients without copying one.
+struct GradientStore {
+  static void add(Gradients& gradients, const Tensor& x, Tensor gradient);
+  /// Removes and returns x's gradient, or an undefined tensor.
+  static Tensor take(Gradients& gradients, const Tensor& x);
+
+  /// x's gradient is `unscaled` times `scale`, an f64 scalar, if that is defined.
+  static const Tensor& unscaled(const Gradients& gradients, const Tensor& x);
+  static const Tensor& scale(const Gradients& gradients) { return Access::scale(gradients); }
+};
+
+/// x times an optional f64 scalar from any device.
+Tensor scaled(const Tensor& x, const Tensor& scale);
+
+}  // namespace reel::detail

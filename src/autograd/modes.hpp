@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/fused_kernels.hpp"
+#include "core/tensor_impl.hpp"
+#include "reel/modes.hpp"
+
+namespace reel::detail {
+
+struct Capture;
+
+/// How ops run on this thread.
+struct Modes {
+  bool recording = true;
+  bool fusion = true;
+  bool anomalies = false;
+  /// Set while a checkpointed block runs.
+  Capture* capture = nullptr;
+};
+
+inline Modes& modes() {
+  static thread_local constinit Modes current;
+  return current;
+}
+
+/// Whether an op on x is recorded.
+inline bool is_tracked(const Tensor& x) { return modes().recording && x.requires_grad(); }
+
+/// The fused kernels of x's device, or null if it has none or fusion is off.
+inline FusedKernels* fused(const Tensor& x) {
+  return modes().fusion ? backend(x).fused() : nullptr;
+}
+
+}  // namespace reel::detail

@@ -1,0 +1,78 @@
+#include "reel/error.hpp"
+
+#include <fmt/core.h>
+
+#include "core/access.hpp"
+
+namespace reel {
+namespace {
+
+thread_local const Frame* innermost = nullptr;
+
+std::string_view file_name(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
+}  // namespace
+
+Frame::Frame(const char* name, Where where)
+    : role_(Role::op),
+      name_(name),
+      reported_name_(name),
+      where_(where),
+      module_(nullptr),
+      outer_(innermost) {
+  if (outer_ != nullptr) {
+    where_ = outer_->where_;
+    module_ = outer_->module_;
+    if (outer_->role_ != Role::module) reported_name_ = outer_->reported_name_;
+  }
+  innermost = this;
+}
+
+Frame::Frame(const char* kind, const std::shared_ptr<const std::string>& path, Where where)
+    : Frame(kind, where) {
+  role_ = Role::module;
+  reported_name_ = kind;
+  module_ = &path;
+}
+
+Frame::~Frame() { innermost = outer_; }
+
+void fail(std::string_view message) {
+  if (innermost == nullptr) throw Error(std::string(message));
+  throw Error(fmt::format("{}: {}", detail::Access::describe(*innermost), message));
+}
+
+namespace detail {
+
+Site Access::site(const Frame& frame) {
+  return {frame.name_, frame.reported_name_, frame.where_,
+          frame.module_ != nullptr ? *frame.module_ : nullptr};
+}
+
+void Access::resume(Frame& frame, const Site& site) {
+  frame.role_ = Frame::Role::derivative;
+  frame.name_ = site.op;
+  frame.reported_name_ = site.called_op;
+  frame.where_ = site.where;
+  frame.module_ = &site.module;
+}
+
+bool Access::is_called_by_derivative(const Frame& frame) {
+  return frame.outer_ != nullptr && frame.outer_->role_ == Frame::Role::derivative;
+}
+
+std::string Access::describe(const Frame& frame) {
+  bool in_backward = false;
+  for (const Frame* at = &frame; at != nullptr; at = at->outer_) {
+    in_backward = in_backward || at->role_ == Frame::Role::derivative;
+  }
+  const std::string* path = frame.module_ != nullptr ? frame.module_->get() : nullptr;
+  return fmt::format("{}:{}: {}{}{}", file_name(frame.where_.file()), frame.where_.line(),
+                     in_backward ? "backward of " : "", frame.reported_name_,
+                     path == nullptr || path->empty() ? "" : fmt::format(" ({})", *path));
+}
+
+}  // namespace detail
+}  // namespace reel

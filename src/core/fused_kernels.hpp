@@ -1,0 +1,116 @@
+#pragma once
+
+#include <span>
+
+#include "core/view.hpp"
+#include "reel/key.hpp"
+
+namespace reel::detail {
+
+enum class Nonlinearity { relu, relu_squared, gelu, gelu_tanh, silu, softplus };
+
+/// x is [rows, width]. Weight and bias are [width], and optional.
+struct NormCall {
+  View x, weight, bias;
+  double eps = 0;
+  /// LayerNorm subtracts the mean, and RMSNorm does not.
+  bool centered = false;
+};
+
+/// Logits are [rows, classes] and targets [rows].
+struct CrossEntropyCall {
+  View logits, targets;
+  /// [rows, 2], written forward and read backward: each row's maximum and sum of exponentials.
+  View statistics;
+  Dim ignore_index = 0;
+  double label_smoothing = 0;
+};
+
+/// Every view is [batch, heads or kv_heads, n or m, ...]. `allow` and `bias` are optional, and
+/// may have any strides.
+struct AttentionCall {
+  View q, k, v, allow, bias;
+  // Written forward and read backward. The statistics are each query's largest score and the
+  // inverse of its sum of exponentials.
+  View out, statistics;
+  double scale = 1;
+  bool causal = false;
+  Dim window = 0;
+  double dropout = 0;
+  Key key{0};
+};
+
+/// `bias` is optional, and has the scores' full shape.
+struct AttentionGradients {
+  View out, q, k, v, bias;
+};
+
+/// All views are contiguous. `scale` is an optional f64 scalar on the gradient.
+struct AdamCall {
+  View parameter, gradient, scale, mean, mean_square;
+  double beta1 = 0, beta2 = 0, eps = 0;
+  /// The gradient gains coupled_decay * parameter, and the parameter is multiplied by `shrink`.
+  double coupled_decay = 0, shrink = 1;
+  /// The step is step_size * mean / (sqrt(mean_square) * correction + eps).
+  double step_size = 0, correction = 1;
+};
+
+/// The kernels that a back end may add. Each returns false, having written nothing, to decline a
+/// call, and the op then runs its composition. Unless a comment says otherwise, the last axis of
+/// each view has stride 1.
+class FusedKernels {
+ public:
+  virtual ~FusedKernels() = default;
+
+  /// out = x weight^T + bias, for x [rows, in]. x and weight may have any strides.
+  virtual bool linear(const View& /*x*/, const View& /*weight*/, const View& /*bias*/,
+                      const View& /*out*/) {
+    return false;
+  }
+
+  /// f(x), or with a gradient, gradient * f'(x). Any strides.
+  virtual bool activation(Nonlinearity /*f*/, const View& /*x*/, const View& /*gradient*/,
+                          const View& /*out*/) {
+    return false;
+  }
+
+  /// Keeps the elements for which bernoulli(key, 1 - p) is true. Contiguous.
+  virtual bool dropout(const View& /*x*/, double /*p*/, Key /*key*/, const View& /*out*/) {
+    return false;
+  }
+
+  /// x [..., width] with cos and sin [..., dims / 2], all with the same leading axes.
+  virtual bool rotary(const View& /*x*/, const View& /*cos*/, const View& /*sin*/,
+                      bool /*interleaved*/, const View& /*out*/) {
+    return false;
+  }
+
+  virtual bool norm(const NormCall& /*call*/, const View& /*out*/) { return false; }
+  /// Each of the three results is optional.
+  virtual bool norm_backward(const NormCall& /*call*/, const View& /*gradient*/, const View& /*dx*/,
+                             const View& /*dweight*/, const View& /*dbias*/) {
+    return false;
+  }
+
+  virtual bool cross_entropy(const CrossEntropyCall& /*call*/, const View& /*losses*/) {
+    return false;
+  }
+  /// `gradient` is [rows], with any stride. `dlogits` may be the logits themselves.
+  virtual bool cross_entropy_backward(const CrossEntropyCall& /*call*/, const View& /*gradient*/,
+                                      const View& /*dlogits*/) {
+    return false;
+  }
+
+  virtual bool attention(const AttentionCall& /*call*/) { return false; }
+  virtual bool attention_backward(const AttentionCall& /*call*/,
+                                  const AttentionGradients& /*gradients*/) {
+    return false;
+  }
+
+  /// The sum of the squares of all of the contiguous `parts`, into an f64 scalar.
+  virtual bool sum_squares(std::span<const View> /*parts*/, const View& /*out*/) { return false; }
+
+  virtual bool adam(const AdamCall& /*call*/) { return false; }
+};
+
+}  // namespace reel::detail

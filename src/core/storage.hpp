@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/backend.hpp"
+
+namespace reel::detail {
+
+/// A block of a back end's memory, shared by a tensor and its views.
+struct Storage {
+  Storage(Backend& backend, Dim bytes)
+      : backend(backend), data(backend.allocate(bytes)), bytes(bytes), owned(true) {}
+  /// Over the caller's memory.
+  Storage(Backend& backend, std::byte* data) : backend(backend), data(data) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage() {
+    if (owned) backend.release(data, bytes);
+  }
+
+  static std::uint64_t next_serial() {
+    static std::atomic<std::uint64_t> count{0};
+    return count.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  Backend& backend;
+  std::byte* const data;
+  const Dim bytes = 0;
+  const bool owned = false;
+  /// Rises with each write, so that backward can tell that a saved tensor has changed.
+  std::atomic<Dim> version{0};
+  /// Later storage has a higher serial.
+  const std::uint64_t serial = next_serial();
+};
+
+}  // namespace reel::detail

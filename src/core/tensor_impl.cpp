@@ -1,0 +1,95 @@
+#include "core/tensor_impl.hpp"
+
+#include "core/layout.hpp"
+#include "core/require.hpp"
+
+namespace reel::detail {
+namespace {
+
+Shape broadcast_strides(const TensorImpl& x, const Shape& shape) {
+  Shape strides = shape;
+  for (Dim axis = -shape.size(); axis < 0; ++axis) {
+    const bool own = -axis <= x.shape.size() && x.shape[axis] == shape[axis];
+    strides[axis] = own ? x.strides[axis] : 0;
+  }
+  return strides;
+}
+
+std::byte* first_element(const TensorImpl& x) {
+  return x.storage->data + x.offset * size_of(x.dtype);
+}
+
+}  // namespace
+
+Tensor make_tensor(TensorImpl contents) {
+  Tensor tensor;
+  Access::impl(tensor) = std::make_shared<TensorImpl>(std::move(contents));
+  return tensor;
+}
+
+Tensor allocate(const Shape& shape, const TensorOptions& options) {
+  Dim bytes = 0;
+  require(!__builtin_mul_overflow(shape.numel(), size_of(options.dtype), &bytes),
+          "shape {} needs more bytes than 64 bits can count", shape);
+  return make_tensor({std::make_shared<Storage>(options.device.backend(), bytes), options.dtype,
+                      shape, contiguous_strides(shape)});
+}
+
+View view(const Tensor& x) {
+  if (!x.defined()) return {};
+  const TensorImpl& self = impl(x);
+  return {first_element(self), self.dtype, self.shape, self.strides, true};
+}
+
+View view(const Tensor& x, const Shape& shape) {
+  if (!x.defined()) return {};
+  const TensorImpl& self = impl(x);
+  return {first_element(self), self.dtype, shape, broadcast_strides(self, shape), true};
+}
+
+Tensor alias(const Tensor& x) { return alias(x, x.shape(), x.strides()); }
+
+Tensor alias(const Tensor& x, const Shape& shape, const Shape& strides, Dim shift) {
+  const TensorImpl& self = impl(x);
+  // An empty view starts at the front, so that no pointer leaves its block.
+  const Dim offset = shape.numel() == 0 ? 0 : self.offset + shift;
+  return make_tensor({self.storage, self.dtype, shape, strides, offset});
+}
+
+Tensor broadcast(const Tensor& x, const Shape& shape) {
+  return alias(x, shape, broadcast_strides(impl(x), shape));
+}
+
+Tensor narrowed(const Tensor& x, Dim axis, Dim start, Dim length) {
+  return alias(x, with_size(x.shape(), axis, length), x.strides(), start * x.strides()[axis]);
+}
+
+Tensor copied(const Tensor& x, DType dtype) {
+  Tensor y = allocate(x.shape(), {dtype, x.device()});
+  backend(x).copy(view(x), view(y));
+  return y;
+}
+
+Tensor packed(const Tensor& x) {
+  if (!x.defined()) return x;
+  return x.is_contiguous() ? alias(x) : copied(x, x.dtype());
+}
+
+Tensor reshaped(const Tensor& x, const Shape& shape) {
+  if (!x.defined()) return x;
+  const std::optional<Shape> strides = reshaped_strides(x.shape(), x.strides(), shape);
+  return strides ? alias(x, shape, *strides) : alias(packed(x), shape, contiguous_strides(shape));
+}
+
+Tensor as_rows(const Tensor& x, const Shape& shape) {
+  Tensor rows = reshaped(x, shape);
+  return !x.defined() || shape[-1] == 1 || rows.strides()[-1] == 1 ? rows : packed(rows);
+}
+
+bool is_sole_owner(const Tensor& x) {
+  const TensorImpl& self = impl(x);
+  return Access::impl(x).use_count() == 1 && self.storage.use_count() == 1 && self.storage->owned &&
+         !repeats_elements(self.shape, self.strides);
+}
+
+}  // namespace reel::detail

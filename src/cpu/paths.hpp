@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "reel/shape.hpp"
+
+namespace reel::detail {
+
+/// The paths whose use leaves no mark on a result, so that only a count can show a test they ran.
+enum class Path {
+  threaded,
+  blas_product,
+  tile_product,
+  linear,
+  activation,
+  activation_backward,
+  dropout,
+  rotary,
+  norm,
+  norm_backward,
+  cross_entropy,
+  cross_entropy_backward,
+  attention,
+  attention_backward,
+  sum_squares,
+  adam,
+  count,
+};
+
+/// How often the ops called on this thread have taken a path.
+inline Dim& times_taken(Path path) {
+  static thread_local constinit std::array<Dim, static_cast<std::size_t>(Path::count)> counts{};
+  return counts[static_cast<std::size_t>(path)];
+}
+
+}  // namespace reel::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Which kernels run. The environment chooses at the start, and tests change it between ops.
+namespace reel::detail {
+
+/// The vector targets that both this build and this CPU have, best first.
+std::vector<std::string> vector_targets();
+
+/// One of `vector_targets`, or "" for the best. REEL_VECTOR_TARGET gives the first choice.
+void force_vector_target(std::string_view name);
+
+/// Whether every product goes to OpenBLAS. REEL_GEMM=blas gives the first choice.
+bool blas_only();
+void set_blas_only(bool only);
+
+}  // namespace reel::detail
