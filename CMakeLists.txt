@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.22)
+project(reel VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Reverse-mode autodiff and transformer modules")
+
+option(REEL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  add_compile_options(-Wall -Wextra $<$<BOOL:${REEL_WERROR}>:-Werror>)
+endif()
+
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+include(cmake/reelOpenBLAS.cmake)
+
+file(GLOB_RECURSE reel_sources CONFIGURE_DEPENDS src/*.cpp modules/*.cpp)
+add_library(reel STATIC ${reel_sources})
+add_library(reel::reel ALIAS reel)
+set_target_properties(reel PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(reel PUBLIC cxx_std_20)
+target_include_directories(reel
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE src modules)
+# Only an explicit MulAdd may fuse, so an element's bits cannot depend on how a loop was unrolled.
+target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# Each vector target costs compile time. These add little over the scalar and NEON kernels.
+target_compile_definitions(reel PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+target_link_libraries(reel PRIVATE
+  fmt::fmt hwy::hwy reel::openblas OpenMP::OpenMP_CXX
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+include(cmake/install.cmake)
+
+if(REEL_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(REEL_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(REEL_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

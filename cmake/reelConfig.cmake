@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(hwy)
+find_dependency(OpenMP COMPONENTS CXX)
+include("${CMAKE_CURRENT_LIST_DIR}/reelOpenBLAS.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/reelTargets.cmake")

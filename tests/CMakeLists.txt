@@ -1,0 +1,20 @@
+find_package(Catch2 REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC reel::reel fmt::fmt Catch2::Catch2)
+target_compile_definitions(test_support PUBLIC REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The time goes into the library, so optimising the tests would only slow their build.
+target_compile_options(test_support PUBLIC -O0)
+
+# Each folder with files named *_test.cpp is one program.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE suites)
+list(REMOVE_DUPLICATES suites)
+foreach(suite IN LISTS suites)
+  file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(${suite}_tests ${suite_sources})
+  target_link_libraries(${suite}_tests PRIVATE test_support)
+  add_test(NAME ${suite} COMMAND ${suite}_tests)
+endforeach()
