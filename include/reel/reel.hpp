@@ -48,6 +48,7 @@
 #include "reel/ops/views.hpp"
 #include "reel/optim/adam.hpp"
 #include "reel/optim/adaptive.hpp"
+#include "reel/optim/muon.hpp"
 #include "reel/optim/optimizer.hpp"
 #include "reel/optim/schedules.hpp"
 #include "reel/optim/sgd.hpp"

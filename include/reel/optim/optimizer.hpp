@@ -15,7 +15,8 @@ struct Group {
   Options options{};
 };
 
-/// What all optimizers share. A parameter listed twice in a group is updated once.
+/// What all optimizers share. A parameter listed twice in a group is updated once, and one listed
+/// in two groups is refused.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
@@ -24,11 +25,12 @@ class Optimizer {
 
   /// Updates each parameter that has a gradient, at its group's learning rate times
   /// `rate_factor`, which is what a schedule returns. The others and their state do not move.
-  /// Throws, changing nothing, if a gradient is not finite.
+  /// Throws, changing nothing, if a gradient is not finite or none is for these parameters.
   void step(const Gradients& gradients, double rate_factor = 1, Where where = {});
 
   /// Handles to the step count and buffers of each parameter that is not frozen, named
-  /// "<parameter>.<buffer>". Save them, and `assign` to them to resume.
+  /// "<parameter>.<buffer>". Save them, and `assign` to them to resume. A name that an earlier
+  /// group has too starts with "group<index>.".
   NamedTensors state();
 
  protected:
@@ -43,6 +45,9 @@ class Optimizer {
     /// Counted from 1, for this parameter.
     Dim step;
     double rate_factor;
+
+    /// The true gradient plus weight_decay * parameter.
+    Tensor full_gradient(double weight_decay = 0) const;
   };
 
   Optimizer() = default;
@@ -61,6 +66,7 @@ class Optimizer {
     std::vector<Tensor> buffers{};
   };
 
+  /// Writes the parameter and its buffers. Nothing is recorded while it runs.
   virtual void apply(const Update& update) const = 0;
   void allocate(Slot& slot) const;
 

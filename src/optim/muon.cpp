@@ -1,0 +1,91 @@
+#include "reel/optim/muon.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/require.hpp"
+#include "optim/rules.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/math.hpp"
+#include "reel/ops/products.hpp"
+#include "reel/ops/reductions.hpp"
+#include "reel/ops/views.hpp"
+
+namespace reel::optim {
+
+using namespace detail;
+
+namespace {
+
+void check(const MuonOptions& options) {
+  require_rate_and_decay(options);
+  require_fraction("momentum", options.momentum);
+  require(std::isfinite(options.eps) && options.eps > 0, "eps must be finite and above 0, not {}",
+          options.eps);
+  require(options.iterations >= 0 && options.iterations < 100,
+          "iterations must be from 0 to 99, not {}", options.iterations);
+  for (const double coefficient : options.coefficients) {
+    require(std::isfinite(coefficient), "coefficients must be finite, not {}", coefficient);
+  }
+}
+
+/// x with the same singular vectors, and its singular values moved near 1.
+Tensor orthogonalize(Tensor x, const MuonOptions& options) {
+  // The Frobenius norm bounds every singular value. In f64, the square of no f32 overflows.
+  const Tensor length = sqrt(sum(square(cast(x, DType::f64))));
+  x = x * cast(1 / maximum(length, options.eps), x.dtype());
+
+  // The polynomial is taken of the smaller of x's two Gram matrices.
+  const bool is_tall = x.size(0) > x.size(1);
+  const auto [a, b, c] = options.coefficients;
+  const Tensor identity = eye(x.size(is_tall ? 1 : 0), x.options());
+  const Tensor constant_term = a * identity;
+  const Tensor linear_term = b * identity;
+  for (Dim iteration = 0; iteration < options.iterations; ++iteration) {
+    const Tensor gram = is_tall ? matmul(transpose(x), x) : matmul(x, transpose(x));
+    const Tensor polynomial = constant_term + matmul(gram, linear_term + c * gram);
+    x = is_tall ? matmul(x, polynomial) : matmul(polynomial, x);
+  }
+  return x;
+}
+
+double shape_factor(const Shape& shape, MuonScaling scaling) {
+  const auto rows = static_cast<double>(shape[0]);
+  const auto columns = static_cast<double>(shape[1]);
+  if (scaling == MuonScaling::match_adamw) return 0.2 * std::sqrt(std::max(rows, columns));
+  return std::sqrt(std::max(1.0, rows / columns));
+}
+
+}  // namespace
+
+Muon::Muon(const NamedTensors& parameters, const MuonOptions& options, Where where)
+    : Muon(std::vector{Group<MuonOptions>{parameters, options}}, where) {}
+
+Muon::Muon(const std::vector<Group<MuonOptions>>& groups, Where where) {
+  const Frame frame("Muon", where);
+  for (const auto& [parameters, options] : groups) {
+    check(options);
+    for (const NamedTensor& entry : parameters) {
+      require(entry.tensor.rank() == 2, "the parameter '{}' {} is not a matrix; give it to AdamW",
+              entry.name, entry.tensor.shape());
+    }
+    add_group(parameters, {"momentum"});
+    options_.push_back(options);
+  }
+}
+
+void Muon::apply(const Update& update) const {
+  const MuonOptions& options = options_[update.group];
+  const Tensor& momentum = update.buffers[0];
+  const Tensor fresh = (1 - options.momentum) * update.full_gradient();
+  fade_and_add(momentum, options.momentum, fresh);
+  const Tensor direction = options.nesterov ? fresh + options.momentum * momentum : momentum;
+
+  const double rate = options.learning_rate * update.rate_factor;
+  descend(update.parameter, rate * shape_factor(momentum.shape(), options.scaling),
+          orthogonalize(direction, options), 1 - rate * options.weight_decay);
+}
+
+}  // namespace reel::optim

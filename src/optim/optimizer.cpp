@@ -1,0 +1,127 @@
+#include "reel/optim/optimizer.hpp"
+
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "autograd/gradient_store.hpp"
+#include "core/layout.hpp"
+#include "core/require.hpp"
+#include "optim/rules.hpp"
+#include "reel/modes.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/logic.hpp"
+#include "reel/ops/reductions.hpp"
+
+namespace reel::optim {
+
+using namespace detail;
+
+namespace {
+
+void require_trainable(const NamedTensor& entry) {
+  const Tensor& x = entry.tensor;
+  require(is_floating(x.dtype()), "the parameter '{}' must be floating, not {}", entry.name,
+          x.dtype());
+  require(!repeats_elements(x.shape(), x.strides()),
+          "the parameter '{}' is an expanded view, which cannot be written to; clone it",
+          entry.name);
+}
+
+/// Names the first of the slots whose gradient is to blame, if one is.
+void require_finite(const Gradients& gradients, const auto& slots) {
+  const auto length = norm(gradients).item<double>();
+  if (std::isfinite(length)) return;
+  for (const auto* slot : slots) {
+    const Tensor& gradient = GradientStore::unscaled(gradients, slot->parameter);
+    require(all(is_finite(gradient)).item<bool>(),
+            "the gradient of '{}' is not finite, so nothing was updated; DetectAnomalies finds "
+            "the op to blame",
+            slot->name);
+  }
+  refuse("the gradients' norm, {}, is not finite, so nothing was updated", length);
+}
+
+}  // namespace
+
+Tensor Optimizer::Update::full_gradient(double weight_decay) const {
+  const Tensor own = scaled(gradient, scale);
+  return weight_decay == 0 ? own : own + weight_decay * parameter;
+}
+
+void Optimizer::add_group(const NamedTensors& parameters, const std::vector<std::string>& buffers) {
+  const std::size_t group = buffer_names_.size();
+  std::unordered_map<const TensorImpl*, std::size_t> group_of;
+  std::unordered_set<std::string> names;
+  for (const Slot& slot : slots_) {
+    group_of.emplace(&impl(slot.parameter), slot.group);
+    names.insert(slot.name);
+  }
+
+  std::vector<Slot> slots = slots_;
+  for (const NamedTensor& entry : parameters) {
+    require_trainable(entry);
+    const auto [found, is_new] = group_of.emplace(&impl(entry.tensor), group);
+    require(found->second == group, "the parameter '{}' is in both group {} and group {}",
+            entry.name, found->second, group);
+    if (!is_new) continue;
+    // Names are relative to a module, so groups made from two modules may both have a "weight".
+    std::string name = entry.name;
+    while (!names.insert(name).second) name = fmt::format("group{}.{}", group, name);
+    slots.push_back({std::move(name), entry.tensor, group});
+  }
+  buffer_names_.push_back(buffers);
+  slots_ = std::move(slots);
+}
+
+// State is made on first use, so that a frozen parameter costs no memory.
+void Optimizer::allocate(Slot& slot) const {
+  if (slot.steps.defined()) return;
+  slot.buffers.resize(buffer_names_[slot.group].size());
+  for (Tensor& buffer : slot.buffers) buffer = zeros_like(slot.parameter);
+  slot.steps = zeros({}, {.dtype = DType::i64});
+}
+
+void Optimizer::step(const Gradients& gradients, double rate_factor, Where where) {
+  const Frame frame("step", where);
+  const NoGrad no_grad;
+  require_non_negative("rate_factor", rate_factor);
+
+  std::vector<Slot*> moving;
+  for (Slot& slot : slots_) {
+    if (gradients.contains(slot.parameter) && !impl(slot.parameter).frozen) moving.push_back(&slot);
+  }
+  require(!moving.empty(),
+          "none of the {} gradients is for one of this optimizer's {} parameters: they are "
+          "frozen, or backward was given others",
+          gradients.size(), slots_.size());
+  require_finite(gradients, moving);
+  for (Slot* slot : moving) {
+    allocate(*slot);
+    require(slot->steps.item<Dim>() >= 0, "the step count of '{}' is negative", slot->name);
+  }
+
+  for (const Slot* slot : moving) {
+    const Dim step = slot->steps.item<Dim>() + 1;
+    apply({slot->group, slot->parameter, GradientStore::unscaled(gradients, slot->parameter),
+           GradientStore::scale(gradients), slot->buffers, step, rate_factor});
+    assign(slot->steps, step);
+  }
+}
+
+NamedTensors Optimizer::state() {
+  NamedTensors state;
+  for (Slot& slot : slots_) {
+    if (impl(slot.parameter).frozen) continue;
+    allocate(slot);
+    state.add({slot.name + ".step", slot.steps});
+    for (std::size_t i = 0; i < slot.buffers.size(); ++i) {
+      state.add({slot.name + "." + buffer_names_[slot.group][i], slot.buffers[i]});
+    }
+  }
+  return state;
+}
+
+}  // namespace reel::optim

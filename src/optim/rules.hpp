@@ -1,0 +1,26 @@
+#pragma once
+
+#include "reel/tensor.hpp"
+
+// The pieces that the update rules share.
+namespace reel::detail {
+
+/// Throws unless the option is finite and at least 0.
+void require_non_negative(const char* option, double value);
+/// Throws unless the option is in [0, 1).
+void require_fraction(const char* option, double value);
+
+/// The two options that every rule has.
+void require_rate_and_decay(const auto& options) {
+  require_non_negative("learning_rate", options.learning_rate);
+  require_non_negative("weight_decay", options.weight_decay);
+}
+
+/// buffer = keep * buffer + added. Subnormal results become 0: rounding would otherwise hold a
+/// fading buffer there for ever, where arithmetic is many times slower.
+void fade_and_add(const Tensor& buffer, double keep, const Tensor& added);
+
+/// parameter = shrink * parameter - rate * direction.
+void descend(const Tensor& parameter, double rate, const Tensor& direction, double shrink = 1);
+
+}  // namespace reel::detail
