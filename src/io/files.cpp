@@ -1,0 +1,143 @@
+#include "io/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <system_error>
+
+#include "core/require.hpp"
+#include "reel/io.hpp"
+
+namespace reel {
+namespace detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse_with_errno(const char* action, const std::string& path) {
+  refuse("cannot {} '{}': {}", action, path, std::generic_category().message(errno));
+}
+
+/// Unlike fs::canonical, this also follows a link whose target is yet to be made.
+fs::path follow_links(fs::path path) {
+  constexpr int most_links = 40;
+  for (int links = 0; links < most_links; ++links) {
+    std::error_code not_a_link;
+    const fs::path target = fs::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
+/// Makes a rename outlast a power cut. Some file systems cannot, and the file is whole either way.
+void sync_folder_of(const fs::path& file) {
+  const int folder = open((file.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), stream_(std::fopen(path_.c_str(), "rbe")) {
+  check(stream_ != nullptr);
+}
+
+void InputFile::check(bool succeeded) const {
+  if (!succeeded) refuse_with_errno("read", path_);
+}
+
+Dim InputFile::size() const {
+  struct stat status {};
+  check(fstat(fileno(stream_.get()), &status) == 0);
+  require(S_ISREG(status.st_mode), "cannot read '{}': it is {}", path_,
+          S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+  return status.st_size;
+}
+
+std::string InputFile::read(Dim offset, Dim count) const {
+  std::string bytes(static_cast<std::size_t>(count), '\0');
+  check(fseeko(stream_.get(), offset, SEEK_SET) == 0);
+  const std::size_t received = std::fread(bytes.data(), 1, bytes.size(), stream_.get());
+  check(std::ferror(stream_.get()) == 0);
+  require(received == bytes.size(), "'{}' shrank while it was being read", path_);
+  return bytes;
+}
+
+std::string InputFile::read_to_end() const {
+  std::string bytes;
+  std::array<char, 1 << 14> block{};
+  while (const std::size_t received = std::fread(block.data(), 1, block.size(), stream_.get())) {
+    bytes.append(block.data(), received);
+  }
+  check(std::ferror(stream_.get()) == 0);
+  return bytes;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat older {};
+  const bool exists = stat(path_.c_str(), &older) == 0;
+  check(exists || (errno == ENOENT && !path_.empty()));
+  if (exists && !S_ISREG(older.st_mode)) {
+    stream_.reset(std::fopen(path_.c_str(), "wbe"));
+    check(stream_ != nullptr);
+    return;
+  }
+  // A rename would pay no heed to a file's being read-only.
+  check(!exists || access(path_.c_str(), W_OK) == 0);
+  target_ = follow_links(path_);
+  open_temporary();
+  // This fails only on a file system that has no permissions to keep.
+  if (exists) fchmod(fileno(stream_.get()), older.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
+}
+
+// Beside the target, since a rename cannot cross file systems.
+void OutputFile::open_temporary() {
+  static std::atomic<unsigned> count{0};
+  fs::path name;
+  do {
+    name = target_.parent_path() / fmt::format(".reel-{}-{}.tmp", getpid(), count++);
+    stream_.reset(std::fopen(name.c_str(), "wbxe"));
+  } while (stream_ == nullptr && errno == EEXIST);
+  check(stream_ != nullptr);
+  temporary_ = std::move(name);
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::check(bool succeeded) const {
+  if (!succeeded) refuse_with_errno("write", path_);
+}
+
+void OutputFile::write(std::string_view bytes) {
+  check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), stream_.get()) == bytes.size());
+}
+
+void OutputFile::commit() {
+  check(std::fflush(stream_.get()) == 0);
+  if (temporary_.empty()) return;
+  check(fsync(fileno(stream_.get())) == 0);
+  check(std::fclose(stream_.release()) == 0);
+  check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
+  temporary_.clear();
+  sync_folder_of(target_);
+}
+
+}  // namespace detail
+
+void write_file(const std::string& path, std::string_view contents, Where where) {
+  const Frame frame("write_file", where);
+  detail::OutputFile file(path);
+  file.write(contents);
+  file.commit();
+}
+
+}  // namespace reel

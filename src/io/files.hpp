@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "reel/shape.hpp"
+
+// Files as bytes. Every failure throws an Error with the path and the system's reason.
+namespace reel::detail {
+
+struct CloseStream {
+  void operator()(std::FILE* stream) const { (void)std::fclose(stream); }
+};
+using Stream = std::unique_ptr<std::FILE, CloseStream>;
+
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+
+  const std::string& path() const { return path_; }
+
+  // These two throw for a pipe.
+  Dim size() const;
+  /// The caller has checked `count` against the size.
+  std::string read(Dim offset, Dim count) const;
+
+  std::string read_to_end() const;
+
+ private:
+  void check(bool succeeded) const;
+
+  std::string path_;
+  Stream stream_;
+};
+
+/// A file that takes the place of the one at its path on `commit`, whole or not at all.
+/// A pipe or a device cannot be replaced, and is written to directly.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  void check(bool succeeded) const;
+  void open_temporary();
+
+  std::string path_;
+  /// `path_` with its links followed.
+  std::filesystem::path target_;
+  /// Empty unless it exists.
+  std::filesystem::path temporary_;
+  Stream stream_;
+};
+
+}  // namespace reel::detail

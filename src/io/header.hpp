@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/files.hpp"
+#include "reel/io.hpp"
+
+// The start of a safetensors file, which says what the rest of it holds.
+namespace reel::detail {
+
+struct StoredTensor {
+  std::string name;
+  /// The format's name for it, which may be that of a dtype that reel lacks.
+  std::string dtype;
+  Shape shape;
+  /// In bytes, from the start of the data.
+  Dim begin = 0;
+  Dim end = 0;
+};
+
+struct Header {
+  /// Sorted by name.
+  std::vector<StoredTensor> tensors;
+  Metadata metadata;
+  /// Where the data starts in a file that was read.
+  Dim data_start = 0;
+};
+
+std::string stored_name(DType dtype);
+std::optional<DType> dtype_named(std::string_view stored_name);
+
+/// The bytes that come before the data. Their count is a multiple of 8.
+std::string encode_header(const Header& header);
+
+/// Throws unless the tensors' ranges suit their shapes and fill the rest of the file exactly.
+Header read_header(const InputFile& file);
+
+}  // namespace reel::detail
