@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "reel/tensor.hpp"
 
@@ -11,7 +10,7 @@ namespace reel::nn {
 /// The keys and values that one attention layer has seen, each [..., kv_heads, length, width].
 class KeyValues {
  public:
-  Dim length() const { return length_; }
+  Dim length() const { return room_ ? length_ : 0; }
   /// Not defined until something has been appended.
   Tensor keys() const;
   Tensor values() const;
@@ -29,12 +28,16 @@ class KeyValues {
   Dim length_ = 0;
 };
 
+namespace detail {
+struct History;
+}
+
 /// What a Decoder remembers between calls, so that each call need bring only the new tokens.
 /// A call that throws leaves it as it was.
 class Cache {
  public:
   /// The tokens seen so far, padding included.
-  Dim length() const { return length_; }
+  Dim length() const;
 
   /// Row i of the batch becomes the old row `rows[i]`, for i64 `rows`. Rows may repeat or be
   /// left out, as beams need.
@@ -43,12 +46,7 @@ class Cache {
  private:
   friend class Stack;
 
-  std::vector<KeyValues> sublayers_;
-  // Each [batch, length]. The mask stays undefined while every token is real.
-  Tensor mask_;
-  Tensor positions_;
-  Tensor context_mask_;
-  Dim length_ = 0;
+  std::shared_ptr<const detail::History> history_;
 };
 
 }  // namespace reel::nn

@@ -41,6 +41,7 @@ class Module {
 
  private:
   Scope scope_;
+  const char* kind_;
   std::shared_ptr<Scope::Owner> owner_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "reel/key.hpp"
 #include "reel/nn/scope.hpp"
@@ -27,7 +28,7 @@ class Pass {
 
  private:
   struct Draws;
-  Pass() = default;
+  explicit Pass(std::shared_ptr<Draws> draws) : draws_(std::move(draws)) {}
   std::shared_ptr<Draws> draws_;
 };
 

@@ -22,6 +22,10 @@ class Scope {
  public:
   static Scope root(const RootOptions& options = {}, Where where = {});
 
+  // Moving copies, so that no scope is ever empty.
+  Scope(const Scope&) = default;
+  Scope& operator=(const Scope&) = default;
+
   /// A place below this one: `scope["layers"][3]` is "layers.3".
   Scope operator[](std::string_view name) const;
   Scope operator[](Dim index) const;
@@ -51,7 +55,7 @@ class Scope {
   struct Owner;
 
   Scope(std::shared_ptr<Tree> tree, std::string path);
-  void add(std::string_view name, const Tensor& tensor, bool is_parameter) const;
+  std::string free_path(std::string_view name) const;
   NamedTensors collect(bool with_buffers) const;
 
   std::shared_ptr<Tree> tree_;

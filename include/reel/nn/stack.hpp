@@ -28,7 +28,7 @@ struct StackInputs {
   /// i64 [n] or [batch, n]. The default counts on from the cache's length.
   Tensor positions{};
   /// [batch, length, context_dim], for cross-attention, with its bool mask [batch, length].
-  /// A cache keeps both from its first call, and later calls need neither.
+  /// A cache keeps both from its first call, and later calls read neither.
   Tensor context{};
   Tensor context_mask{};
   /// For a Decoder only.
@@ -52,6 +52,11 @@ class Stack : public Module {
 
  private:
   struct Layers;
+
+  /// Checks a call, and returns what its cache holds.
+  detail::History history_before(const Tensor& x, const Pass& pass,
+                                 const StackInputs& inputs) const;
+
   std::shared_ptr<const Layers> layers_;
 };
 

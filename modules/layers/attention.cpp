@@ -1,0 +1,141 @@
+#include "reel/nn/attention.hpp"
+
+#include "layers/checks.hpp"
+#include "reel/ops/attention.hpp"
+#include "reel/ops/views.hpp"
+
+namespace reel::nn {
+
+using namespace detail;
+
+namespace {
+
+MultiheadAttentionOptions resolved(const Frame& /*frame*/, Dim dim, Dim heads,
+                                   MultiheadAttentionOptions o) {
+  require_positive({{"dim", dim}, {"heads", heads}});
+  o.key_dim = size_or("key_dim", o.key_dim, dim);
+  o.value_dim = size_or("value_dim", o.value_dim, dim);
+  o.output_dim = size_or("output_dim", o.output_dim, dim);
+  o.head_dim = size_or("head_dim", o.head_dim, dim / heads);
+  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, dim / heads);
+  o.kv_heads = size_or("kv_heads", o.kv_heads, heads);
+  require(o.head_dim > 0 && o.value_head_dim > 0,
+          "dim {} is too small for {} heads; set head_dim and value_head_dim", dim, heads);
+  require(heads % o.kv_heads == 0, "kv_heads {} must divide heads {}", o.kv_heads, heads);
+  require_probability("dropout", o.dropout);
+  return o;
+}
+
+/// From [..., length, heads * width] to [..., heads, length, width], as a view. The norm comes
+/// before the transpose, while the rows still lie in order.
+Tensor split_heads(const Tensor& x, Dim heads, const std::optional<RMSNorm>& norm = {}) {
+  const Tensor split = reel::reshape(x, join(x.shape().first(-1), {heads, x.size(-1) / heads}));
+  return transpose(norm ? (*norm)(split) : split, -2, -3);
+}
+
+Tensor merge_heads(const Tensor& x) { return reel::flatten(transpose(x, -2, -3), -2, -1); }
+
+void check_sequence(const char* name, const Tensor& x) {
+  require(x.defined(), "{} is not defined", name);
+  require(x.rank() >= 2, "{} must be [..., length, width], not {}", name, x.shape());
+}
+
+Heads processed(const Heads& heads, const std::function<Heads(Heads)>& process) {
+  const auto check = [](const char* name, const Tensor& before, const Tensor& after) {
+    if (!before.defined()) return;
+    require(after.defined(), "process_heads returned no {}", name);
+    require(after.shape() == before.shape(), "process_heads changed the {} from {} to {}", name,
+            before.shape(), after.shape());
+  };
+  Heads result = process(heads);
+  check("queries", heads.queries, result.queries);
+  check("keys", heads.keys, result.keys);
+  check("values", heads.values, result.values);
+  return result;
+}
+
+/// Whether the tape will keep the cache's tensors, which must then not be written to.
+bool is_recorded(const Heads& heads, const Tensor& bias, const KeyValues& cache) {
+  return heads.queries.requires_grad() || heads.keys.requires_grad() ||
+         heads.values.requires_grad() || bias.requires_grad() || cache.keys().requires_grad() ||
+         cache.values().requires_grad();
+}
+
+}  // namespace
+
+MultiheadAttention::MultiheadAttention(const Scope& scope, Dim dim, Dim heads,
+                                       const MultiheadAttentionOptions& options, Where where)
+    : Module(scope, "MultiheadAttention"),
+      heads_(heads),
+      options_(resolved(enter(where), dim, heads, options)),
+      query_(scope["query"], dim, product(heads, options_.head_dim), {.bias = options.query_bias},
+             where),
+      key_(scope["key"], options_.key_dim, product(options_.kv_heads, options_.head_dim),
+           {.bias = options.key_bias}, where),
+      value_(scope["value"], options_.value_dim,
+             product(options_.kv_heads, options_.value_head_dim), {.bias = options.value_bias},
+             where),
+      output_(scope["output"], product(heads, options_.value_head_dim), options_.output_dim,
+              {.bias = options.output_bias}, where) {
+  if (options.qk_norm) {
+    const RMSNormOptions norm{.eps = options.norm_eps};
+    query_norm_.emplace(scope["query_norm"], options_.head_dim, norm, where);
+    key_norm_.emplace(scope["key_norm"], options_.head_dim, norm, where);
+  }
+}
+
+Heads MultiheadAttention::project(const Tensor& query, const Tensor& key,
+                                  const Tensor& value) const {
+  Heads heads{.queries = split_heads(query_(query), heads_, query_norm_)};
+  if (key.defined()) {
+    heads.keys = split_heads(key_(key), options_.kv_heads, key_norm_);
+    heads.values = split_heads(value_(value), options_.kv_heads);
+  }
+  return heads;
+}
+
+Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                                      const Pass& pass, const AttentionInputs& inputs,
+                                      Where where) const {
+  const Frame frame = enter(where);
+  check_sequence("query", query);
+  KeyValues cache = inputs.cache != nullptr ? *inputs.cache : KeyValues();
+  if (key.defined() || value.defined() || !cache.keys().defined()) {
+    check_sequence("key", key);
+    check_sequence("value", value);
+  }
+
+  Heads heads = project(query, key, value);
+  if (inputs.process_heads) heads = processed(heads, inputs.process_heads);
+  if (inputs.cache != nullptr) {
+    if (key.defined())
+      cache.append(heads.keys, heads.values, is_recorded(heads, inputs.bias, cache));
+    heads.keys = cache.keys();
+    heads.values = cache.values();
+  }
+
+  AttentionOptions options{
+      .allow = inputs.allow, .bias = inputs.bias, .causal = inputs.causal, .window = inputs.window};
+  if (pass.is_training() && options_.dropout > 0) {
+    options.dropout = options_.dropout;
+    options.key = pass.draw(scope());
+  }
+  Tensor scores;
+  Tensor weights;
+  if (inputs.scores != nullptr || inputs.weights != nullptr) {
+    scores = attention_scores(heads.queries, heads.keys, options);
+    weights = attention_weights(scores, options);
+  }
+  const Tensor mixed = weights.defined()
+                           ? attention_output(weights, heads.values)
+                           : attention(heads.queries, heads.keys, heads.values, options);
+  heads = {};
+  Tensor y = output_(merge_heads(mixed));
+
+  if (inputs.cache != nullptr) *inputs.cache = std::move(cache);
+  if (inputs.scores != nullptr) *inputs.scores = scores;
+  if (inputs.weights != nullptr) *inputs.weights = weights;
+  return y;
+}
+
+}  // namespace reel::nn

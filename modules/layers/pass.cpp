@@ -1,0 +1,42 @@
+#include "reel/nn/pass.hpp"
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "layers/checks.hpp"
+#include "reel/autograd.hpp"
+
+namespace reel::nn {
+
+using namespace detail;
+
+struct Pass::Draws {
+  Key key;
+  std::unordered_map<std::string, Dim> counts{};
+};
+
+Pass Pass::training(Key key) { return Pass(std::make_shared<Draws>(Draws{key})); }
+
+Pass Pass::inference() { return Pass(nullptr); }
+
+Key Pass::draw(const Scope& scope, Where where) const {
+  const Frame frame("Pass::draw", where);
+  require(is_training(), "an inference pass has no key; check is_training() first");
+  return draws_->key.fold(scope.path()).fold(draws_->counts[scope.path()]++);
+}
+
+Pass Pass::fork() const { return is_training() ? Pass(std::make_shared<Draws>(*draws_)) : *this; }
+
+Tensor checkpoint(std::function<Tensor(const Pass&)> block, const Pass& pass, Where where) {
+  if (!block) return reel::checkpoint(nullptr, where);  // which refuses it
+  // The first run counts its draws in the caller's pass. Later ones start from where it started.
+  auto run = [block = std::move(block), first = std::optional(pass),
+              start = pass.fork()]() mutable {
+    return block(first ? *std::exchange(first, std::nullopt) : start.fork());
+  };
+  return reel::checkpoint(std::move(run), where);
+}
+
+}  // namespace reel::nn

@@ -1,0 +1,59 @@
+#include "layers/tree.hpp"
+
+#include "layers/checks.hpp"
+#include "reel/modes.hpp"
+#include "reel/ops/copy.hpp"
+
+namespace reel::nn {
+
+using namespace detail;
+
+std::shared_ptr<Scope::Owner> Scope::Tree::add_owner(const std::string& path, const char* kind) {
+  for (auto [at, end] = owners.equal_range(path); at != end;) {
+    at = at->second.expired() ? owners.erase(at) : std::next(at);
+  }
+  auto owner = std::make_shared<Owner>(Owner{kind, ++made});
+  owners.emplace(path, owner);
+  return owner;
+}
+
+std::shared_ptr<Scope::Owner> Scope::Tree::nearest_owner(std::string_view path) const {
+  for (auto [first, at] = owners.equal_range(path); at != first;) {
+    if (auto owner = (--at)->second.lock()) return owner;
+  }
+  return path.empty() ? nullptr : nearest_owner(parent_path(path));
+}
+
+void Scope::Tree::check_free(const std::string& path) const {
+  require(("." + path + ".").find("..") == std::string::npos, "the name '{}' has an empty part",
+          path);
+  require(path.find('*') == std::string::npos, "the name '{}' has a *, which is for patterns",
+          path);
+  const auto found = entries.find(path);
+  require(found == entries.end() || found->second.expired(),
+          "the name '{}' is taken; give each module a scope of its own", path);
+}
+
+void Scope::Tree::add_entry(const std::string& path, const Tensor& tensor, bool is_parameter,
+                            const Entry* tied_to) {
+  const Dim number = ++made;
+  const auto entry = std::make_shared<const Entry>(
+      Entry{tensor, is_parameter, number, tied_to != nullptr ? tied_to->identity : number});
+  const std::shared_ptr<Owner> owner = nearest_owner(parent_path(path));
+  (owner ? *owner : outside).entries.push_back(entry);
+  entries[path] = entry;
+}
+
+Tensor Scope::Tree::initial_values(const std::string& path, const Shape& shape,
+                                   const Initializer& initializer) const {
+  require(initializer != nullptr, "the initializer of '{}' is empty", path);
+  const NoGrad no_grad;
+  const Tensor values =
+      initializer(Key(options.seed).fold(path), shape, {options.dtype, options.device});
+  require(values.shape() == shape, "'{}' has shape {}, but its initial values have {}", path, shape,
+          values.shape());
+  // The initializer may have returned a tensor that its caller still uses.
+  return clone(to_device(cast(values, options.dtype), options.device));
+}
+
+}  // namespace reel::nn

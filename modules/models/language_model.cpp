@@ -1,0 +1,75 @@
+#include "reel/nn/language_model.hpp"
+
+#include <cmath>
+
+#include "layers/checks.hpp"
+#include "models/stack_inputs.hpp"
+#include "models/stack_options.hpp"
+#include "models/token_models.hpp"
+#include "reel/ops/arithmetic.hpp"
+
+namespace reel::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr double initial_deviation = 0.02;
+
+LanguageModelOptions resolved(const Frame& /*frame*/, LanguageModelOptions o) {
+  require_positive({{"vocab", o.vocab}});
+  require_not_negative({{"max_length", o.max_length}});
+  require_probability("embedding_dropout", o.embedding_dropout);
+  o.decoder = detail::resolved(o.decoder, true);
+  return o;
+}
+
+}  // namespace
+
+LanguageModel::LanguageModel(const Scope& scope, const LanguageModelOptions& options, Where where)
+    : Module(scope, "LanguageModel"),
+      options_(resolved(enter(where), options)),
+      tokens_(scope["tokens"], options.vocab, options.decoder.dim, {}, where),
+      positions_(
+          position_table(scope["positions"], options.max_length, options.decoder.dim, where)),
+      dropout_(scope["dropout"], options.embedding_dropout, where),
+      decoder_(scope["decoder"], options.decoder, where),
+      head_(scope["head"], options.decoder.dim, options.vocab,
+            {.bias = false, .tied_weight = options.tie ? tokens_.weight() : Tensor()}, where) {
+  const Frame frame = enter(where);
+  const Initializer normal = init::normal(initial_deviation);
+  tokens_.initialize("weight", normal);
+  if (positions_) positions_->initialize("weight", normal);
+  if (!options.tie) head_.initialize("weight", normal);
+  initialize_present(decoder_,
+                     {"*.query.weight", "*.key.weight", "*.value.weight", "*.up.weight",
+                      "*.gate.weight", "relative_bias.weight"},
+                     normal);
+  const double branches = 2 * static_cast<double>(options.decoder.depth);
+  initialize_present(decoder_, {"*.output.weight", "*.down.weight"},
+                     init::normal(initial_deviation / std::sqrt(branches)));
+  initialize_present(decoder_, {"*.bias"}, init::constant(0));
+}
+
+Tensor LanguageModel::operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
+                                 Where where) const {
+  const Frame frame = enter(where);
+  return logits(hidden(ids, pass, inputs));
+}
+
+Tensor LanguageModel::hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
+                             Where where) const {
+  const Frame frame = enter(where);
+  check_ids("ids", ids);
+  Tensor x = tokens_(ids);
+  if (positions_) x = x + learned_positions(*positions_, ids, inputs);
+  x = dropout_(x, pass);
+  return decoder_(x, pass, inputs);
+}
+
+Tensor LanguageModel::logits(const Tensor& hidden, Where where) const {
+  const Frame frame = enter(where);
+  return head_(hidden);
+}
+
+}  // namespace reel::nn

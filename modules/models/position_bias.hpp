@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "reel/nn/embedding.hpp"
+#include "reel/nn/stack_options.hpp"
+
+namespace reel::nn::detail {
+
+/// What ALiBi or T5's relative positions add to the scores of self-attention.
+class PositionBias {
+ public:
+  PositionBias(const Scope& scope, const StackOptions& options, bool causal);
+
+  /// From the positions of queries [..., n] and keys [..., m] to [..., heads, n, m].
+  Tensor operator()(const Tensor& queries, const Tensor& keys) const;
+
+ private:
+  /// ALiBi's, negated: [heads, 1, 1].
+  Tensor slopes_;
+  /// The table's row for each distance from -max_distance to max_distance.
+  Tensor buckets_;
+  std::optional<Embedding> table_;
+};
+
+}  // namespace reel::nn::detail

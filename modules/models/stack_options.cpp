@@ -1,0 +1,93 @@
+#include "models/stack_options.hpp"
+
+#include "layers/checks.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+// The buckets of relative positions are tabled for every distance up to the largest.
+constexpr Dim largest_relative_distance = Dim{1} << 24;
+
+void fill_defaults(StackOptions& o) {
+  require_positive({{"dim", o.dim}, {"depth", o.depth}, {"heads", o.heads}});
+  require_not_negative({{"window", o.window}, {"sandwich_coef", o.sandwich_coef}});
+  o.head_dim = size_or("head_dim", o.head_dim, o.dim / o.heads);
+  require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", o.dim, o.heads);
+  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, o.head_dim);
+  o.kv_heads = size_or("kv_heads", o.kv_heads, o.heads);
+  o.rotary_dims = size_or("rotary_dims", o.rotary_dims, o.head_dim);
+  o.ff_dim = size_or("ff_dim", o.ff_dim, product(4, o.dim));
+  o.context_dim = size_or("context_dim", o.context_dim, o.dim);
+  o.activation = o.activation.value_or(Activation::gelu);
+  o.norm_position = o.norm_position.value_or(NormPosition::pre);
+  o.cross_attend = o.cross_attend || o.custom_layers.find('c') != std::string::npos;
+}
+
+void check_order(const StackOptions& o) {
+  require(o.sandwich_coef <= o.depth, "sandwich_coef {} exceeds depth {}", o.sandwich_coef,
+          o.depth);
+  require(o.cross_attend || !o.only_cross, "only_cross needs cross_attend");
+  require(o.custom_layers.find_first_not_of("acf") == std::string::npos,
+          "custom_layers '{}' may hold only a, c and f", o.custom_layers);
+  require(o.custom_layers.empty() || (o.sandwich_coef == 0 && !o.only_cross),
+          "custom_layers gives the whole order, so sandwich_coef and only_cross cannot apply");
+
+  const std::string order = sublayer_order(o);
+  const auto needs = [&](char kind, const char* option, bool is_set) {
+    require(!is_set || order.find(kind) != std::string::npos,
+            "{} is set, but the sublayers '{}' have no {}-attention", option, order,
+            kind == 'a' ? "self" : "cross");
+  };
+  needs('a', "positions", o.positions != Positions::none);
+  needs('a', "window", o.window > 0);
+  needs('a', "residual_attn", o.residual_attn);
+  needs('c', "cross_attend", o.cross_attend);
+  needs('c', "context_dim", o.context_dim != o.dim);
+  needs('c', "cross_residual_attn", o.cross_residual_attn);
+}
+
+void check_positions(const StackOptions& o, bool causal) {
+  if (o.positions == Positions::rotary) {
+    require(o.rotary_dims % 2 == 0 && o.rotary_dims <= o.head_dim,
+            "rotary_dims {} must be even and at most head_dim {}", o.rotary_dims, o.head_dim);
+    require(o.rotary_base > 0, "rotary_base must be positive, not {}", o.rotary_base);
+  } else {
+    require(o.rotary_dims == o.head_dim, "rotary_dims is set, but positions is not rotary");
+  }
+  if (o.positions == Positions::relative) {
+    const Dim fewest = causal ? 2 : 4;
+    require(o.relative_buckets >= fewest, "relative_buckets must be at least {}, not {}", fewest,
+            o.relative_buckets);
+    const Dim exact = o.relative_buckets / fewest;
+    require(o.relative_max_distance > exact && o.relative_max_distance <= largest_relative_distance,
+            "with {} buckets, relative_max_distance must be in [{}, {}], not {}",
+            o.relative_buckets, exact + 1, largest_relative_distance, o.relative_max_distance);
+  }
+}
+
+}  // namespace
+
+StackOptions resolved(StackOptions options, bool causal) {
+  fill_defaults(options);
+  check_order(options);
+  check_positions(options, causal);
+  require_probability("attention_dropout", options.attention_dropout);
+  require_probability("ff_dropout", options.ff_dropout);
+  require_probability("branch_dropout", options.branch_dropout);
+  require_probability("layer_dropout", options.layer_dropout);
+  return options;
+}
+
+std::string sublayer_order(const StackOptions& o) {
+  if (!o.custom_layers.empty()) return o.custom_layers;
+  std::string block = o.macaron ? "f" : "";
+  if (!o.only_cross) block += 'a';
+  if (o.cross_attend) block += 'c';
+  block += 'f';
+  const auto outer = static_cast<std::size_t>(o.sandwich_coef);
+  std::string order(outer, 'a');
+  for (Dim i = o.sandwich_coef; i < o.depth; ++i) order += block;
+  return order.append(outer, 'f');
+}
+
+}  // namespace reel::nn::detail

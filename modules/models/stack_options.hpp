@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "reel/nn/stack_options.hpp"
+
+namespace reel::nn::detail {
+
+/// With every default filled in. Throws if options contradict each other.
+StackOptions resolved(StackOptions options, bool causal);
+
+/// A letter for each sublayer: a is self-attention, c cross-attention and f feed-forward.
+std::string sublayer_order(const StackOptions& options);
+
+}  // namespace reel::nn::detail

@@ -1,0 +1,94 @@
+#include "models/sublayer.hpp"
+
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/logic.hpp"
+#include "reel/random.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+std::variant<LayerNorm, RMSNorm> make_norm(const Scope& scope, const StackOptions& o) {
+  if (o.norm == Norm::rms) return RMSNorm(scope, o.dim, {.eps = o.norm_eps});
+  return LayerNorm(scope, o.dim, {.eps = o.norm_eps, .bias = o.norm_bias});
+}
+
+MultiheadAttentionOptions attention_options(const StackOptions& o, Dim source_dim) {
+  return {.key_dim = source_dim,
+          .value_dim = source_dim,
+          .head_dim = o.head_dim,
+          .value_head_dim = o.value_head_dim,
+          .kv_heads = o.kv_heads,
+          .query_bias = o.attention_bias,
+          .key_bias = o.attention_bias,
+          .value_bias = o.attention_bias,
+          .output_bias = o.attention_bias,
+          .qk_norm = o.qk_norm,
+          .norm_eps = o.norm_eps,
+          .dropout = o.attention_dropout};
+}
+
+FeedForwardOptions feed_forward_options(const StackOptions& o) {
+  return {.activation = *o.activation, .glu = o.glu, .bias = o.ff_bias, .dropout = o.ff_dropout};
+}
+
+}  // namespace
+
+StackNorm::StackNorm(const Scope& scope, const StackOptions& options)
+    : norm_(make_norm(scope, options)) {}
+
+Tensor StackNorm::operator()(const Tensor& x) const {
+  return std::visit([&](const auto& norm) { return norm(x); }, norm_);
+}
+
+Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options)
+    : Module(scope, "Sublayer"),
+      kind_(kind),
+      norm_is_last_(options.norm_position == NormPosition::post),
+      counts_half_(options.macaron && kind == 'f'),
+      layer_dropout_(options.layer_dropout),
+      norm_(scope["norm"], options) {
+  if (kind == 'f') {
+    feed_forward_.emplace(scope["feed_forward"], options.dim, options.ff_dim,
+                          feed_forward_options(options));
+  } else {
+    attention_.emplace(scope["attention"], options.dim, options.heads,
+                       attention_options(options, kind == 'c' ? options.context_dim : options.dim));
+  }
+  if (options.norm_position == NormPosition::sandwich) {
+    output_norm_.emplace(scope["output_norm"], options);
+  }
+  if (options.branch_dropout > 0) dropout_.emplace(scope["dropout"], options.branch_dropout);
+}
+
+SublayerOutputs Sublayer::operator()(const Tensor& x, const Pass& pass,
+                                     const SublayerInputs& inputs) const {
+  const Frame frame = enter({});
+  SublayerOutputs outputs = branch(norm_is_last_ ? x : norm_(x), pass, inputs);
+  Tensor& y = outputs.y;
+  if (counts_half_) y = y * 0.5;
+  if (output_norm_) y = (*output_norm_)(y);
+  if (dropout_) y = (*dropout_)(y, pass);
+  y = x + y;
+  if (norm_is_last_) y = norm_(y);
+  return outputs;
+}
+
+SublayerOutputs Sublayer::branch(const Tensor& x, const Pass& pass,
+                                 const SublayerInputs& inputs) const {
+  if (feed_forward_) return {.y = (*feed_forward_)(x, pass)};
+  SublayerOutputs outputs;
+  AttentionInputs attention = inputs.attention;
+  if (inputs.wants_scores) attention.scores = &outputs.scores;
+  if (inputs.wants_weights) attention.weights = &outputs.weights;
+  const Tensor& source = kind_ == 'c' ? inputs.context : x;
+  outputs.y = (*attention_)(x, source, source, pass, attention);
+  if (inputs.real.defined()) outputs.y = masked_fill(outputs.y, inputs.real, 0);
+  return outputs;
+}
+
+bool Sublayer::is_skipped(const Pass& pass) const {
+  return pass.is_training() && layer_dropout_ > 0 &&
+         bernoulli(pass.draw(scope()), Shape(), layer_dropout_).item<bool>();
+}
+
+}  // namespace reel::nn::detail

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "reel/nn/attention.hpp"
+#include "reel/nn/feed_forward.hpp"
+#include "reel/nn/stack_options.hpp"
+
+namespace reel::nn::detail {
+
+/// The kind of norm that a stack's options ask for.
+class StackNorm {
+ public:
+  StackNorm(const Scope& scope, const StackOptions& options);
+
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  std::variant<LayerNorm, RMSNorm> norm_;
+};
+
+/// What an attention sublayer needs beside x. A feed-forward one needs none of it.
+struct SublayerInputs {
+  AttentionInputs attention{};
+  /// For cross-attention, unless the cache has it.
+  Tensor context{};
+  /// bool [batch, n, 1]. The branch adds nothing at padding.
+  Tensor real{};
+  bool wants_scores = false;
+  bool wants_weights = false;
+};
+
+struct SublayerOutputs {
+  Tensor y{};
+  Tensor scores{};
+  Tensor weights{};
+};
+
+/// One residual step: a branch of attention or feed-forward, with its norms and its dropout.
+class Sublayer final : public Module {
+ public:
+  /// `kind` is a letter of `sublayer_order`, and `options` are resolved.
+  Sublayer(const Scope& scope, char kind, const StackOptions& options);
+
+  SublayerOutputs operator()(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
+
+  char kind() const { return kind_; }
+  /// Draws whether layer dropout leaves this sublayer out.
+  bool is_skipped(const Pass& pass) const;
+
+ private:
+  SublayerOutputs branch(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
+
+  char kind_;
+  bool norm_is_last_;
+  bool counts_half_;
+  double layer_dropout_;
+  StackNorm norm_;
+  std::optional<MultiheadAttention> attention_;
+  std::optional<FeedForward> feed_forward_;
+  std::optional<StackNorm> output_norm_;
+  std::optional<Dropout> dropout_;
+};
+
+}  // namespace reel::nn::detail
