@@ -13,6 +13,10 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 if(PROJECT_IS_TOP_LEVEL)
   add_compile_options(-Wall -Wextra $<$<BOOL:${REEL_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # At -O3, g++ 12 sees overlapping copies in every "text" + std::string.
+    add_compile_options(-Wno-restrict)
+  endif()
 endif()
 
 find_package(fmt REQUIRED)

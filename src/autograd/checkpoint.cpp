@@ -30,7 +30,7 @@ bool are_twins(const Node& a, const Node& b) {
 
 void Capture::watch(const std::vector<Tensor>& op_inputs) {
   for (const Tensor& x : op_inputs) {
-    if (x.defined() && !made(x)) inputs.push_back({.values = alias(x), .version = version(x)});
+    if (x.defined() && !made(x)) inputs.push_back({alias(x), Edge{nullptr, 0}, version(x)});
   }
 }
 

@@ -17,6 +17,16 @@ struct NormCall {
   bool centered = false;
 };
 
+/// Each result is optional.
+struct NormGradients {
+  View x, weight, bias;
+  /// Add to `x` instead of overwriting it.
+  bool accumulate = false;
+};
+
+/// What dropout multiplies a kept element by.
+constexpr double dropout_gain(double p) { return p < 1 ? 1 / (1 - p) : 0; }
+
 /// Logits are [rows, classes] and targets [rows].
 struct CrossEntropyCall {
   View logits, targets;
@@ -86,9 +96,8 @@ class FusedKernels {
   }
 
   virtual bool norm(const NormCall& /*call*/, const View& /*out*/) { return false; }
-  /// Each of the three results is optional.
-  virtual bool norm_backward(const NormCall& /*call*/, const View& /*gradient*/, const View& /*dx*/,
-                             const View& /*dweight*/, const View& /*dbias*/) {
+  virtual bool norm_backward(const NormCall& /*call*/, const View& /*gradient*/,
+                             const NormGradients& /*results*/) {
     return false;
   }
 

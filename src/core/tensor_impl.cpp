@@ -1,5 +1,8 @@
 #include "core/tensor_impl.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "core/layout.hpp"
 #include "core/require.hpp"
 
@@ -33,6 +36,20 @@ Tensor allocate(const Shape& shape, const TensorOptions& options) {
           "shape {} needs more bytes than 64 bits can count", shape);
   return make_tensor({std::make_shared<Storage>(options.device.backend(), bytes), options.dtype,
                       shape, contiguous_strides(shape)});
+}
+
+Tensor allocate_in_order_of(const Tensor& x, const Shape& shape) {
+  std::vector<Dim> innermost_first;
+  for (Dim axis = shape.size() - 2; axis >= 0; --axis) innermost_first.push_back(axis);
+  std::stable_sort(innermost_first.begin(), innermost_first.end(),
+                   [&](Dim a, Dim b) { return x.strides()[a] < x.strides()[b]; });
+  Tensor y = allocate(shape, x.options());
+  Dim stride = std::max<Dim>(shape[-1], 1);
+  for (const Dim axis : innermost_first) {
+    impl(y).strides[axis] = stride;
+    stride *= std::max<Dim>(shape[axis], 1);
+  }
+  return y;
 }
 
 View view(const Tensor& x) {

@@ -45,6 +45,8 @@ Tensor make_tensor(TensorImpl contents);
 /// Contiguous, with its values not set.
 Tensor allocate(const Shape& shape, const TensorOptions& options);
 inline Tensor allocate_like(const Tensor& x) { return allocate(x.shape(), x.options()); }
+/// Dense, with its axes but the last ordered in memory as those of x are.
+Tensor allocate_in_order_of(const Tensor& x, const Shape& shape);
 
 /// Of an undefined tensor, a view that is not present.
 View view(const Tensor& x);

@@ -17,4 +17,7 @@ void force_vector_target(std::string_view name);
 bool blas_only();
 void set_blas_only(bool only);
 
+/// Reads both variables, when the back end is first used. Throws on a value it does not know.
+void apply_environment();
+
 }  // namespace reel::detail

@@ -1,0 +1,117 @@
+#include "cpu/allocator.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <limits>
+#include <memory>
+#include <mutex>
+
+#include "core/require.hpp"
+#include "core/view.hpp"
+#include "cpu/pool.hpp"
+#include "reel/runtime.hpp"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define REEL_ADDRESS_SANITIZER
+#endif
+#endif
+
+namespace reel {
+namespace detail::host {
+namespace {
+
+constexpr Dim cache_line = 64;
+constexpr Dim least_cache_limit = Dim{64} << 20;
+constexpr Dim largest_block = Dim{1} << 60;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(REEL_ADDRESS_SANITIZER)
+// The sanitizer sees the bounds of the C library's blocks alone.
+constexpr Dim least_pooled = std::numeric_limits<Dim>::max();
+#else
+constexpr Dim least_pooled = 4096;
+#endif
+
+std::atomic<Dim> live{0};
+std::atomic<Dim> peak{0};
+
+struct SharedPool {
+  std::mutex mutex;
+  Pool pool;
+};
+
+/// Never destroyed, since a static tensor may outlive any other static.
+SharedPool& shared() {
+  static auto* const instance = new SharedPool;
+  return *instance;
+}
+
+std::byte* obtain(Dim bytes) {
+  if (bytes > largest_block) return nullptr;
+  if (bytes < least_pooled) {
+    return static_cast<std::byte*>(std::malloc(static_cast<std::size_t>(std::max<Dim>(bytes, 1))));
+  }
+  const std::lock_guard lock(shared().mutex);
+  return shared().pool.take(round_up(bytes, cache_line));
+}
+
+}  // namespace
+
+std::byte* allocate(Dim bytes) {
+  std::byte* data = obtain(bytes);
+  require(data != nullptr, "out of memory: the system refused {} more bytes, with {} in use", bytes,
+          live.load(std::memory_order_relaxed));
+  const Dim now = live.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  Dim seen = peak.load(std::memory_order_relaxed);
+  while (seen < now && !peak.compare_exchange_weak(seen, now, std::memory_order_relaxed)) {
+  }
+  return data;
+}
+
+void release(std::byte* data, Dim bytes) noexcept {
+  live.fetch_sub(bytes, std::memory_order_relaxed);
+  if (bytes < least_pooled) return std::free(data);
+  const std::lock_guard lock(shared().mutex);
+  try {
+    shared().pool.give(data, round_up(bytes, cache_line));
+    shared().pool.trim(std::max(least_cache_limit, peak.load(std::memory_order_relaxed)));
+  } catch (const std::bad_alloc&) {
+    // With no memory left even to note the gap, losing the block is better than aborting.
+  }
+}
+
+std::byte* workspace_bytes(Workspace which, Dim bytes) {
+  struct Block {
+    std::unique_ptr<void, decltype(&std::free)> data{nullptr, std::free};
+    Dim bytes = 0;
+  };
+  thread_local std::array<Block, static_cast<std::size_t>(Workspace::count)> blocks;
+  Block& block = blocks[static_cast<std::size_t>(which)];
+  if (block.bytes < bytes) {
+    void* data =
+        std::aligned_alloc(cache_line, static_cast<std::size_t>(round_up(bytes, cache_line)));
+    require(data != nullptr, "out of memory: the system refused {} more bytes", bytes);
+    block.data.reset(data);
+    block.bytes = bytes;
+  }
+  return static_cast<std::byte*>(block.data.get());
+}
+
+}  // namespace detail::host
+
+using namespace detail::host;
+
+MemoryStats memory_stats() {
+  const std::lock_guard lock(shared().mutex);
+  return {live, peak, shared().pool.cached()};
+}
+
+void release_cached_memory() {
+  const std::lock_guard lock(shared().mutex);
+  shared().pool.trim(0);
+  peak = live.load();
+}
+
+}  // namespace reel

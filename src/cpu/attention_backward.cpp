@@ -1,0 +1,198 @@
+#include "cpu/kernels.hpp"
+#include "cpu/runs.hpp"
+#include "cpu/threads.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/attention_backward.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/attention_tile.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::detail::host::HWY_NAMESPACE {
+namespace {
+
+/// What a block of queries adds to the gradients. The weights are computed again from the saved
+/// statistics. With P the weights, D dropout's gains and G the output's gradient:
+/// dV = (P D)^T G, dS = P (D G V^T - sum(G out)), dQ = scale dS K and dK = scale dS^T Q.
+template <class T>
+class Backward : QueryBlock<T> {
+  using Block = QueryBlock<T>;
+  using Block::columns;
+  using Block::plan;
+
+ public:
+  Backward(const AttentionPlan& plan, const AttentionGradients& gradients, Head head, Dim index)
+      : Block(plan, head, index), gradients_(gradients) {
+    const Dim key_width = round_up(plan.key_width, lanes<T>);
+    const Dim value_width = round_up(plan.value_width, lanes<T>);
+    Sheets<T> sheets(3 * key_width + 2 * value_width + 3 * attention_block + 3);
+    queries_ = sheets.take(key_width);
+    upstream_ = sheets.take(value_width);
+    query_rows_ = {sheets.take(key_width).data, key_width};
+    upstream_rows_ = {sheets.take(value_width).data, value_width};
+    dqueries_ = sheets.take(key_width);
+    weights_ = sheets.take(attention_block);
+    dscores_ = sheets.take(attention_block);
+    gains_ = sheets.take(attention_block);
+    statistics_ = sheets.take(3);
+  }
+
+  /// Takes the blocks of keys `first`, `first + step`, and so on. `dq` is set if `starts`, and
+  /// added to otherwise.
+  void run(Dim first, Dim step, bool starts) {
+    prepare();
+    for (Dim block = first; block * attention_block < plan.keys; block += step) {
+      if (const Range keys = this->seen_part(block); keys.size() > 0) take_in(keys);
+    }
+    const Dim count = this->queries.size();
+    transpose(dqueries_.data, attention_block, plan.key_width, count, query_rows_.data,
+              query_rows_.row_stride);
+    const Matrix<T> dq = this->rows_of(gradients_.q);
+    const Vec<T> scale = splat<T>(plan.call.scale);
+    for (Dim j = 0; j < count; ++j) {
+      for_each_vector<T>(
+          0, plan.key_width, [=, from = query_rows_.at(j, 0), to = dq.at(j, 0)](auto at) {
+            at.store(starts ? at.load(from) * scale : hn::MulAdd(at.load(from), scale, at.load(to)),
+                     to);
+          });
+    }
+  }
+
+ private:
+  enum Statistic { shift, inverse_total, along_output };
+
+  void prepare() {
+    const AttentionCall& call = plan.call;
+    const Matrix<T> q = this->rows_of(call.q);
+    const Matrix<T> out = this->rows_of(call.out);
+    const Matrix<T> upstream = this->rows_of(gradients_.out);
+    const Matrix<T> saved = this->rows_of(call.statistics);
+    const Vec<T> scale = splat<T>(call.scale);
+    std::fill_n(statistics_.data, 3 * attention_block, 0);
+    for (Dim j = 0; j < this->queries.size(); ++j) {
+      for_each_vector<T>(0, plan.key_width, [=, to = query_rows_.at(j, 0)](auto at) {
+        at.store(at.load(q.at(j, 0)) * scale, to);
+      });
+      const double along =
+          sum_over<T>(plan.value_width, [=, to = upstream_rows_.at(j, 0)](auto at) {
+            at.store(at.load(upstream.at(j, 0)), to);
+            return at.load(upstream.at(j, 0)) * at.load(out.at(j, 0));
+          });
+      *statistics_.at(shift, j) = *saved.at(j, 0);
+      *statistics_.at(inverse_total, j) = *saved.at(j, 1);
+      *statistics_.at(along_output, j) = static_cast<T>(along);
+    }
+    this->pack(call.q, call.scale, queries_);
+    this->pack(gradients_.out, 1, upstream_);
+    std::fill_n(dqueries_.data, plan.key_width * attention_block, 0);
+  }
+
+  void take_in(Range keys) {
+    const AttentionCall& call = plan.call;
+    const Dim count = this->queries.size();
+    this->score(queries_, keys, weights_);
+    this->multiply(
+        {keys.size(), columns, plan.value_width, this->rows_of(call.v, keys), upstream_, dscores_});
+    through_softmax(keys);
+
+    const Matrix<T> dv = this->rows_of(gradients_.v, keys);
+    const Matrix<T> dk = this->rows_of(gradients_.k, keys);
+    this->multiply({keys.size(), plan.value_width, count, weights_, upstream_rows_, dv, dv});
+    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk});
+    this->multiply({plan.key_width, columns, keys.size(), this->rows_of(call.k, keys).transposed(),
+                    dscores_, dqueries_, dqueries_});
+    if (gradients_.bias.present) {
+      const Matrix<T> dbias = this->rows_of(gradients_.bias).from(0, keys.begin);
+      transpose(dscores_.data, attention_block, keys.size(), count, dbias.data, dbias.row_stride);
+    }
+  }
+
+  /// Turns the scores into P D, and G V^T into dS.
+  void through_softmax(Range keys) {
+    const bool drops = plan.call.dropout > 0;
+    if (drops) this->draw_gains(keys, gains_);
+    T* weights = weights_.data;
+    T* dscores = dscores_.data;
+    const T* gains = gains_.data;
+    for (Dim j = 0; j < columns; j += lanes<T>) {
+      const Vec<T> largest = load(statistics_.at(shift, j));
+      const Vec<T> inverse = load(statistics_.at(inverse_total, j));
+      const Vec<T> along = load(statistics_.at(along_output, j));
+      for (Dim i = j; i < keys.size() * attention_block; i += attention_block) {
+        const Vec<T> weight = exp_of_negative(load(weights + i) - largest) * inverse;
+        const Vec<T> kept = drops ? weight * load(gains + i) : weight;
+        store(hn::MulSub(kept, load(dscores + i), weight * along), dscores + i);
+        store(kept, weights + i);
+      }
+    }
+  }
+
+  const AttentionGradients& gradients_;
+  /// Scaled queries and G, transposed and as they are.
+  Matrix<T> queries_, upstream_, query_rows_, upstream_rows_;
+  Matrix<T> dqueries_, weights_, dscores_, gains_, statistics_;
+};
+
+/// Zeroes the blocks of rows `first`, `first + step`, and so on.
+template <class T>
+void clear_blocks(const View& x, Head head, Dim first, Dim step) {
+  const Matrix<T> rows = matrix_of<T>(x, head);
+  for (Dim block = first; block * attention_block < x.shape[2]; block += step) {
+    const Range range = AttentionPlan::block(block, x.shape[2]);
+    for (Dim i = range.begin; i < range.end; ++i) {
+      for_each_vector<T>(0, x.shape[3],
+                         [row = rows.at(i, 0)](auto at) { at.store(splat<T>(0), row); });
+    }
+  }
+}
+
+template <class T>
+void backward_as(const AttentionPlan& plan, const AttentionGradients& gradients) {
+  const Dim kv_heads = plan.call.k.shape[1];
+  const Dim shared_heads = plan.call.k.shape[0] * kv_heads;
+  if (shared_heads == 0) return;
+  // A key head's gradients must not be written by two threads at once. Where such heads are few,
+  // its blocks of queries and of keys are dealt into hands, and each round pairs the hands anew.
+  const Dim blocks = std::min(plan.queries, plan.keys) / attention_block;
+  const Dim hands = std::max<Dim>(std::min(ceil_div(32, shared_heads), blocks / 8), 1);
+  for (Dim round = 0; round < hands; ++round) {
+    parallel_for(shared_heads * hands, [&](Dim task) {
+      const FlushSubnormals flush;
+      const Head shared{task / hands / kv_heads, task / hands % kv_heads};
+      const Dim key_hand = task % hands;
+      if (round == 0) {
+        clear_blocks<T>(gradients.k, shared, key_hand, hands);
+        clear_blocks<T>(gradients.v, shared, key_hand, hands);
+      }
+      for (Dim head = shared.head * plan.group; head < (shared.head + 1) * plan.group; ++head) {
+        for (Dim block = (key_hand + round) % hands; block * attention_block < plan.queries;
+             block += hands) {
+          Backward<T>(plan, gradients, {shared.item, head}, block).run(key_hand, hands, round == 0);
+        }
+      }
+    });
+  }
+}
+
+void attention_backward(const AttentionCall& call, const AttentionGradients& gradients) {
+  if (gradients.bias.present) host::fill(0, gradients.bias);
+  with_floating_type(call.q.dtype,
+                     [&]<class T>(T) { backward_as<T>(AttentionPlan(call), gradients); });
+}
+
+}  // namespace
+}  // namespace reel::detail::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::detail::host {
+
+HWY_EXPORT(attention_backward);
+
+void attention_backward(const AttentionCall& call, const AttentionGradients& gradients) {
+  HWY_DYNAMIC_DISPATCH(attention_backward)(call, gradients);
+}
+
+}  // namespace reel::detail::host
+#endif

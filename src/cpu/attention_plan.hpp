@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/fused_kernels.hpp"
+#include "cpu/product.hpp"
+
+// Attention goes over the scores a tile at a time, and never holds more than one. A tile is kept
+// transposed, as [keys, queries], so that each query's softmax runs down one vector lane.
+namespace reel::detail::host {
+
+/// The queries, and the keys, of a whole tile.
+constexpr Dim attention_block = 64;
+
+struct Range {
+  Dim begin, end;
+
+  Dim size() const { return end - begin; }
+};
+
+/// One head of one item of the batch.
+struct Head {
+  Dim item, head;
+};
+
+struct AttentionPlan {
+  explicit AttentionPlan(const AttentionCall& call)
+      : call(call),
+        heads(call.q.shape[1]),
+        group(heads / call.k.shape[1]),
+        queries(call.q.shape[2]),
+        keys(call.k.shape[2]),
+        key_width(call.q.shape[3]),
+        value_width(call.v.shape[3]),
+        window(call.window > 0 ? std::min(call.window, keys + queries) : keys + queries),
+        engine(engine_for(call.q.dtype, attention_block, attention_block, attention_block)) {}
+
+  /// Block `index` of an axis.
+  static Range block(Dim index, Dim size) {
+    return {index * attention_block, std::min(size, (index + 1) * attention_block)};
+  }
+
+  /// The keys that causality and the window leave to at least one of the queries.
+  Range keys_seen_by(Range of) const {
+    const Dim last = of.end - 1 + keys - queries;
+    return {std::max<Dim>(of.begin + keys - queries - window + 1, 0),
+            std::min(keys, last + (call.causal ? 1 : window))};
+  }
+
+  /// The queries to which they leave a key. It may reach past both ends.
+  Range queries_seeing(Dim key) const {
+    const Dim level = key - (keys - queries);
+    return {call.causal ? level : level - window + 1, level + window};
+  }
+
+  Head shared(Head of) const { return {of.item, of.head / group}; }
+
+  const AttentionCall& call;
+  Dim heads, group, queries, keys, key_width, value_width, window;
+  Engine engine;
+};
+
+/// The matrix of one head of x [batch, heads, ...].
+template <class T>
+Matrix<T> matrix_of(const View& x, Head of) {
+  return {x.as<T>() + of.item * x.strides[0] + of.head * x.strides[1], x.strides[2], x.strides[3]};
+}
+
+}  // namespace reel::detail::host

@@ -1,0 +1,150 @@
+#include <cstring>
+
+#include "cpu/allocator.hpp"
+#include "cpu/kernels.hpp"
+#include "cpu/paths.hpp"
+#include "cpu/settings.hpp"
+#include "reel/device.hpp"
+
+namespace reel {
+namespace {
+
+using namespace detail;
+
+/// Notes that a fused kernel ran. The CPU's decline nothing.
+bool took(Path path) {
+  ++times_taken(path);
+  return true;
+}
+
+class CpuFusedKernels final : public FusedKernels {
+  bool linear(const View& x, const View& weight, const View& bias, const View& out) override {
+    host::linear(x, weight, bias, out);
+    return took(Path::linear);
+  }
+  bool activation(Nonlinearity f, const View& x, const View& gradient, const View& out) override {
+    host::activation(f, x, gradient, out);
+    return took(gradient.present ? Path::activation_backward : Path::activation);
+  }
+  bool dropout(const View& x, double p, Key key, const View& out) override {
+    host::dropout(x, p, key, out);
+    return took(Path::dropout);
+  }
+  bool rotary(const View& x, const View& cos, const View& sin, bool interleaved,
+              const View& out) override {
+    host::rotary(x, cos, sin, interleaved, out);
+    return took(Path::rotary);
+  }
+  bool norm(const NormCall& call, const View& out) override {
+    host::norm(call, out);
+    return took(Path::norm);
+  }
+  bool norm_backward(const NormCall& call, const View& gradient,
+                     const NormGradients& results) override {
+    host::norm_backward(call, gradient, results);
+    return took(Path::norm_backward);
+  }
+  bool cross_entropy(const CrossEntropyCall& call, const View& losses) override {
+    host::cross_entropy(call, losses);
+    return took(Path::cross_entropy);
+  }
+  bool cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
+                              const View& dlogits) override {
+    host::cross_entropy_backward(call, gradient, dlogits);
+    return took(Path::cross_entropy_backward);
+  }
+  bool attention(const AttentionCall& call) override {
+    host::attention(call);
+    return took(Path::attention);
+  }
+  bool attention_backward(const AttentionCall& call, const AttentionGradients& gradients) override {
+    host::attention_backward(call, gradients);
+    return took(Path::attention_backward);
+  }
+  bool sum_squares(std::span<const View> parts, const View& out) override {
+    host::sum_squares(parts, out);
+    return took(Path::sum_squares);
+  }
+  bool adam(const AdamCall& call) override {
+    host::adam(call);
+    return took(Path::adam);
+  }
+};
+
+void copy_bytes(void* to, const void* from, const View& contents) {
+  const Dim bytes = contents.shape.numel() * size_of(contents.dtype);
+  if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() { apply_environment(); }
+
+ private:
+  std::string name() const override { return "cpu"; }
+
+  std::byte* allocate(Dim bytes) override { return host::allocate(bytes); }
+  void release(std::byte* data, Dim bytes) noexcept override { host::release(data, bytes); }
+  void upload(const void* from, const View& out) override { copy_bytes(out.data, from, out); }
+  void download(const View& x, void* to) override { copy_bytes(to, x.data, x); }
+
+  void fill(Scalar value, const View& out) override { host::fill(value, out); }
+  void copy(const View& x, const View& out) override { host::copy(x, out); }
+  void unary(Unary op, const View& x, double parameter, const View& out) override {
+    if (!is_floating(x.dtype)) return host::integer_unary(op, x, out);
+    host::floating_unary(op, x, parameter, out);
+  }
+  void binary(Binary op, const View& a, const View& b, const View& out) override {
+    if (!is_floating(a.dtype)) return host::integer_binary(op, a, b, out);
+    host::floating_binary(op, a, b, out);
+  }
+  void compare(Compare op, const View& a, const View& b, const View& out) override {
+    host::compare(op, a, b, out);
+  }
+  void select(const View& condition, const View& a, const View& b, const View& out) override {
+    host::select(condition, a, b, out);
+  }
+  void random(Key key, const Distribution& distribution, const View& out) override {
+    host::random(key, distribution, out);
+  }
+
+  void reduce(Reduce op, const View& x, const View& out) override { host::reduce(op, x, out); }
+  void cumsum(const View& x, const View& out) override { host::cumsum(x, out); }
+  void top_k(const View& x, const View& out) override { host::top_k(x, out); }
+
+  void matmul(const View& a, const View& b, const View& out, bool accumulate) override {
+    host::matmul(a, b, out, accumulate);
+  }
+
+  std::optional<Dim> first_outside(const View& indices, Dim limit,
+                                   std::optional<Dim> ignored) override {
+    return host::first_outside(indices, limit, ignored);
+  }
+  void gather(const View& x, Dim axis, const View& indices, const View& out) override {
+    host::gather(x, axis, indices, out);
+  }
+  void scatter_add(const View& source, Dim axis, const View& indices, const View& out) override {
+    host::scatter_add(source, axis, indices, out);
+  }
+
+  void unfold(const View& images, const Window& window, const View& columns) override {
+    host::unfold(images, window, columns);
+  }
+  void fold(const View& columns, const Window& window, const View& images) override {
+    host::fold(columns, window, images);
+  }
+
+  FusedKernels* fused() override { return &fused_; }
+
+  CpuFusedKernels fused_;
+};
+
+}  // namespace
+
+Device cpu() {
+  // Never destroyed, since a static tensor may outlive any other static.
+  static auto* const backend = new CpuBackend;
+  return Device(*backend);
+}
+
+}  // namespace reel

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/backend.hpp"
+#include "core/fused_kernels.hpp"
+
+// The CPU's kernels, by the file that has them. Backend and FusedKernels give their contracts.
+namespace reel::detail::host {
+
+// elementwise.cpp
+void fill(Scalar value, const View& out);
+void copy(const View& x, const View& out);
+void compare(Compare op, const View& a, const View& b, const View& out);
+void select(const View& condition, const View& a, const View& b, const View& out);
+void integer_unary(Unary op, const View& x, const View& out);
+void integer_binary(Binary op, const View& a, const View& b, const View& out);
+
+// maps.cpp
+void floating_unary(Unary op, const View& x, double parameter, const View& out);
+void floating_binary(Binary op, const View& a, const View& b, const View& out);
+void activation(Nonlinearity f, const View& x, const View& gradient, const View& out);
+
+// random.cpp
+void random(Key key, const Distribution& distribution, const View& out);
+void dropout(const View& x, double p, Key key, const View& out);
+/// Words `first` to `first + count - 1` of the key's stream.
+void random_words(Key key, Dim first, Dim count, std::uint32_t* out);
+
+// reduce.cpp
+void reduce(Reduce op, const View& x, const View& out);
+void sum_squares(std::span<const View> parts, const View& out);
+
+// scans.cpp
+void cumsum(const View& x, const View& out);
+void top_k(const View& x, const View& out);
+
+// indexing.cpp
+std::optional<Dim> first_outside(const View& indices, Dim limit, std::optional<Dim> ignored);
+void gather(const View& x, Dim axis, const View& indices, const View& out);
+void scatter_add(const View& source, Dim axis, const View& indices, const View& out);
+
+// windows.cpp
+void unfold(const View& images, const Window& window, const View& columns);
+void fold(const View& columns, const Window& window, const View& images);
+
+// matmul.cpp
+void matmul(const View& a, const View& b, const View& out, bool accumulate);
+void linear(const View& x, const View& weight, const View& bias, const View& out);
+
+// Each of these has a file of its own name.
+void rotary(const View& x, const View& cos, const View& sin, bool interleaved, const View& out);
+void norm(const NormCall& call, const View& out);
+void norm_backward(const NormCall& call, const View& gradient, const NormGradients& results);
+void cross_entropy(const CrossEntropyCall& call, const View& losses);
+void cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
+                            const View& dlogits);
+void attention(const AttentionCall& call);
+void attention_backward(const AttentionCall& call, const AttentionGradients& gradients);
+void adam(const AdamCall& call);
+
+}  // namespace reel::detail::host

@@ -1,0 +1,130 @@
+#include "cpu/pool.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/view.hpp"
+
+namespace reel::detail::host {
+namespace {
+
+constexpr Dim huge_page = Dim{2} << 20;
+constexpr Dim least_mapping = Dim{64} << 20;
+constexpr Dim most_growth = Dim{1} << 30;
+
+Dim padding_to(const std::byte* address, Dim alignment) {
+  const auto at = static_cast<Dim>(reinterpret_cast<std::uintptr_t>(address));
+  return round_up(at, alignment) - at;
+}
+
+/// Aligned to huge pages, which spare a large tensor most of its TLB misses.
+std::byte* map_memory(Dim bytes) {
+  void* mapped = mmap(nullptr, static_cast<std::size_t>(bytes + huge_page), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const Dim head = padding_to(static_cast<std::byte*>(mapped), huge_page);
+  std::byte* start = static_cast<std::byte*>(mapped) + head;
+  if (head > 0) munmap(mapped, static_cast<std::size_t>(head));
+  munmap(start + bytes, static_cast<std::size_t>(huge_page - head));
+#ifdef MADV_HUGEPAGE
+  madvise(start, static_cast<std::size_t>(bytes), MADV_HUGEPAGE);
+#endif
+  return start;
+}
+
+void drop_pages(std::byte* start, Dim bytes) {
+  const Dim page = sysconf(_SC_PAGESIZE);
+  const Dim head = padding_to(start, page);
+  const Dim whole = (bytes - head) / page * page;
+  if (whole > 0) madvise(start + head, static_cast<std::size_t>(whole), MADV_DONTNEED);
+}
+
+}  // namespace
+
+std::byte* Pool::take(Dim bytes) {
+  auto fit = by_size_.lower_bound({bytes, nullptr});
+  if (fit == by_size_.end()) {
+    if (!grow(bytes)) return nullptr;
+    fit = by_size_.lower_bound({bytes, nullptr});
+  }
+  std::byte* start = fit->second;
+  const Gap gap = remove(gaps_.find(start));
+  if (gap.bytes > bytes) {
+    insert(start + bytes, {gap.bytes - bytes, std::max<Dim>(gap.cached - bytes, 0)});
+  }
+  return start;
+}
+
+void Pool::give(std::byte* data, Dim bytes) {
+  Gap joined{bytes, bytes};
+  const auto absorb = [&](Gaps::iterator neighbour) {
+    const Gap gap = remove(neighbour);
+    joined = {joined.bytes + gap.bytes, joined.cached + gap.cached};
+  };
+  if (const auto next = gaps_.find(data + bytes);
+      next != gaps_.end() && !mappings_.contains(next->first)) {
+    absorb(next);
+  }
+  if (auto previous = gaps_.lower_bound(data); previous != gaps_.begin()) {
+    --previous;
+    if (previous->first + previous->second.bytes == data && !mappings_.contains(data)) {
+      data = previous->first;
+      absorb(previous);
+    }
+  }
+  insert(data, joined);
+}
+
+void Pool::trim(Dim limit) {
+  for (auto next = by_size_.end(); cached_ > limit && next != by_size_.begin();) {
+    const auto [bytes, start] = *std::prev(next);
+    const auto gap = gaps_.find(start);
+    if (const auto mapping = mappings_.find(start);
+        mapping != mappings_.end() && mapping->second == bytes) {
+      remove(gap);
+      mappings_.erase(mapping);
+      mapped_ -= bytes;
+      munmap(start, static_cast<std::size_t>(bytes));
+    } else {
+      if (gap->second.cached > 0) drop_pages(start, bytes);
+      cached_ -= std::exchange(gap->second.cached, 0);
+      --next;
+    }
+  }
+}
+
+bool Pool::grow(Dim bytes) {
+  // Pages that are never touched cost nothing, and few mappings leave few odd ends.
+  const Dim needed = round_up(bytes, huge_page);
+  Dim size = std::max(needed, std::clamp(mapped_, least_mapping, most_growth));
+  std::byte* start = map_memory(size);
+  if (start == nullptr) {
+    trim(0);
+    size = needed;
+    start = map_memory(size);
+  }
+  if (start == nullptr) return false;
+  mappings_.emplace(start, size);
+  mapped_ += size;
+  insert(start, {size, 0});
+  return true;
+}
+
+void Pool::insert(std::byte* start, Gap gap) {
+  gaps_.emplace(start, gap);
+  by_size_.emplace(gap.bytes, start);
+  cached_ += gap.cached;
+}
+
+Pool::Gap Pool::remove(Gaps::iterator gap) {
+  const auto [start, removed] = *gap;
+  gaps_.erase(gap);
+  by_size_.erase({removed.bytes, start});
+  cached_ -= removed.cached;
+  return removed;
+}
+
+}  // namespace reel::detail::host

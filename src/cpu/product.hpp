@@ -1,0 +1,62 @@
+#pragma once
+
+#include "reel/dtype.hpp"
+#include "reel/shape.hpp"
+
+// One matrix product on one thread: the unit that matmul and attention are built from.
+namespace reel::detail::host {
+
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  Dim row_stride = 0;
+  Dim column_stride = 1;
+
+  T* at(Dim row, Dim column) const { return data + row * row_stride + column * column_stride; }
+  Matrix from(Dim row, Dim column) const {
+    return {data == nullptr ? nullptr : at(row, column), row_stride, column_stride};
+  }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+};
+
+/// out = left right + addend, for left [rows, depth] and right [depth, columns] with any strides.
+/// `out` and `addend` have consecutive columns. The addend may be absent, a row with stride 0, or
+/// `out` itself.
+template <class T>
+struct Product {
+  Dim rows, columns, depth;
+  Matrix<T> left, right, out;
+  Matrix<T> addend{};
+
+  Product part(Dim row, Dim column, Dim part_rows, Dim part_columns) const {
+    return {part_rows,
+            part_columns,
+            depth,
+            left.from(row, 0),
+            right.from(0, column),
+            out.from(row, column),
+            addend.from(row, column)};
+  }
+};
+
+enum class Engine { blas, tiles };
+
+/// The faster of the two for a product of this shape, on this CPU.
+Engine engine_for(DType dtype, Dim rows, Dim columns, Dim depth);
+
+// None of the three sizes may be 0.
+void blas_product(const Product<float>& product);
+void blas_product(const Product<double>& product);
+/// An element's bits depend on the depth alone, however the rows and columns are cut up.
+void tile_product(const Product<float>& product);
+
+inline void multiply(Engine engine, const Product<float>& product) {
+  return engine == Engine::tiles ? tile_product(product) : blas_product(product);
+}
+inline void multiply(Engine /*engine*/, const Product<double>& product) { blas_product(product); }
+
+/// Whether the vector target is one for which the tile kernel beats OpenBLAS.
+bool has_tile_kernel();
+const char* blas_kernel_name();
+
+}  // namespace reel::detail::host

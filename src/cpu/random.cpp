@@ -1,0 +1,134 @@
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "core/philox.hpp"
+#include "cpu/kernels.hpp"
+#include "cpu/runs.hpp"
+#include "cpu/threads.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/random.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::detail::host::HWY_NAMESPACE {
+namespace {
+
+constexpr Dim draws_per_task = 2048;
+
+void random_words(Key key, Dim first, Dim count, std::uint32_t* out) {
+  // A fixed number of Philox blocks side by side, which the compiler turns into vectors.
+  constexpr Dim blocks = 16;
+  for (Dim skipped = first % 4; count > 0; skipped = 0) {
+    std::array<std::uint32_t, 4 * blocks> words;
+    const auto base = static_cast<std::uint64_t>(first / 4);
+    for (std::uint64_t i = 0; i < blocks; ++i) {
+      const PhiloxBlock block = philox(key.bits(), base + i);
+      for (std::size_t k = 0; k < 4; ++k) words[4 * i + k] = block[k];
+    }
+    const Dim taken = std::min(count, 4 * blocks - skipped);
+    out = std::copy_n(words.data() + skipped, taken, out);
+    first += taken;
+    count -= taken;
+  }
+}
+
+/// Sets out[i] = make(i, words), where `words` are element i's own `Words` of the stream.
+template <Dim Words, class T, class Make>
+void draw_each(Key key, const View& out, Make make) {
+  parallel_blocks(out.shape.numel(), draws_per_task, [&](Dim begin, Dim end) {
+    std::array<std::uint32_t, draws_per_task * Words> words;
+    random_words(key, begin * Words, (end - begin) * Words, words.data());
+    T* to = out.as<T>();
+    for (Dim i = begin; i < end; ++i) to[i] = make(i, words.data() + (i - begin) * Words);
+  });
+}
+
+/// In [0, 1), from as many of the 64 bits as T can hold.
+template <class T>
+T unit_interval(const std::uint32_t* words) {
+  constexpr int digits = std::numeric_limits<T>::digits;
+  return static_cast<T>(static_cast<Dim>(join_words(words[0], words[1]) >> (64 - digits))) /
+         static_cast<T>(Dim{1} << digits);
+}
+
+/// Box and Muller's method. Each pair of elements shares a block: a radius and an angle.
+template <class T>
+void draw_normal(Key key, const View& out) {
+  const Dim count = out.shape.numel();
+  parallel_blocks(count, draws_per_task, [&](Dim begin, Dim end) {
+    for (Dim i = begin; i < end; i += 2) {
+      const PhiloxBlock block = philox(key.bits(), static_cast<std::uint64_t>(i / 2));
+      const double radius = std::sqrt(-2 * std::log(1 - unit_interval<double>(block.data())));
+      const double angle = 2 * std::numbers::pi * unit_interval<double>(block.data() + 2);
+      const std::array<double, 2> pair{radius * std::cos(angle), radius * std::sin(angle)};
+      std::copy_n(pair.begin(), std::min<Dim>(2, end - i), out.as<T>() + i);
+    }
+  });
+}
+
+void random(Key key, const Distribution& distribution, const View& out) {
+  switch (distribution.kind) {
+    case Distribution::uniform:
+      return with_floating_type(out.dtype, [&]<class T>(T) {
+        draw_each<2, T>(key, out,
+                        [](Dim, const std::uint32_t* words) { return unit_interval<T>(words); });
+      });
+    case Distribution::normal:
+      return with_floating_type(out.dtype, [&]<class T>(T) { draw_normal<T>(key, out); });
+    case Distribution::integer: {
+      const auto low = static_cast<std::uint64_t>(distribution.low);
+      const std::uint64_t range = static_cast<std::uint64_t>(distribution.high) - low;
+      // Scaling 64 bits is uneven by at most range / 2^64.
+      return draw_each<2, Dim>(key, out, [=](Dim, const std::uint32_t* words) {
+        const auto scaled = static_cast<__uint128_t>(join_words(words[0], words[1])) * range;
+        return static_cast<Dim>(low + static_cast<std::uint64_t>(scaled >> 64));
+      });
+    }
+    case Distribution::bernoulli:
+      return draw_each<1, bool>(key, out,
+                                [threshold = bernoulli_threshold(distribution.p)](
+                                    Dim, const std::uint32_t* word) { return *word < threshold; });
+  }
+}
+
+void dropout(const View& x, double p, Key key, const View& out) {
+  with_floating_type(x.dtype, [&]<class T>(T) {
+    draw_each<1, T>(key, out,
+                    [from = x.as<T>(), threshold = bernoulli_threshold(1 - p),
+                     gain = static_cast<T>(dropout_gain(p))](Dim i, const std::uint32_t* word) {
+                      // Chosen by bits, since a branch here would be mispredicted.
+                      using Bits = hwy::MakeUnsigned<T>;
+                      return std::bit_cast<T>(std::bit_cast<Bits>(from[i] * gain) &
+                                              -static_cast<Bits>(*word < threshold));
+                    });
+  });
+}
+
+}  // namespace
+}  // namespace reel::detail::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace reel::detail::host {
+
+HWY_EXPORT(random_words);
+HWY_EXPORT(random);
+HWY_EXPORT(dropout);
+
+void random_words(Key key, Dim first, Dim count, std::uint32_t* out) {
+  HWY_DYNAMIC_DISPATCH(random_words)(key, first, count, out);
+}
+void random(Key key, const Distribution& distribution, const View& out) {
+  HWY_DYNAMIC_DISPATCH(random)(key, distribution, out);
+}
+void dropout(const View& x, double p, Key key, const View& out) {
+  HWY_DYNAMIC_DISPATCH(dropout)(x, p, key, out);
+}
+
+}  // namespace reel::detail::host
+#endif

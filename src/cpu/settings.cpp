@@ -1,0 +1,78 @@
+#include "cpu/settings.hpp"
+
+#include <hwy/highway.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "core/require.hpp"
+#include "cpu/product.hpp"
+#include "reel/runtime.hpp"
+
+namespace reel {
+namespace detail {
+namespace {
+
+std::atomic<bool> only_blas{false};
+
+/// Found before any target is forced, which hides the others.
+const std::vector<std::int64_t>& available_targets() {
+  static const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  return targets;
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+std::vector<std::string> vector_targets() {
+  std::vector<std::string> names;
+  for (const std::int64_t target : available_targets()) names.emplace_back(hwy::TargetName(target));
+  return names;
+}
+
+void force_vector_target(std::string_view name) {
+  std::int64_t better = 0;
+  std::string names;
+  for (const std::int64_t target : available_targets()) {
+    if (name.empty() || name == hwy::TargetName(target)) {
+      hwy::DisableTargets(better);
+      hwy::GetChosenTarget().Update(hwy::SupportedTargets());
+      return;
+    }
+    better |= target;
+    names += fmt::format(" {}", hwy::TargetName(target));
+  }
+  refuse("there is no vector target '{}' here; there are:{}", name, names);
+}
+
+bool blas_only() {
+  cpu();
+  return only_blas.load(std::memory_order_relaxed);
+}
+void set_blas_only(bool only) {
+  cpu();
+  only_blas = only;
+}
+
+void apply_environment() {
+  const std::string_view gemm = environment("REEL_GEMM");
+  require(gemm.empty() || gemm == "blas", "REEL_GEMM must be 'blas' or unset, not '{}'", gemm);
+  if (!gemm.empty()) only_blas = true;
+  const std::string_view target = environment("REEL_VECTOR_TARGET");
+  if (!target.empty()) force_vector_target(target);
+}
+
+}  // namespace detail
+
+CpuInfo cpu_info() {
+  cpu();
+  return {hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
+          detail::host::blas_kernel_name(),
+          !detail::blas_only() && detail::host::has_tile_kernel()};
+}
+
+}  // namespace reel

@@ -1,0 +1,172 @@
+// What the vector kernels share. Highway includes a kernel's file once for each target, and this
+// guard lets the header in again each time.
+#if defined(REEL_CPU_SIMD_HPP) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_CPU_SIMD_HPP
+#undef REEL_CPU_SIMD_HPP
+#else
+#define REEL_CPU_SIMD_HPP
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+
+#include "reel/shape.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::detail::host::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class V>
+using Lane = hn::TFromV<V>;
+
+/// A constant, since the targets whose vectors have no fixed size are switched off.
+template <class T>
+constexpr Dim lanes = static_cast<Dim>(hn::MaxLanes(Tag<T>{}));
+
+template <class T>
+HWY_INLINE Vec<T> splat(double value) {
+  return hn::Set(Tag<T>{}, static_cast<T>(value));
+}
+template <class T>
+HWY_INLINE Vec<T> load(const T* from) {
+  return hn::LoadU(Tag<T>{}, from);
+}
+template <class T>
+HWY_INLINE void store(Vec<T> v, T* to) {
+  hn::StoreU(v, Tag<T>{}, to);
+}
+
+/// The place of one whole vector in a row.
+template <class T>
+struct Whole {
+  Dim index;
+
+  HWY_INLINE Vec<T> load(const T* row) const { return HWY_NAMESPACE::load(row + index); }
+  HWY_INLINE void store(Vec<T> v, T* row) const { HWY_NAMESPACE::store(v, row + index); }
+  HWY_INLINE Vec<T> or_else(Vec<T> v, Vec<T> /*beyond*/) const { return v; }
+};
+
+/// The ragged end of a row. It runs the same arithmetic as the rest, so an element's bits do not
+/// depend on where it lies.
+template <class T>
+struct Ragged {
+  Dim index;
+  Dim count;
+
+  HWY_INLINE auto mask() const { return hn::FirstN(Tag<T>{}, static_cast<std::size_t>(count)); }
+  /// v, with `beyond` in the lanes past the end.
+  HWY_INLINE Vec<T> or_else(Vec<T> v, Vec<T> beyond) const {
+    return hn::IfThenElse(mask(), v, beyond);
+  }
+
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_INLINE Vec<T> load(const T* row) const {
+    std::array<T, lanes<T>> padded{};
+    std::copy_n(row + index, count, padded.data());
+    return HWY_NAMESPACE::load(padded.data());
+  }
+  HWY_INLINE void store(Vec<T> v, T* row) const {
+    std::array<T, lanes<T>> padded;
+    HWY_NAMESPACE::store(v, padded.data());
+    std::copy_n(padded.data(), count, row + index);
+  }
+#else
+  HWY_INLINE Vec<T> load(const T* row) const {
+    return hn::MaskedLoad(mask(), Tag<T>{}, row + index);
+  }
+  HWY_INLINE void store(Vec<T> v, T* row) const {
+    hn::BlendedStore(v, mask(), Tag<T>{}, row + index);
+  }
+#endif
+};
+
+/// Calls body(at) for each vector of the elements from `begin` to `end`.
+template <class T, class Body>
+HWY_INLINE HWY_FLATTEN void for_each_vector(Dim begin, Dim end, Body body) {
+  Dim index = begin;
+  for (; index + lanes<T> <= end; index += lanes<T>) body(Whole<T>{index});
+  if constexpr (lanes<T> != 1) {
+    if (index < end) body(Ragged<T>{index, end - index});
+  }
+}
+
+/// The sum of term(at) over a row. Blocks are added in f64, so a long row loses no accuracy.
+template <class T, class Term>
+HWY_INLINE double sum_over(Dim count, Term term) {
+  constexpr Dim block = 128 * lanes<T>;
+  double total = 0;
+  for (Dim begin = 0; begin < count; begin += block) {
+    Vec<T> partial = splat<T>(0);
+    for_each_vector<T>(begin, std::min(count, begin + block),
+                       [&](auto at) { partial += at.or_else(term(at), splat<T>(0)); });
+    total += hn::GetLane(hn::SumOfLanes(Tag<T>{}, partial));
+  }
+  return total;
+}
+
+/// f of each lane, for functions that have no vector form here.
+template <class V, class F>
+HWY_INLINE V each_lane(V v, F f) {
+  std::array<Lane<V>, lanes<Lane<V>>> values;
+  store(v, values.data());
+  for (Lane<V>& value : values) value = static_cast<Lane<V>>(f(value));
+  return load(values.data());
+}
+
+/// to[j][i] = from[i][j], for a square of one vector's width.
+template <class T>
+HWY_INLINE void transpose_square(const T* from, [[maybe_unused]] Dim from_stride, T* to,
+                                 [[maybe_unused]] Dim to_stride) {
+  constexpr int size = lanes<T>;
+  if constexpr (size == 1) {
+    *to = *from;
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    // Each round moves the lowest bit of a lane's index to the top of its vector's, and the
+    // lowest bit of the vector's to the top of the lane's.
+    std::array<Vec<T>, size> rows;
+#pragma GCC unroll 16
+    for (int i = 0; i < size; ++i) rows[i] = load(from + i * from_stride);
+#pragma GCC unroll 4
+    for (int round = 1; round < size; round *= 2) {
+      const std::array<Vec<T>, size> old = rows;
+#pragma GCC unroll 8
+      for (int i = 0; i < size / 2; ++i) {
+        rows[i] = hn::ConcatEven(Tag<T>{}, old[2 * i + 1], old[2 * i]);
+        rows[i + size / 2] = hn::ConcatOdd(Tag<T>{}, old[2 * i + 1], old[2 * i]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < size; ++i) store(rows[i], to + i * to_stride);
+#endif
+  }
+}
+
+/// to[j][i] = from[i][j], for `from` [rows, columns].
+template <class T>
+void transpose(const T* from, Dim from_stride, Dim rows, Dim columns, T* to, Dim to_stride) {
+  const Dim whole_rows = rows / lanes<T> * lanes<T>;
+  const Dim whole_columns = columns / lanes<T> * lanes<T>;
+  for (Dim i = 0; i < whole_rows; i += lanes<T>) {
+    for (Dim j = 0; j < whole_columns; j += lanes<T>) {
+      transpose_square(from + i * from_stride + j, from_stride, to + j * to_stride + i, to_stride);
+    }
+  }
+  for (Dim i = whole_columns == columns ? whole_rows : 0; i < rows; ++i) {
+    for (Dim j = i < whole_rows ? whole_columns : 0; j < columns; ++j) {
+      to[j * to_stride + i] = from[i * from_stride + j];
+    }
+  }
+}
+
+}  // namespace reel::detail::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,100 @@
+#include "cpu/threads.hpp"
+
+#include <omp.h>
+
+#include <atomic>
+#include <exception>
+#include <vector>
+
+#include "core/require.hpp"
+#include "cpu/paths.hpp"
+#include "reel/modes.hpp"
+#include "reel/runtime.hpp"
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+namespace reel {
+namespace {
+
+constexpr Dim most_threads = 4096;
+
+std::atomic<Dim>& thread_setting() {
+  static std::atomic<Dim> count{omp_get_max_threads()};
+  return count;
+}
+
+}  // namespace
+
+Dim threads() { return thread_setting().load(std::memory_order_relaxed); }
+
+void set_threads(Dim count, Where where) {
+  const Frame frame("set_threads", where);
+  detail::require(count >= 1 && count <= most_threads, "the count must be from 1 to {}, not {}",
+                  most_threads, count);
+  thread_setting() = count;
+}
+
+namespace detail::host {
+namespace {
+
+thread_local bool in_task = false;
+
+/// One thread's consecutive tasks. The next op gives it the same part of a tensor, which is then
+/// still in its cache.
+struct alignas(64) Share {
+  std::atomic<Dim> next;
+  Dim end;
+};
+
+void run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
+  std::vector<Share> shares(static_cast<std::size_t>(team));
+  for (int i = 0; i < team; ++i) {
+    shares[i].next.store(count * i / team, std::memory_order_relaxed);
+    shares[i].end = count * (i + 1) / team;
+  }
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(team)
+  try {
+    const ModeGuard inside(in_task, true);
+    // After its own share, a thread helps with the others'.
+    for (int i = 0; i < team; ++i) {
+      Share& share = shares[(omp_get_thread_num() + i) % team];
+      for (Dim task = 0; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+        body(task);
+      }
+    }
+  } catch (...) {
+#pragma omp critical(reel_task_failure)
+    failure = std::current_exception();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
+  if (count > 1 && !in_task && threads() > 1) {
+    ++times_taken(Path::threaded);
+    // Always the whole team: OpenMP ends the threads that a smaller one leaves out.
+    return run_on_team(count, static_cast<int>(threads()), body);
+  }
+  const ModeGuard inside(in_task, true);
+  for (Dim task = 0; task < count; ++task) body(task);
+}
+
+#ifdef __SSE__
+FlushSubnormals::FlushSubnormals() : previous_(_MM_GET_FLUSH_ZERO_MODE()) {
+  if (previous_ != _MM_FLUSH_ZERO_ON) _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
+}
+FlushSubnormals::~FlushSubnormals() {
+  if (previous_ != _MM_FLUSH_ZERO_ON) _MM_SET_FLUSH_ZERO_MODE(previous_);
+}
+#else
+FlushSubnormals::FlushSubnormals() = default;
+FlushSubnormals::~FlushSubnormals() = default;
+#endif
+
+}  // namespace detail::host
+}  // namespace reel

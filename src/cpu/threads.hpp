@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/function_ref.hpp"
+#include "core/view.hpp"
+
+namespace reel::detail::host {
+
+/// The elements of light work that are worth a task of their own.
+constexpr Dim grain = 8192;
+
+/// Runs body(0) to body(count - 1), each once, on any threads and in any order. So what a task
+/// computes must not depend on the thread count. Inside a task, it is a plain loop.
+/// An exception from a task is thrown again here.
+void parallel_for(Dim count, FunctionRef<void(Dim)> body);
+
+/// Calls body(begin, end) for consecutive blocks of [0, count).
+inline void parallel_blocks(Dim count, Dim block, FunctionRef<void(Dim, Dim)> body) {
+  parallel_for(ceil_div(count, block),
+               [&](Dim task) { body(task * block, std::min(count, (task + 1) * block)); });
+}
+
+/// The rows of a given width that make up a task.
+inline Dim rows_per_task(Dim width) { return ceil_div(grain, std::max<Dim>(width, 1)); }
+
+/// While it lives, this thread's subnormal results become zero. x86 is many times slower on
+/// them, and the far tail of a softmax is full of them.
+class FlushSubnormals {
+ public:
+  FlushSubnormals();
+  FlushSubnormals(const FlushSubnormals&) = delete;
+  FlushSubnormals& operator=(const FlushSubnormals&) = delete;
+  ~FlushSubnormals();
+
+ private:
+  [[maybe_unused]] unsigned previous_ = 0;
+};
+
+}  // namespace reel::detail::host
