@@ -1,0 +1,105 @@
+#include "reel/ops/arithmetic.hpp"
+
+#include "ops/support.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/logic.hpp"
+
+namespace reel {
+
+using namespace detail;
+
+namespace {
+
+Tensor compute(Binary op, const Operands& in) {
+  require_numeric(in.a);
+  Tensor y = allocate(in.shape, in.a.options());
+  backend(y).binary(op, view(in.a, in.shape), view(in.b, in.shape), view(y));
+  return y;
+}
+
+Tensor extreme(const Frame& frame, Binary op, const Operands& in) {
+  return record(
+      frame, compute(op, in), {.inputs = {in.a, in.b}, .saved = {in.a, in.b}}, [op](Backward& b) {
+        const Tensor share = where(b.saved(0) == b.saved(1), b.grad() / 2, b.grad());
+        for (const Dim input : {0, 1}) {
+          if (!b.needs(input)) continue;
+          const Tensor own = b.saved(input);
+          const Tensor other = b.saved(1 - input);
+          b.set(input, where(op == Binary::maximum ? own < other : own > other, 0, share));
+        }
+      });
+}
+
+}  // namespace
+
+Tensor operator+(const Operand& a, const Operand& b) {
+  const Frame frame("add", Access::where(a));
+  const Operands in = operands(a, b);
+  return record(frame, compute(Binary::add, in), {.inputs = {in.a, in.b}}, [](Backward& b) {
+    b.set(0, b.grad());
+    b.set(1, b.grad());
+  });
+}
+
+Tensor operator-(const Operand& a, const Operand& b) {
+  const Frame frame("subtract", Access::where(a));
+  const Operands in = operands(a, b);
+  return record(frame, compute(Binary::subtract, in), {.inputs = {in.a, in.b}}, [](Backward& b) {
+    b.set(0, b.grad());
+    if (b.needs(1)) b.set(1, -b.grad());
+  });
+}
+
+Tensor operator*(const Operand& a, const Operand& b) {
+  const Frame frame("multiply", Access::where(a));
+  const Operands in = operands(a, b);
+  return record(frame, compute(Binary::multiply, in),
+                {.inputs = {in.a, in.b}, .saved = {saved_for(in.b, in.a), saved_for(in.a, in.b)}},
+                [](Backward& b) {
+                  if (b.needs(0)) b.set(0, b.grad() * b.saved(1));
+                  if (b.needs(1)) b.set(1, b.grad() * b.saved(0));
+                });
+}
+
+Tensor operator/(const Operand& a, const Operand& b) {
+  const Frame frame("divide", Access::where(a));
+  const Operands in = operands(a, b);
+  require_floating(in.a, "the operands");
+  return record(frame, compute(Binary::divide, in),
+                {.inputs = {in.a, in.b}, .saved = {in.b}, .save_output = is_tracked(in.b)},
+                [](Backward& b) {
+                  const Tensor over_divisor = b.grad() / b.saved(0);
+                  b.set(0, over_divisor);
+                  if (b.needs(1)) b.set(1, -(over_divisor * b.output()));
+                });
+}
+
+Tensor operator-(const Operand& x) {
+  const Frame frame("negate", Access::where(x));
+  if (const Tensor* tensor = Access::tensor(x)) require_numeric(*tensor);
+  const Operands in = operands(x, -1);
+  return record(frame, compute(Binary::multiply, in), {.inputs = {in.a}},
+                [](Backward& b) { b.set(0, -b.grad()); });
+}
+
+Tensor maximum(const Operand& a, const Operand& b) {
+  const Frame frame("maximum", Access::where(a));
+  return extreme(frame, Binary::maximum, operands(a, b));
+}
+
+Tensor minimum(const Operand& a, const Operand& b) {
+  const Frame frame("minimum", Access::where(a));
+  return extreme(frame, Binary::minimum, operands(a, b));
+}
+
+Tensor clamp(const Tensor& x, Scalar low, Scalar high, Where where) {
+  const Frame frame("clamp", where);
+  require_numeric(x);
+  require(low.as<double>() <= high.as<double>(), "the low bound {} is not at most the high one, {}",
+          low.as<double>(), high.as<double>());
+  const Tensor floor = full({}, low, x.options());
+  const Tensor ceiling = full({}, high, x.options());
+  return reel::where(x < floor, floor, reel::where(x > ceiling, ceiling, x));
+}
+
+}  // namespace reel

@@ -1,0 +1,95 @@
+#include "reel/ops/products.hpp"
+
+#include "ops/support.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/reductions.hpp"
+#include "reel/ops/views.hpp"
+
+namespace reel {
+
+using namespace detail;
+
+namespace {
+
+/// [..., width] as [rows, width].
+Shape matrix_shape(const Shape& shape) { return {shape.first(-1).numel(), shape[-1]}; }
+
+/// Gives an input the product of two matrices as its gradient. Where there is a gradient
+/// already, the product adds into it.
+void set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right) {
+  if (const Tensor total = running_total(b, input); total.defined()) {
+    const Tensor out = reshaped(total, {left.shape()[0], right.shape()[1]});
+    backend(out).matmul(view(left), view(right), view(out), true);
+  } else {
+    b.set(input, reshape(matmul(left, right), b.input_shape(input)));
+  }
+}
+
+void linear_backward(Backward& b) {
+  const Tensor grad = reshape(b.grad(), matrix_shape(b.grad().shape()));
+  if (b.needs(2)) b.set(2, sum(grad, 0));
+  if (b.needs(1)) {
+    set_product(b, 1, transpose(grad), reshape(b.saved(0), matrix_shape(b.saved(0).shape())));
+  }
+  // Last, so that it is still in the cache for the next rule.
+  if (b.needs(0)) set_product(b, 0, grad, b.saved(1));
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
+  const Frame frame("matmul", where);
+  require_floating(a, "the factors");
+  require_rank(a, 1, "the first factor");
+  require_rank(b, 1, "the second factor");
+  require_same_kind(b, a, "the second factor");
+  require(a.shape()[-1] == b.shape()[b.rank() == 1 ? 0 : -2],
+          "the inner sizes of {} and {} must be equal", a.shape(), b.shape());
+  if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, 0), b), -2);
+  if (a.rank() > 2 && b.rank() == 2) {
+    const Tensor rows = matmul(reshape(a, matrix_shape(a.shape())), b);
+    return reshape(rows, with_size(a.shape(), -1, b.shape()[1]));
+  }
+
+  const Shape batch = broadcast_shapes(a.shape().first(-2), b.shape().first(-2));
+  Tensor y = allocate(join(batch, {a.shape()[-2], b.shape()[-1]}), a.options());
+  backend(y).matmul(view(a, join(batch, a.shape().from(-2))),
+                    view(b, join(batch, b.shape().from(-2))), view(y), false);
+  return record(frame, std::move(y),
+                {.inputs = {a, b}, .saved = {saved_for(b, a), saved_for(a, b)}}, [](Backward& b) {
+                  if (b.needs(0)) b.set(0, matmul(b.grad(), transpose(b.saved(1))));
+                  if (b.needs(1)) b.set(1, matmul(transpose(b.saved(0)), b.grad()));
+                });
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where where) {
+  const Frame frame("linear", where);
+  require_floating(x);
+  require(weight.rank() == 2, "the weight {} must be [out, in]", weight.shape());
+  const Dim outputs = weight.shape()[0];
+  require(x.rank() > 0 && x.shape()[-1] == weight.shape()[1],
+          "input {} must end in {}, to match weight {}", x.shape(), weight.shape()[1],
+          weight.shape());
+  if (bias.defined()) {
+    require(bias.shape() == Shape{outputs}, "the bias {} must be [{}], to match weight {}",
+            bias.shape(), outputs, weight.shape());
+  }
+  require_same_kind(x, weight, "the input");
+  require_same_kind(bias, weight, "the bias");
+
+  if (FusedKernels* kernels = fused(x)) {
+    Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
+    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(weight),
+                        view(packed(bias)), view(reshaped(y, matrix_shape(y.shape()))))) {
+      return record(
+          frame, std::move(y),
+          {.inputs = {x, weight, bias}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
+          [](Backward& b) { linear_backward(b); });
+    }
+  }
+  const Tensor product = matmul(x, transpose(weight));
+  return bias.defined() ? product + bias : product;
+}
+
+}  // namespace reel
