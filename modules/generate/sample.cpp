@@ -24,6 +24,7 @@ namespace {
 Tensor nucleus(const Tensor& sorted, double top_p) {
   const Tensor probabilities = softmax(sorted);
   const Tensor keep = cumsum(probabilities, -1) - probabilities < top_p;
+  // Not an infinity, which anomaly detection would report.
   return masked_fill(sorted, keep, std::numeric_limits<double>::lowest());
 }
 
