@@ -1,1 +1,22 @@
+find_package(CLI11 REQUIRED)
 
+add_library(benchmark_harness STATIC harness.cpp)
+target_link_libraries(benchmark_harness
+  PUBLIC reel::reel nlohmann_json::nlohmann_json
+  PRIVATE CLI11::CLI11)
+# The harness is not timed, and optimising CLI11 would only slow the build.
+target_compile_options(benchmark_harness PRIVATE -O0)
+
+foreach(benchmark train_step conv_transpose small_op)
+  add_executable(${benchmark} ${benchmark}.cpp)
+  target_link_libraries(${benchmark} PRIVATE benchmark_harness)
+endforeach()
+target_compile_definitions(train_step PRIVATE
+  REEL_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads.json")
+
+# PyTorch counts as many parameters, and an untrained model's loss is a little over ln 65.
+if(REEL_BUILD_TESTS)
+  add_test(NAME benchmark_train_step COMMAND train_step tiny --steps 1)
+  set_tests_properties(benchmark_train_step PROPERTIES
+    PASS_REGULAR_EXPRESSION "\"parameters\":809856,.*\"loss\":4\\.[12]")
+endif()

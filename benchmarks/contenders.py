@@ -1,0 +1,117 @@
+"""The programs that compare.py times, each with the environment that is fair to it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parent / "build"
+
+# Which of PyTorch's builds is the faster depends on the CPU.
+CONDA_BUILDS = {
+    "openblas": ["pytorch=*=cpu_generic*", "libblas=*=*openblas"],
+    "mkl": ["pytorch=*=cpu_mkl*"],
+}
+# Settings that would slow or speed up one side, were the caller's shell to have them.
+CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM")
+# Keeps glibc from handing freed tensors back to the system, which costs PyTorch page faults.
+TUNED_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(16 << 30), "MALLOC_MMAP_MAX_": "0"}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    program: str
+    twin: str
+    arguments: tuple[str, ...] = ()
+    # How far the two sides' losses may lie apart.
+    tolerance: float = 0.01
+    modes: tuple[str, ...] = ("eager", "compile")
+
+
+@dataclass(frozen=True)
+class Run:
+    step_ms: float
+    peak_rss_mb: int
+    loss: float
+    parameters: int
+    blas_kernel: str
+    vector_target: str
+
+
+class Contender:
+    def __init__(self, name: str, command: list[str], settings: dict[str, str]) -> None:
+        self.name, self.command, self.settings = name, command, settings
+        self.runs: list[Run] = []
+
+    def run(self, threads: int) -> Run:
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(CLEARED)}
+        counts = {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "OPENBLAS", "MKL")}
+        done = subprocess.run(
+            [*self.command, "--threads", str(threads)],
+            env=inherited | counts | self.settings,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode != 0:
+            sys.exit(f"{self.name} failed with status {done.returncode}:\n{done.stderr}")
+        line = json.loads(done.stdout.splitlines()[-1])
+        # JSON has no NaN, so reel prints null.
+        line["loss"] = float("nan") if line["loss"] is None else line["loss"]
+        self.runs.append(Run(**{key: line[key] for key in Run.__annotations__}))
+        return self.runs[-1]
+
+
+def reel_contenders(benchmark: Benchmark, flags: list[str]) -> list[Contender]:
+    program = BUILD / "benchmarks" / benchmark.program
+    if not program.exists():
+        sys.exit(f"{program} is not built; run ./dev bench")
+    command = [str(program), *benchmark.arguments, *flags]
+    return [
+        Contender("reel", command, {}),
+        Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"}),
+    ]
+
+
+def torch_contenders(
+    benchmark: Benchmark, flags: list[str], prefix: Path, modes: list[str]
+) -> list[Contender]:
+    """Each mode with malloc tuned for speed, and eager untuned, which may need less memory."""
+    command = [str(prefix / "bin/python"), str(HERE / benchmark.twin), *benchmark.arguments, *flags]
+    # Without this, torch.compile's code is scalar in conda-forge's builds.
+    sleef = prefix / "lib/libsleef.so"
+    preload = {"LD_PRELOAD": str(sleef)} if sleef.exists() else {}
+    name = f"PyTorch {prefix.name}"
+    contenders = [
+        Contender(f"{name}, {mode}", [*command, "--mode", mode], TUNED_MALLOC | preload)
+        for mode in benchmark.modes
+        if mode in modes
+    ]
+    if "plain" in modes:
+        contenders.append(Contender(f"{name}, plain", command, {}))
+    return contenders
+
+
+def create_peers() -> None:
+    if not shutil.which("micromamba"):
+        sys.exit("--create-peers needs micromamba on the PATH")
+    for name, packages in CONDA_BUILDS.items():
+        prefix = BUILD / "peers" / name
+        if not (prefix / "bin/python").exists():
+            create = ["micromamba", "create", "--yes", "--prefix", str(prefix), "-c", "conda-forge"]
+            subprocess.run([*create, *packages, "numpy", "setuptools"], check=True)
+
+
+def find_peers(given: list[Path]) -> list[Path]:
+    """Those given, or else those in REEL_PEERS, or else those under build/peers."""
+    listed = [Path(entry) for entry in os.environ.get("REEL_PEERS", "").split(":") if entry]
+    peers = given or listed or sorted((BUILD / "peers").glob("*"))
+    if not peers:
+        sys.exit("no PyTorch to compare with: pass --peer PREFIX, or --create-peers")
+    for prefix in peers:
+        if not (prefix / "bin/python").exists():
+            sys.exit(f"{prefix} is not a Python environment: it has no bin/python")
+    return [prefix.resolve() for prefix in peers]

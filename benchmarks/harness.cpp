@@ -1,0 +1,73 @@
+#include "harness.hpp"
+
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "reel/runtime.hpp"
+
+namespace reel::bench {
+namespace {
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double rounded(double value, int decimals) {
+  const double factor = std::pow(10, decimals);
+  return std::round(value * factor) / factor;
+}
+
+}  // namespace
+
+Flags parse_flags(int argc, char** argv, const std::string& description,
+                  const std::vector<std::string>& workloads) {
+  Flags flags;
+  Dim thread_count = threads();
+  CLI::App app(description);
+  app.add_option("--threads", thread_count, "Threads for each op")->check(CLI::Range(1, 1024));
+  app.add_option("--steps", flags.steps, "Steps to time")->check(CLI::Range(1, 1'000'000));
+  if (!workloads.empty()) {
+    app.add_option("workload", flags.workload, "Sizes, from workloads.json")
+        ->required()
+        ->check(CLI::IsMember(workloads));
+    app.add_option("--attention-dropout", flags.attention_dropout, "On the attention weights")
+        ->check(CLI::Range(0.0, 1.0));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    std::exit(app.exit(error));
+  }
+  set_threads(thread_count);
+  return flags;
+}
+
+void print(const Result& result) {
+  const double seconds = median({result.seconds.begin() + warmup, result.seconds.end()});
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  const CpuInfo cpu = cpu_info();
+  const nlohmann::ordered_json line = {
+      {"system", cpu.tile_kernel ? "reel" : "reel, OpenBLAS only"},
+      {"workload", result.workload},
+      {"precision", "fp32"},
+      {"threads", threads()},
+      {"parameters", result.parameters},
+      {"step_ms", rounded(seconds * 1e3, 6)},
+      {"gflops", std::lround(result.flops / seconds / 1e9)},
+      {"peak_rss_mb", usage.ru_maxrss / 1024},
+      {"loss", rounded(result.loss, 4)},
+      {"blas_kernel", cpu.blas_kernel},
+      {"vector_target", cpu.vector_target},
+  };
+  std::cout << line << '\n';
+}
+
+}  // namespace reel::bench

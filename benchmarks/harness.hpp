@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "reel/shape.hpp"
+
+// What the benchmarks share: flags, timing, and the line of JSON that compare.py reads.
+namespace reel::bench {
+
+/// Steps that run first and are not counted.
+inline constexpr Dim warmup = 2;
+
+struct Flags {
+  std::string workload;
+  double attention_dropout = 0;
+  /// 0 leaves the choice to the benchmark.
+  Dim steps = 0;
+
+  Dim steps_or(Dim usual) const { return warmup + (steps > 0 ? steps : usual); }
+};
+
+/// Applies --threads, and exits on a bad flag. Only a benchmark that names `workloads` takes one,
+/// and with it --attention-dropout.
+Flags parse_flags(int argc, char** argv, const std::string& description,
+                  const std::vector<std::string>& workloads = {});
+
+double seconds_of(const auto& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+struct Result {
+  std::string workload;
+  Dim parameters = 0;
+  /// Of one step.
+  double flops = 0;
+  /// Of each step, the warm-up included.
+  std::vector<double> seconds{};
+  /// A number from the last step, which the PyTorch twin must match.
+  double loss = 0;
+};
+
+void print(const Result& result);
+
+}  // namespace reel::bench
