@@ -1,0 +1,22 @@
+# Installs the library, then builds and runs tests/consumer against that, as a user's project would.
+if(CMAKE_VERSION VERSION_LESS 3.25)
+  message(STATUS "The consumer test needs CMake 3.25, and is left out")
+  return()
+endif()
+
+set(work ${PROJECT_BINARY_DIR}/consumer)
+add_test(NAME consumer_clean COMMAND ${CMAKE_COMMAND} -E rm -rf ${work})
+add_test(NAME consumer_install
+  COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${work}/prefix)
+add_test(NAME consumer
+  COMMAND ${CMAKE_CTEST_COMMAND}
+    --build-and-test ${PROJECT_SOURCE_DIR}/tests/consumer ${work}/build
+    --build-generator ${CMAKE_GENERATOR}
+    --build-options -DCMAKE_PREFIX_PATH=${work}/prefix
+                    -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
+    --test-command consumer)
+
+set_tests_properties(consumer_clean PROPERTIES FIXTURES_SETUP empty_prefix)
+set_tests_properties(consumer_install PROPERTIES
+  FIXTURES_REQUIRED empty_prefix FIXTURES_SETUP installed_library)
+set_tests_properties(consumer PROPERTIES FIXTURES_REQUIRED installed_library)
