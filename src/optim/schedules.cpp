@@ -20,11 +20,10 @@ double warm_up_and_decay(Dim step, const DecayOptions& options, double (*height)
   const auto [steps, warmup, floor] = options;
   require_step(step);
   require(steps > 0, "steps must be positive, not {}", steps);
-  require(warmup >= 0 && warmup <= steps, "warmup must be from 0 to steps, {}, not {}", steps,
-          warmup);
+  require(warmup >= 0, "warmup must be at least 0, not {}", warmup);
   require(floor >= 0 && floor <= 1, "floor is a factor on the rate, from 0 to 1, not {}", floor);
-  if (step < warmup) return ratio(step + 1, warmup);
   if (step >= steps) return floor;
+  if (step < warmup) return ratio(step + 1, warmup);
   return floor + (1 - floor) * height(ratio(step - warmup, steps - warmup));
 }
 
