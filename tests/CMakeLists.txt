@@ -28,3 +28,5 @@ foreach(name reference reference_blas)
   add_test(NAME ${name} COMMAND reference_cases ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases)
 endforeach()
 set_tests_properties(reference_blas PROPERTIES ENVIRONMENT REEL_GEMM=blas)
+
+include(${PROJECT_SOURCE_DIR}/cmake/consumer_test.cmake)
