@@ -38,4 +38,15 @@ class DetectAnomalies : detail::ModeGuard {
   DetectAnomalies();
 };
 
+/// `full` is the tensors' own dtype.
+enum class Precision { full, bf16 };
+
+/// With bf16, matrix products and attention on f32 tensors round their operands to bf16 and add
+/// up in f32. So does their backward pass, wherever it runs. All tensors stay f32. On a CPU
+/// without bf16 instructions nothing changes; `cpu_info().bf16_products` says which you get.
+class MixedPrecision : detail::ModeGuard {
+ public:
+  explicit MixedPrecision(Precision precision = Precision::bf16);
+};
+
 }  // namespace reel

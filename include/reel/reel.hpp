@@ -52,6 +52,7 @@
 #include "reel/optim/optimizer.hpp"
 #include "reel/optim/schedules.hpp"
 #include "reel/optim/sgd.hpp"
+#include "reel/profiler.hpp"
 #include "reel/random.hpp"
 #include "reel/runtime.hpp"
 #include "reel/shape.hpp"

@@ -13,6 +13,7 @@ struct Modes {
   bool recording = true;
   bool fusion = true;
   bool anomalies = false;
+  bool bf16_products = false;
   /// Set while a checkpointed block runs.
   Capture* capture = nullptr;
 };
@@ -21,6 +22,8 @@ inline Modes& modes() {
   static thread_local constinit Modes current;
   return current;
 }
+
+inline Precision precision() { return modes().bf16_products ? Precision::bf16 : Precision::full; }
 
 /// Whether an op on x is recorded.
 inline bool is_tracked(const Tensor& x) { return modes().recording && x.requires_grad(); }

@@ -40,6 +40,8 @@ struct Node {
   std::vector<Saved> saved;
   std::size_t first_saved_output = 0;
   bool released = false;
+  /// Backward multiplies as forward did, wherever it is called from.
+  bool bf16_products = false;
   std::shared_ptr<Recomputation> recomputation;
 
   /// Null for a variable.

@@ -7,6 +7,7 @@
 #include "autograd/modes.hpp"
 #include "core/layout.hpp"
 #include "core/require.hpp"
+#include "core/timeline.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/factories.hpp"
@@ -93,6 +94,8 @@ void run_rule(NodeRun& run) {
   Node& node = *run.node;
   Frame frame("backward", {});
   Access::resume(frame, node.site);
+  if (Timeline::current() != nullptr) Timeline::current()->begin(frame, Timeline::Kind::derivative);
+  const ModeGuard precision(modes().bf16_products, node.bf16_products);
   if (node.recomputation) node.recomputation->restore(node);
   {
     const ModeGuard unchecked(modes().anomalies, false);

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include "core/access.hpp"
+#include "core/timeline.hpp"
 
 namespace reel {
 namespace {
+
+using detail::Timeline;
 
 thread_local const Frame* innermost = nullptr;
 
@@ -27,6 +30,10 @@ Frame::Frame(const char* name, Where where)
     module_ = outer_->module_;
     if (outer_->role_ != Role::module) reported_name_ = outer_->reported_name_;
   }
+  // The ops inside a composition are a part of it, and get no event of their own.
+  if (Timeline::current() != nullptr && (outer_ == nullptr || outer_->role_ == Role::module)) {
+    Timeline::current()->begin(*this, Timeline::Kind::op);
+  }
   innermost = this;
 }
 
@@ -35,9 +42,13 @@ Frame::Frame(const char* kind, const std::shared_ptr<const std::string>& path, W
   role_ = Role::module;
   reported_name_ = kind;
   module_ = &path;
+  if (Timeline::current() != nullptr) Timeline::current()->begin(*this, Timeline::Kind::module);
 }
 
-Frame::~Frame() { innermost = outer_; }
+Frame::~Frame() {
+  if (Timeline::current() != nullptr) Timeline::current()->end(*this);
+  innermost = outer_;
+}
 
 void fail(std::string_view message) {
   if (innermost == nullptr) throw Error(std::string(message));
