@@ -7,13 +7,19 @@
 
 namespace reel {
 
-enum class DType : std::uint8_t { f32, f64, i64, boolean };
+/// bf16 is for storage: it can be cast, viewed, joined, indexed, saved and loaded, and has no
+/// gradient. Of the ops that compute, `linear`, `embedding` and the norms take it, as the weights
+/// for f32 activations.
+enum class DType : std::uint8_t { f32, f64, i64, boolean, bf16 };
 
-constexpr bool is_floating(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::bf16;
+}
 
 /// The bytes in one element.
 constexpr std::int64_t size_of(DType dtype) {
   if (dtype == DType::boolean) return 1;
+  if (dtype == DType::bf16) return 2;
   return dtype == DType::f32 ? 4 : 8;
 }
 

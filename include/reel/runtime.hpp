@@ -32,6 +32,8 @@ struct CpuInfo {
   std::string blas_kernel{};
   /// False if REEL_GEMM=blas, or the CPU, sends every product to OpenBLAS.
   bool tile_kernel = false;
+  /// Whether MixedPrecision gets bf16 products. It takes AVX-512 BF16, and the tile kernel.
+  bool bf16_products = false;
 };
 
 CpuInfo cpu_info();

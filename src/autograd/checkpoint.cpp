@@ -38,7 +38,8 @@ Recomputation::Recomputation(std::function<Tensor()> block, const Capture& first
     : block_(std::move(block)),
       nodes_(first_run.nodes.begin(), first_run.nodes.end()),
       inputs_(first_run.inputs),
-      fusion_(modes().fusion) {}
+      fusion_(modes().fusion),
+      bf16_products_(modes().bf16_products) {}
 
 void Recomputation::check_inputs() const {
   for (const Saved& input : inputs_) {
@@ -53,6 +54,7 @@ void Recomputation::restore(const Node& node) const {
   if (std::none_of(node.saved.begin(), node.saved.end(), std::mem_fn(&Saved::dropped))) return;
   const ModeGuard recording(modes().recording, true);
   const ModeGuard fusion(modes().fusion, fusion_);
+  const ModeGuard precision(modes().bf16_products, bf16_products_);
   Capture again;
   run_captured(block_, again);
 

@@ -34,6 +34,7 @@ class Recomputation {
   std::vector<std::weak_ptr<Node>> nodes_;
   std::vector<Saved> inputs_;
   bool fusion_;
+  bool bf16_products_;
 };
 
 }  // namespace reel::detail

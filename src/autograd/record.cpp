@@ -20,6 +20,7 @@ Saved keep(const Tensor& x) { return x.defined() ? Saved{x, edge_of(x), version(
 void set_frozen(const Tensor& x, bool frozen) {
   const std::shared_ptr<Node>& node = impl(x).edge.node;
   require(node && node->is_variable(), "the tensor is neither a parameter nor a variable");
+  require(frozen || x.dtype() != DType::bf16, "a bf16 tensor has no gradient; train in f32");
   impl(x).frozen = frozen;
 }
 
@@ -39,6 +40,8 @@ void detail::record(const Frame& frame, std::span<Tensor> outputs, const Recordi
       std::none_of(outputs.begin(), outputs.end(), is_real)) {
     return;
   }
+
+  require(outputs.front().dtype() != DType::bf16, "a bf16 tensor has no gradient; detach first");
 
   const std::shared_ptr<Node> node = make_node(frame);
   node->rule = rule.call;
@@ -63,7 +66,9 @@ Tensor variable(const Tensor& x, Where where) {
   require(is_floating(x.dtype()), "only a floating tensor can have a gradient, not {}", x.dtype());
   std::shared_ptr<Node> node = make_node(frame);
   node->outputs.push_back({x.shape(), x.options()});
-  return attached(x, {std::move(node)});
+  Tensor y = attached(x, {std::move(node)});
+  impl(y).frozen = x.dtype() == DType::bf16;
+  return y;
 }
 
 Tensor detach(const Tensor& x, Where where) {

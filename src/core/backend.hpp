@@ -5,6 +5,7 @@
 
 #include "core/view.hpp"
 #include "reel/key.hpp"
+#include "reel/modes.hpp"
 
 namespace reel::detail {
 
@@ -66,7 +67,8 @@ class Backend {
   virtual void top_k(const View& x, const View& out) = 0;
 
   /// [batch..., n, k] times [batch..., k, m] into a contiguous [batch..., n, m].
-  virtual void matmul(const View& a, const View& b, const View& out, bool accumulate) = 0;
+  virtual void matmul(const View& a, const View& b, const View& out, bool accumulate,
+                      Precision precision) = 0;
 
   /// The first index that is neither in [0, limit) nor `ignored`.
   virtual std::optional<Dim> first_outside(const View& indices, Dim limit,

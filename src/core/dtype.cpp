@@ -15,6 +15,7 @@ std::string to_string(DType dtype) {
   switch (dtype) {
     case DType::f32: return "f32";
     case DType::f64: return "f64";
+    case DType::bf16: return "bf16";
     case DType::i64: return "i64";
     case DType::boolean: return "bool";
   }

@@ -4,6 +4,7 @@
 
 #include "core/view.hpp"
 #include "reel/key.hpp"
+#include "reel/modes.hpp"
 
 namespace reel::detail {
 
@@ -48,6 +49,7 @@ struct AttentionCall {
   Dim window = 0;
   double dropout = 0;
   Key key{0};
+  Precision precision = Precision::full;
 };
 
 /// `bias` is optional, and has the scores' full shape.
@@ -74,7 +76,7 @@ class FusedKernels {
 
   /// out = x weight^T + bias, for x [rows, in]. x and weight may have any strides.
   virtual bool linear(const View& /*x*/, const View& /*weight*/, const View& /*bias*/,
-                      const View& /*out*/) {
+                      const View& /*out*/, Precision /*precision*/) {
     return false;
   }
 

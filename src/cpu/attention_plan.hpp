@@ -33,7 +33,7 @@ struct AttentionPlan {
         key_width(call.q.shape[3]),
         value_width(call.v.shape[3]),
         window(call.window > 0 ? std::min(call.window, keys + queries) : keys + queries),
-        engine(engine_for(call.q.dtype, attention_block, attention_block, attention_block)) {}
+        engine(engine_for(call.q.dtype, call.precision, attention_block, attention_block)) {}
 
   /// Block `index` of an axis.
   static Range block(Dim index, Dim size) {

@@ -35,19 +35,27 @@ void map(const View& a, const View& b, const View& out, F f) {
 
 template <class Out, class In>
 Out convert(In x) {
-  if constexpr (std::is_same_v<Out, Dim> && std::is_floating_point_v<In>) {
+  if constexpr (std::is_same_v<In, Out>) {
+    return x;
+  } else if constexpr (std::is_same_v<In, Bf16>) {
+    return convert<Out>(x.widened());
+  } else if constexpr (std::is_same_v<Out, Bf16>) {
+    return Bf16(static_cast<float>(x));
+  } else if constexpr (std::is_same_v<Out, Dim> && std::is_floating_point_v<In>) {
     if (std::isnan(x)) return 0;
     if (x >= In{0x1p63}) return std::numeric_limits<Dim>::max();
-    if (x <= In{-0x1p63}) return std::numeric_limits<Dim>::min();
+    return x <= In{-0x1p63} ? std::numeric_limits<Dim>::min() : static_cast<Dim>(x);
+  } else {
+    return static_cast<Out>(x);
   }
-  return static_cast<Out>(x);
 }
 
 }  // namespace
 
 void fill(Scalar value, const View& out) {
-  with_element_type(out.dtype, [&]<class T>(T) {
-    for_each_run({&out}, [element = value.as<T>()](const Run& run) {
+  with_stored_type(out.dtype, [&]<class T>(T) {
+    using Exact = std::conditional_t<std::is_same_v<T, Bf16>, float, T>;
+    for_each_run({&out}, [element = convert<T>(value.as<Exact>())](const Run& run) {
       T* to = run.first<T>(0);
       if (run.stride[0] == 1) return void(std::fill_n(to, run.count, element));
       for (Dim i = 0; i < run.count; ++i) to[i * run.stride[0]] = element;
@@ -56,8 +64,8 @@ void fill(Scalar value, const View& out) {
 }
 
 void copy(const View& x, const View& out) {
-  with_element_type(x.dtype, [&]<class In>(In) {
-    with_element_type(out.dtype, [&]<class Out>(Out) {
+  with_stored_type(x.dtype, [&]<class In>(In) {
+    with_stored_type(out.dtype, [&]<class Out>(Out) {
       map<In, Out>(x, out, [](In value) { return convert<Out>(value); });
     });
   });
@@ -75,7 +83,7 @@ void compare(Compare op, const View& a, const View& b, const View& out) {
 }
 
 void select(const View& condition, const View& a, const View& b, const View& out) {
-  with_element_type(out.dtype, [&]<class T>(T) {
+  with_stored_type(out.dtype, [&]<class T>(T) {
     for_each_run({&condition, &a, &b, &out}, [](const Run& run) {
       const auto [data, stride, count] = run;
       // Indexed by the condition, since a branch on a random mask is mispredicted half the time.

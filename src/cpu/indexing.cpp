@@ -55,7 +55,7 @@ std::optional<Dim> first_outside(const View& indices, Dim limit, std::optional<D
 
 void gather(const View& x, Dim axis, const View& indices, const View& out) {
   const View origin = at_index_zero(x, axis, indices);
-  with_element_type(x.dtype, [&]<class T>(T) {
+  with_stored_type(x.dtype, [&]<class T>(T) {
     for_each_run({&indices, &origin, &out}, [axis_stride = x.strides[axis]](const Run& run) {
       const auto [data, stride, count] = run;
       const Dim* index = run.first<Dim>(0);

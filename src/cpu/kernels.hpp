@@ -46,8 +46,9 @@ void unfold(const View& images, const Window& window, const View& columns);
 void fold(const View& columns, const Window& window, const View& images);
 
 // matmul.cpp
-void matmul(const View& a, const View& b, const View& out, bool accumulate);
-void linear(const View& x, const View& weight, const View& bias, const View& out);
+void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision);
+void linear(const View& x, const View& weight, const View& bias, const View& out,
+            Precision precision);
 
 // Each of these has a file of its own name.
 void rotary(const View& x, const View& cos, const View& sin, bool interleaved, const View& out);

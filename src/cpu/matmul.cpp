@@ -39,8 +39,8 @@ Tile cut(Dim rows, Dim columns, Dim parts) {
 
 Tile tile_for(Engine engine, Dim batch, Dim rows, Dim columns, Dim depth) {
   // OpenBLAS's bits depend on the cut, so for it the cut must not depend on the thread count.
-  const Dim workers = engine == Engine::tiles ? threads() : 2;
-  const Dim largest = engine == Engine::tiles ? 2048 : 1024;
+  const Dim workers = engine != Engine::blas ? threads() : 2;
+  const Dim largest = engine != Engine::blas ? 2048 : 1024;
   const double work = static_cast<double>(rows * columns) * static_cast<double>(depth) / least_work;
   const Dim shares = batch >= 4 * workers ? 1 : workers / std::gcd(batch, workers);
   const Tile share =
@@ -59,7 +59,8 @@ Matrix<T> matrix(const View& x) {
 
 /// `addend` is absent, or has the shape of `out`.
 template <class T>
-void multiply_all(const View& a, const View& b, const View& addend, const View& out) {
+void multiply_all(const View& a, const View& b, const View& addend, const View& out,
+                  Precision precision) {
   const Dim axes = out.shape.size() - 2;
   const Dim batch = out.shape.first(axes).numel();
   const Dim rows = out.shape[-2];
@@ -68,8 +69,8 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
   if (batch * rows * columns == 0) return;
   if (depth == 0) return addend.present ? copy(addend, out) : fill(0, out);
 
-  const Engine engine = engine_for(out.dtype, rows, columns, depth);
-  ++times_taken(engine == Engine::tiles ? Path::tile_product : Path::blas_product);
+  const Engine engine = engine_for(out.dtype, precision, rows, columns);
+  ++times_taken(engine != Engine::blas ? Path::tile_product : Path::blas_product);
   const Tile tile = tile_for(engine, batch, rows, columns, depth);
   const Dim across = ceil_div(columns, tile.columns);
   const Dim tiles = ceil_div(rows, tile.rows) * across;
@@ -92,29 +93,34 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
   });
 }
 
-void multiply_all(const View& a, const View& b, const View& addend, const View& out) {
-  with_floating_type(out.dtype, [&]<class T>(T) { multiply_all<T>(a, b, addend, out); });
+void multiply_all(const View& a, const View& b, const View& addend, const View& out,
+                  Precision precision) {
+  with_floating_type(out.dtype, [&]<class T>(T) { multiply_all<T>(a, b, addend, out, precision); });
 }
 
 }  // namespace
 
-Engine engine_for(DType dtype, Dim rows, Dim columns, Dim depth) {
-  const bool fills_tiles = rows >= 4 && columns >= 8 && depth >= 1;
-  return dtype == DType::f32 && fills_tiles && !blas_only() && has_tile_kernel() ? Engine::tiles
-                                                                                 : Engine::blas;
+Engine engine_for(DType dtype, Precision precision, Dim rows, Dim columns) {
+  const bool fills_tiles = rows >= 4 && columns >= 8;
+  if (dtype != DType::f32 || !fills_tiles || blas_only()) return Engine::blas;
+  if (precision == Precision::bf16 && emulates_bf16()) return Engine::emulated_bf16;
+  if (precision == Precision::bf16 && has_bf16_instructions()) return Engine::bf16;
+  return has_tile_kernel() ? Engine::tiles : Engine::blas;
 }
 
-void matmul(const View& a, const View& b, const View& out, bool accumulate) {
-  multiply_all(a, b, accumulate ? out : View{}, out);
+void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision) {
+  multiply_all(a, b, accumulate ? out : View{}, out, precision);
 }
 
-void linear(const View& x, const View& weight, const View& bias, const View& out) {
+void linear(const View& x, const View& weight, const View& bias, const View& out,
+            Precision precision) {
   const View transposed{weight.data,
                         weight.dtype,
                         {weight.shape[1], weight.shape[0]},
                         {weight.strides[1], weight.strides[0]},
                         true};
-  multiply_all(x, transposed, {bias.data, bias.dtype, out.shape, {0, 1}, bias.present}, out);
+  multiply_all(x, transposed, {bias.data, bias.dtype, out.shape, {0, 1}, bias.present}, out,
+               precision);
 }
 
 }  // namespace reel::detail::host

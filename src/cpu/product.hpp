@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reel/dtype.hpp"
+#include "reel/modes.hpp"
 #include "reel/shape.hpp"
 
 // One matrix product on one thread: the unit that matmul and attention are built from.
@@ -39,24 +40,26 @@ struct Product {
   }
 };
 
-enum class Engine { blas, tiles };
+/// All but `blas` are the tile kernel.
+enum class Engine { blas, tiles, bf16, emulated_bf16 };
 
-/// The faster of the two for a product of this shape, on this CPU.
-Engine engine_for(DType dtype, Dim rows, Dim columns, Dim depth);
+/// The fastest for a product of this shape, on this CPU.
+Engine engine_for(DType dtype, Precision precision, Dim rows, Dim columns);
 
 // None of the three sizes may be 0.
 void blas_product(const Product<float>& product);
 void blas_product(const Product<double>& product);
 /// An element's bits depend on the depth alone, however the rows and columns are cut up.
-void tile_product(const Product<float>& product);
+void tile_product(Engine engine, const Product<float>& product);
 
 inline void multiply(Engine engine, const Product<float>& product) {
-  return engine == Engine::tiles ? tile_product(product) : blas_product(product);
+  return engine == Engine::blas ? blas_product(product) : tile_product(engine, product);
 }
 inline void multiply(Engine /*engine*/, const Product<double>& product) { blas_product(product); }
 
 /// Whether the vector target is one for which the tile kernel beats OpenBLAS.
 bool has_tile_kernel();
+bool has_bf16_instructions();
 const char* blas_kernel_name();
 
 }  // namespace reel::detail::host

@@ -4,7 +4,9 @@
 #include <initializer_list>
 
 #include "core/function_ref.hpp"
+#include "core/require.hpp"
 #include "core/view.hpp"
+#include "cpu/bf16.hpp"
 #include "cpu/threads.hpp"
 
 namespace reel::detail::host {
@@ -37,11 +39,19 @@ void with_element_type(DType dtype, const Body& body) {
     case DType::f64: return body(double{});
     case DType::i64: return body(Dim{});
     case DType::boolean: return body(bool{});
+    case DType::bf16: refuse_bf16();
   }
+}
+
+/// The same with bf16 too, for kernels that only move elements.
+template <class Body>
+void with_stored_type(DType dtype, const Body& body) {
+  return dtype == DType::bf16 ? body(Bf16{}) : with_element_type(dtype, body);
 }
 
 template <class Body>
 void with_floating_type(DType dtype, const Body& body) {
+  if (dtype == DType::bf16) refuse_bf16();
   return dtype == DType::f32 ? body(float{}) : body(double{});
 }
 

@@ -14,6 +14,7 @@ namespace detail {
 namespace {
 
 std::atomic<bool> only_blas{false};
+std::atomic<bool> emulated_bf16{false};
 
 /// Found before any target is forced, which hides the others.
 const std::vector<std::int64_t>& available_targets() {
@@ -58,10 +59,18 @@ void set_blas_only(bool only) {
   only_blas = only;
 }
 
+bool emulates_bf16() { return emulated_bf16.load(std::memory_order_relaxed); }
+void set_emulates_bf16(bool emulates) {
+  cpu();
+  emulated_bf16 = emulates;
+}
+
 void apply_environment() {
   const std::string_view gemm = environment("REEL_GEMM");
-  require(gemm.empty() || gemm == "blas", "REEL_GEMM must be 'blas' or unset, not '{}'", gemm);
-  if (!gemm.empty()) only_blas = true;
+  require(gemm.empty() || gemm == "blas" || gemm == "emulate_bf16",
+          "REEL_GEMM must be blas, emulate_bf16 or unset, not '{}'", gemm);
+  only_blas = gemm == "blas";
+  emulated_bf16 = gemm == "emulate_bf16";
   const std::string_view target = environment("REEL_VECTOR_TARGET");
   if (!target.empty()) force_vector_target(target);
 }
@@ -69,10 +78,11 @@ void apply_environment() {
 }  // namespace detail
 
 CpuInfo cpu_info() {
-  cpu();
-  return {hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
-          detail::host::blas_kernel_name(),
-          !detail::blas_only() && detail::host::has_tile_kernel()};
+  using namespace detail;
+  const bool own = !blas_only();
+  return {hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()), host::blas_kernel_name(),
+          own && host::has_tile_kernel(),
+          own && (emulates_bf16() || host::has_bf16_instructions())};
 }
 
 }  // namespace reel

@@ -17,6 +17,11 @@ void force_vector_target(std::string_view name);
 bool blas_only();
 void set_blas_only(bool only);
 
+/// Whether MixedPrecision gets bf16's numbers from f32 instructions, slowly, so that they can be
+/// tried on any CPU. REEL_GEMM=emulate_bf16 gives the first choice.
+bool emulates_bf16();
+void set_emulates_bf16(bool emulates);
+
 /// Reads both variables, when the back end is first used. Throws on a value it does not know.
 void apply_environment();
 

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/tile_product.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd.hpp"
+#include "cpu/bf16_pairs.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
@@ -28,7 +28,7 @@ constexpr Dim block_columns = is_wide ? 384 : 256;
 constexpr Dim group_rows = 48;
 
 /// A product of at most one tile, whose right factor can be read in whole vectors.
-template <int Rows, int Vectors>
+template <Engine Kind, int Rows, int Vectors>
 void multiply_tile(const Product<float>& p) {
   constexpr Dim width = lanes<float>;
   Vec<float> sums[Rows][Vectors];
@@ -52,7 +52,10 @@ void multiply_tile(const Product<float>& p) {
     for (int i = 0; i < Rows; ++i) {
       const Vec<float> down = hn::Set(Tag<float>{}, left[i * row_stride]);
 #pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) sums[i][j] = hn::MulAdd(down, across[j], sums[i][j]);
+      for (int j = 0; j < Vectors; ++j) {
+        sums[i][j] = Kind == Engine::tiles ? hn::MulAdd(down, across[j], sums[i][j])
+                                           : add_pairs<Kind>(down, across[j], sums[i][j]);
+      }
     }
   }
 
@@ -76,13 +79,14 @@ void multiply_tile(const Product<float>& p) {
   }
 }
 
-template <int... Index>
+template <Engine Kind, int... Index>
 constexpr auto all_tile_shapes(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{&multiply_tile<Index / tile_vectors + 1, Index % tile_vectors + 1>...};
+  return std::array{&multiply_tile<Kind, Index / tile_vectors + 1, Index % tile_vectors + 1>...};
 }
 
+template <Engine Kind>
 constexpr auto tile_shapes =
-    all_tile_shapes(std::make_integer_sequence<int, tile_rows * tile_vectors>{});
+    all_tile_shapes<Kind>(std::make_integer_sequence<int, tile_rows * tile_vectors>{});
 
 /// A factor cut into panels, one for each tile along its edge.
 struct Panels {
@@ -151,21 +155,32 @@ Panels left_panels(const Matrix<float>& left, Dim rows, Dim depth, Dim columns) 
 }
 
 /// A product whose depth and columns fit one block.
+template <Engine Kind>
 void multiply_block(const Product<float>& p) {
-  const Panels right = right_panels(p.right, p.depth, p.columns, p.rows);
+  constexpr bool in_pairs = Kind != Engine::tiles;
+  const Dim depth = in_pairs ? ceil_div(p.depth, 2) : p.depth;
+  const auto operand = [&](const Matrix<float>& x, Dim lines, Workspace which, Dim most_lines) {
+    if (!in_pairs) return x;
+    return paired_columns(x, lines, p.depth, workspace<float>(which, most_lines * block_depth));
+  };
+  const Panels right = right_panels(
+      operand(p.right.transposed(), p.columns, Workspace::paired_right, block_columns).transposed(),
+      depth, p.columns, p.rows);
   for (Dim group = 0; group < p.rows; group += group_rows) {
     const Dim rows = std::min(group_rows, p.rows - group);
-    const Panels left = left_panels(p.left.from(group, 0), rows, p.depth, p.columns);
+    const Panels left =
+        left_panels(operand(p.left.from(group, 0), rows, Workspace::paired_left, group_rows), rows,
+                    depth, p.columns);
     for (Dim row = 0; row < rows; row += tile_rows) {
       for (Dim column = 0; column < p.columns; column += tile_columns) {
         const Product<float> tile{std::min<Dim>(tile_rows, rows - row),
                                   std::min(tile_columns, p.columns - column),
-                                  p.depth,
+                                  depth,
                                   left[row / tile_rows],
                                   right[column / tile_columns],
                                   p.out.from(group + row, column),
                                   p.addend.from(group + row, column)};
-        tile_shapes[(tile.rows - 1) * tile_vectors + (tile.columns - 1) / lanes<float>](tile);
+        tile_shapes<Kind>[(tile.rows - 1) * tile_vectors + (tile.columns - 1) / lanes<float>](tile);
       }
     }
   }
@@ -176,19 +191,37 @@ Dim even_part(Dim size, Dim limit, Dim unit) {
   return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
 }
 
-void tile_product(const Product<float>& p) {
+template <Engine Kind>
+void multiply_blocks(const Product<float>& p) {
   const Dim columns = even_part(p.columns, block_columns, tile_columns);
-  const Dim depth = even_part(p.depth, block_depth, 16);
+  const Dim depth = even_part(p.depth, Kind == Engine::tiles ? block_depth : 2 * block_depth, 32);
   for (Dim column = 0; column < p.columns; column += columns) {
     for (Dim k = 0; k < p.depth; k += depth) {
-      multiply_block({p.rows, std::min(columns, p.columns - column), std::min(depth, p.depth - k),
-                      p.left.from(0, k), p.right.from(k, column), p.out.from(0, column),
-                      (k == 0 ? p.addend : p.out).from(0, column)});
+      multiply_block<Kind>({p.rows, std::min(columns, p.columns - column),
+                            std::min(depth, p.depth - k), p.left.from(0, k),
+                            p.right.from(k, column), p.out.from(0, column),
+                            (k == 0 ? p.addend : p.out).from(0, column)});
     }
   }
 }
 
+void tile_product(Engine engine, const Product<float>& p) {
+  if (engine == Engine::tiles) return multiply_blocks<Engine::tiles>(p);
+  if constexpr (is_wide) {
+    if (engine == Engine::bf16) return multiply_blocks<Engine::bf16>(p);
+  }
+  multiply_blocks<Engine::emulated_bf16>(p);
+}
+
 bool has_tile_kernel() { return lanes<float> >= 8; }
+
+bool has_bf16_instructions() {
+#if HWY_ARCH_X86_64
+  return is_wide && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
 
 }  // namespace
 }  // namespace reel::detail::host::HWY_NAMESPACE
@@ -199,8 +232,12 @@ namespace reel::detail::host {
 
 HWY_EXPORT(tile_product);
 HWY_EXPORT(has_tile_kernel);
+HWY_EXPORT(has_bf16_instructions);
 
-void tile_product(const Product<float>& product) { HWY_DYNAMIC_DISPATCH(tile_product)(product); }
+void tile_product(Engine engine, const Product<float>& product) {
+  HWY_DYNAMIC_DISPATCH(tile_product)(engine, product);
+}
+bool has_bf16_instructions() { return HWY_DYNAMIC_DISPATCH(has_bf16_instructions)(); }
 bool has_tile_kernel() { return HWY_DYNAMIC_DISPATCH(has_tile_kernel)(); }
 
 }  // namespace reel::detail::host

@@ -123,7 +123,8 @@ std::string Profiler::chrome_trace() const {
                       {"ts", (event.start + event.duration) * 1e6},
                       {"args", {{"bytes", event.live_bytes}}}});
   }
-  return json{{"traceEvents", std::move(events)}}.dump(-1, ' ', false, json::error_handler_t::replace);
+  return json{{"traceEvents", std::move(events)}}.dump(-1, ' ', false,
+                                                       json::error_handler_t::replace);
 }
 
 }  // namespace reel

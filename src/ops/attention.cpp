@@ -54,7 +54,8 @@ AttentionCall call_of(const std::vector<Tensor>& saved, const Tensor& out,
           .causal = settings.causal,
           .window = settings.window,
           .dropout = settings.dropout,
-          .key = settings.key};
+          .key = settings.key,
+          .precision = precision()};
 }
 
 void attention_backward(Backward& b, const Settings& settings) {

@@ -93,7 +93,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, const EmbeddingLookupO
   const std::optional<Dim> padding = options.padding_index;
   require(!padding || (*padding >= 0 && *padding < weight.size(0)),
           "the padding index must be in [0, {}), not {}", weight.size(0), padding.value_or(0));
-  Tensor rows = slices_at(weight, 0, ids, "the ids");
+  Tensor rows = widened(slices_at(weight, 0, ids, "the ids"));
   if (!padding || !is_tracked(rows)) return rows;
   return reel::where(unsqueeze(ids == *padding, -1), detach(rows), rows);
 }

@@ -99,12 +99,12 @@ Tensor normalize(const Frame& frame, const Norm& norm, const Tensor& x, const Te
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias,
                   const NormOptions& options, Where where) {
   const Frame frame("layer_norm", where);
-  return normalize(frame, {options, true}, x, weight, bias);
+  return normalize(frame, {options, true}, x, widened(weight), widened(bias));
 }
 
 Tensor rms_norm(const Tensor& x, const Tensor& weight, const NormOptions& options, Where where) {
   const Frame frame("rms_norm", where);
-  return normalize(frame, {options, false}, x, weight, {});
+  return normalize(frame, {options, false}, x, widened(weight), {});
 }
 
 }  // namespace reel

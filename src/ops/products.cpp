@@ -19,7 +19,7 @@ Shape matrix_shape(const Shape& shape) { return {shape.first(-1).numel(), shape[
 void set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right) {
   if (const Tensor total = running_total(b, input); total.defined()) {
     const Tensor out = reshaped(total, {left.shape()[0], right.shape()[1]});
-    backend(out).matmul(view(left), view(right), view(out), true);
+    backend(out).matmul(view(left), view(right), view(out), true, precision());
   } else {
     b.set(input, reshape(matmul(left, right), b.input_shape(input)));
   }
@@ -32,7 +32,7 @@ void linear_backward(Backward& b) {
     set_product(b, 1, transpose(grad), reshape(b.saved(0), matrix_shape(b.saved(0).shape())));
   }
   // Last, so that it is still in the cache for the next rule.
-  if (b.needs(0)) set_product(b, 0, grad, b.saved(1));
+  if (b.needs(0)) set_product(b, 0, grad, widened(b.saved(1)));
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
   const Shape batch = broadcast_shapes(a.shape().first(-2), b.shape().first(-2));
   Tensor y = allocate(join(batch, {a.shape()[-2], b.shape()[-1]}), a.options());
   backend(y).matmul(view(a, join(batch, a.shape().from(-2))),
-                    view(b, join(batch, b.shape().from(-2))), view(y), false);
+                    view(b, join(batch, b.shape().from(-2))), view(y), false, precision());
   return record(frame, std::move(y),
                 {.inputs = {a, b}, .saved = {saved_for(b, a), saved_for(a, b)}}, [](Backward& b) {
                   if (b.needs(0)) b.set(0, matmul(b.grad(), transpose(b.saved(1))));
@@ -75,21 +75,24 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
     require(bias.shape() == Shape{outputs}, "the bias {} must be [{}], to match weight {}",
             bias.shape(), outputs, weight.shape());
   }
-  require_same_kind(x, weight, "the input");
   require_same_kind(bias, weight, "the bias");
+  const Tensor factor = widened(weight);
+  const Tensor offset = widened(bias);
+  require_same_kind(x, factor, "the input");
 
   if (FusedKernels* kernels = fused(x)) {
     Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
-    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(weight),
-                        view(packed(bias)), view(reshaped(y, matrix_shape(y.shape()))))) {
+    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(factor),
+                        view(packed(offset)), view(reshaped(y, matrix_shape(y.shape()))),
+                        precision())) {
       return record(
           frame, std::move(y),
           {.inputs = {x, weight, bias}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
           [](Backward& b) { linear_backward(b); });
     }
   }
-  const Tensor product = matmul(x, transpose(weight));
-  return bias.defined() ? product + bias : product;
+  const Tensor product = matmul(x, transpose(factor));
+  return bias.defined() ? product + offset : product;
 }
 
 }  // namespace reel

@@ -6,9 +6,11 @@ namespace reel::detail {
 
 void require_floating(const Tensor& x, const char* role) {
   require(is_floating(x.dtype()), "{} must be floating, not {}; cast it first", role, x.dtype());
+  require_numeric(x);
 }
 
 void require_numeric(const Tensor& x) {
+  if (x.dtype() == DType::bf16) refuse_bf16();
   require(x.dtype() != DType::boolean, "bool tensors have no arithmetic; cast them first");
 }
 
@@ -44,6 +46,10 @@ void require_indices(const Tensor& indices, Dim limit, const char* role,
   if (const auto outside = backend(indices).first_outside(view(indices), limit, ignored)) {
     refuse("{} must be in [0, {}), but one is {}", role, limit, *outside);
   }
+}
+
+Tensor widened(const Tensor& x) {
+  return x.defined() && x.dtype() == DType::bf16 ? copied(x, DType::f32) : x;
 }
 
 Tensor tensor_of(const Operand& operand, const TensorOptions& options) {

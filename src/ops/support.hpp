@@ -27,6 +27,9 @@ void require_same_kind(const Tensor& x, const Tensor& other, const char* role);
 void require_indices(const Tensor& indices, Dim limit, const char* role,
                      std::optional<Dim> ignored = {});
 
+/// A bf16 weight as f32. Any other tensor, or none, as it is.
+Tensor widened(const Tensor& x);
+
 /// The operand's tensor, or its number as a scalar of the given kind.
 Tensor tensor_of(const Operand& operand, const TensorOptions& options);
 
