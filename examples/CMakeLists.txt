@@ -1,1 +1,32 @@
+find_package(CLI11 REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(example_common STATIC ${common_sources})
+target_include_directories(example_common PUBLIC .)
+target_link_libraries(example_common
+  PUBLIC reel::reel fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE CLI11::CLI11 PNG::PNG)
+# Nothing shared is hot, and optimising CLI11 would triple its time to compile.
+target_compile_options(example_common PRIVATE -O0)
+
+# Each example is a folder of sources, and has a script in tests/ that runs it.
+foreach(example language_model autoencoder classifier custom_op)
+  file(GLOB example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
+  add_executable(${example} ${example_sources})
+  target_link_libraries(${example} PRIVATE example_common)
+  # The time goes into the library, so more would only slow the build.
+  target_compile_options(${example} PRIVATE -O1)
+  if(REEL_BUILD_TESTS)
+    add_test(NAME example_${example}
+      COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${example}>
+              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch/${example}
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/${example}.cmake)
+    # Under `ctest -j`, more threads would only wait for each other.
+    set_tests_properties(example_${example} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+  endif()
+endforeach()
+
+target_compile_definitions(language_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(autoencoder PRIVATE ZLIB::ZLIB)

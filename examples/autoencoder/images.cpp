@@ -1,0 +1,90 @@
+#include "images.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <numbers>
+
+#include "reel/extend.hpp"
+
+namespace example {
+namespace {
+
+/// A file's bytes, unzipped if need be.
+std::vector<unsigned char> read_bytes(const std::string& path) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) refuse("cannot open {}", path);
+  std::vector<unsigned char> bytes;
+  std::array<unsigned char, 65536> block{};
+  for (int size = 0; (size = gzread(file.get(), block.data(), block.size())) > 0;) {
+    bytes.insert(bytes.end(), block.begin(), block.begin() + size);
+  }
+  int status = Z_OK;
+  const char* problem = gzerror(file.get(), &status);
+  if (status != Z_OK) refuse("cannot read {}", problem);
+  return bytes;
+}
+
+/// An IDX file is four big-endian numbers (a mark, count, height and width), then a byte a pixel.
+Tensor read_idx(const std::string& plain_path) {
+  using std::filesystem::exists;
+  const std::string path = exists(plain_path) ? plain_path : plain_path + ".gz";
+  if (!exists(path)) refuse("there is no {}, with or without .gz", plain_path);
+  const std::vector<unsigned char> bytes = read_bytes(path);
+
+  constexpr Dim header_size = 16;
+  std::array<Dim, 4> header{};
+  for (Dim i = 0; i < std::min(header_size, std::ssize(bytes)); ++i) {
+    header[i / 4] = header[i / 4] * 256 + bytes[i];
+  }
+  const auto [mark, count, height, width] = header;
+  if (mark != 0x803 || std::ssize(bytes) < header_size) {
+    refuse("{} is not an IDX file of images", path);
+  }
+  if (count == 0) refuse("{} has no images", path);
+  if (height != side || width != side) {
+    refuse("{0} has images of {1} x {2} pixels, not {3} x {3}", path, height, width, side);
+  }
+  if (std::ssize(bytes) - header_size != count * side * side) {
+    refuse("{} should hold {} images, but has {} bytes of pixels", path, count,
+           std::ssize(bytes) - header_size);
+  }
+
+  Tensor images = reel::empty({count, 1, side, side});
+  std::transform(bytes.begin() + header_size, bytes.end(), reel::write_host<float>(images).begin(),
+                 [](unsigned char level) { return static_cast<float>(level) / 255; });
+  return images;
+}
+
+Tensor draw_shapes(Key key, Dim count) {
+  const auto draw = [&](const char* name, double low, double high) {
+    return low + (high - low) * uniform(key.fold(name), {count, 1, 1, 1});
+  };
+  const Tensor line = reel::linspace(-1, 1, side);
+  const Tensor x = line - draw("x", -0.35, 0.35);
+  const Tensor y = unsqueeze(line, 1) - draw("y", -0.35, 0.35);
+  const Tensor angle = draw("angle", 0, std::numbers::pi);
+  const Tensor along = (x * cos(angle) + y * sin(angle)) / draw("length", 0.3, 0.7);
+  const Tensor across = (y * cos(angle) - x * sin(angle)) / draw("breadth", 0.15, 0.5);
+
+  // The distance from the centre is 1 on the outline.
+  const Tensor distance = where(draw("kind", 0, 1) < 0.5, sqrt(square(along) + square(across)),
+                                maximum(abs(along), abs(across)));
+  return clamp(8 * (1 - distance) + 0.5, 0, 1) * draw("shade", 0.5, 1);
+}
+
+}  // namespace
+
+Images read_images(const std::string& folder) {
+  return {read_idx(folder + "/train-images-idx3-ubyte"),
+          read_idx(folder + "/t10k-images-idx3-ubyte")};
+}
+
+Images generate_shapes(Key key) {
+  return {draw_shapes(key.fold("training"), 5000), draw_shapes(key.fold("test"), 500)};
+}
+
+}  // namespace example

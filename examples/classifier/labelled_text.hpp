@@ -1,0 +1,21 @@
+#pragma once
+
+#include "common/example.hpp"
+
+namespace example {
+
+struct LabelledText {
+  std::string label{};
+  std::string text{};
+};
+
+/// Reads lines of label<TAB>text. Passes over blank lines and a header, which is a first line
+/// whose label no other line has. Throws, naming the line, on any other form.
+std::vector<LabelledText> read_labelled(const std::string& path);
+
+/// Different sentences in which a cat does something to a dog or a dog to a cat, labelled by which
+/// one does it. Swapping the two words flips the label and gives an equally likely sentence with
+/// the same word counts, so counts can do no better than chance.
+std::vector<LabelledText> generate_sentences(Key key, Dim count);
+
+}  // namespace example

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "common/program.hpp"
+#include "common/progress.hpp"
+#include "reel/reel.hpp"
+
+namespace example {
+
+namespace nn = reel::nn;
+namespace optim = reel::optim;
+using reel::Dim;
+using reel::Key;
+using reel::Tensor;
+
+}  // namespace example

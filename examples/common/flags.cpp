@@ -1,0 +1,98 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+#include <type_traits>
+
+#include "common/program.hpp"
+#include "reel/runtime.hpp"
+
+namespace example {
+namespace {
+
+/// CLI11's own range check lets NaN and an empty value through, and prints six decimals.
+template <class Number>
+CLI::Validator within(double low, double high) {
+  const auto check = [low, high](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::is_integral_v<Number>
+                             ? static_cast<double>(std::strtoll(text.c_str(), &end, 10))
+                             : std::strtod(text.c_str(), &end);
+    if (!text.empty() && *end == '\0' && value >= low && value <= high) return std::string();
+    return fmt::format("'{}' is not a {}number from {} to {}", text,
+                       std::is_integral_v<Number> ? "whole " : "", low, high);
+  };
+  return {check, ""};
+}
+
+void add(CLI::App& app, const Flag& flag, bool& value) {
+  app.add_flag(flag.name, value, flag.help);
+}
+
+void add(CLI::App& app, const Flag& flag, std::string& value) {
+  CLI::Option* option = app.add_option(flag.name, value, flag.help);
+  option->capture_default_str()->required(flag.required);
+  option->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
+  if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
+}
+
+template <class Number>
+void add(CLI::App& app, const Flag& flag, Number& value) {
+  CLI::Option* option = app.add_option(flag.name, value, flag.help);
+  option->check(within<Number>(flag.low, flag.high))->required(flag.required);
+  // A default out of range stands for one that is chosen later.
+  if (static_cast<double>(value) >= flag.low) option->capture_default_str();
+}
+
+void describe(CLI::App& app, const Command& command, reel::Dim& threads) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({"--threads", &threads, "Threads to use; no result depends on it", 1, 1024});
+  for (const Flag& flag : flags) {
+    std::visit([&](auto* value) { add(app, flag, *value); }, flag.value);
+  }
+  app.callback([&command, &threads] {
+    reel::set_threads(threads);
+    command.run();
+  });
+}
+
+}  // namespace
+
+std::vector<Flag> with_run_flags(RunFlags& run, std::vector<Flag> own) {
+  own.push_back({"--steps", &run.steps, "Training steps", 1});
+  own.push_back({"--seed", &run.seed, "The same seed gives the same run", 0, 1e15});
+  own.push_back({"--json", &run.json, "End with the results as one line of JSON"});
+  return own;
+}
+
+int run_program(int argc, char** argv, const Command& program,
+                const std::vector<Command>& subcommands) {
+  reel::Dim threads = reel::threads();
+  CLI::App app(program.about, program.name);
+  if (subcommands.empty()) describe(app, program, threads);
+  std::string names;
+  for (const Command& command : subcommands) {
+    describe(*app.add_subcommand(command.name, command.about), command, threads);
+    names += (names.empty() ? "" : " or ") + command.name;
+  }
+  app.require_subcommand(0, 1);
+
+  try {
+    app.parse(argc, argv);
+    if (!subcommands.empty() && app.get_subcommands().empty()) {
+      throw CLI::RequiredError("A command, " + names + ",");
+    }
+    return 0;
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    fmt::print(stderr, "{}: {} (see --help)\n", program.name, error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    fmt::print(stderr, "{}: {}\n", program.name, error.what());
+    return 1;
+  }
+}
+
+}  // namespace example

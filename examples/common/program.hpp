@@ -1,0 +1,65 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "reel/shape.hpp"
+
+// A program's edges: its flags, its errors and its last line.
+namespace example {
+
+/// Parsing writes to `value`, and what is there beforehand is the default.
+struct Flag {
+  std::string name{};
+  std::variant<bool*, reel::Dim*, double*, std::string*> value{};
+  std::string help{};
+  /// For a number, both included.
+  double low = 0;
+  double high = 1e9;
+  /// For a string. With none, any that is not empty will do.
+  std::vector<std::string> choices{};
+  bool required = false;
+};
+
+/// Every command also takes --threads and --help.
+struct Command {
+  std::string name{};
+  std::string about{};
+  std::vector<Flag> flags{};
+  std::function<void()> run{};
+};
+
+/// What every program that trains takes.
+struct RunFlags {
+  reel::Dim steps = 0;
+  reel::Dim seed = 1;
+  bool json = false;
+};
+
+/// --steps, --seed and --json, after a command's `own` flags.
+std::vector<Flag> with_run_flags(RunFlags& run, std::vector<Flag> own = {});
+
+/// Parses the flags, runs `program` or the chosen subcommand, and returns the exit status: 2 for
+/// a bad flag and 1 for any other error, each after one line on stderr.
+int run_program(int argc, char** argv, const Command& program,
+                const std::vector<Command>& subcommands = {});
+
+/// Ends the program with a message about its input.
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> message, Args&&... args) {
+  throw std::runtime_error(fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// Makes a folder and checks that `files` can be written in it, so that no run is lost at its end.
+void prepare_output(const std::string& folder, const std::vector<std::string>& files);
+
+/// Prints a JSON object on one line.
+void print_json(const std::vector<std::pair<std::string, std::variant<reel::Dim, double>>>& fields);
+
+}  // namespace example

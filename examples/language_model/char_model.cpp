@@ -1,0 +1,81 @@
+#include "char_model.hpp"
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+namespace example {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, dim, depth, heads, context, rotary, rms_norm, qk_norm,
+                                   squared_relu)
+
+namespace {
+
+using nlohmann::json;
+
+nn::LanguageModelOptions network_options(const Settings& settings, Dim vocab) {
+  using reel::Activation;
+  return {
+      .vocab = vocab,
+      .max_length = settings.rotary ? 0 : settings.context,
+      .decoder = {.dim = settings.dim,
+                  .depth = settings.depth,
+                  .heads = settings.heads,
+                  .qk_norm = settings.qk_norm,
+                  .positions = settings.rotary ? nn::Positions::rotary : nn::Positions::none,
+                  .activation = settings.squared_relu ? Activation::relu_squared : Activation::gelu,
+                  .ff_bias = false,
+                  .norm = settings.rms_norm ? nn::Norm::rms : nn::Norm::layer,
+                  .norm_bias = false}};
+}
+
+std::string joined(const std::vector<std::string>& parts) {
+  return std::accumulate(parts.begin(), parts.end(), std::string());
+}
+
+Settings load_settings(const std::string& path) {
+  try {
+    return json::parse(reel::load_metadata(path)["settings"]).get<Settings>();
+  } catch (const json::exception&) {
+    refuse("{} does not hold the settings that `language_model train` saves", path);
+  }
+}
+
+Vocabulary load_vocabulary(const std::string& path) {
+  try {
+    const auto listed = json::parse(joined(reel::read_lines(path))).get<std::vector<std::string>>();
+    Vocabulary vocabulary(joined(listed));
+    if (vocabulary.characters() == listed) return vocabulary;
+  } catch (const json::exception&) {
+    refuse("{} is not a JSON list of characters", path);
+  }
+  refuse("{} must list single characters, once each and in Unicode's order", path);
+}
+
+}  // namespace
+
+CharModel::CharModel(const Settings& chosen, Vocabulary characters, Dim seed)
+    : settings(chosen),
+      vocabulary(std::move(characters)),
+      network(nn::Scope::root({.seed = static_cast<std::uint64_t>(seed)}),
+              network_options(settings, vocabulary.size())) {}
+
+void save_model(const CharModel& model, const std::string& folder) {
+  reel::save(model.network.state(), folder + "/" + weights_file,
+             {.metadata = {{"settings", json(model.settings).dump()}}});
+  reel::write_file(folder + "/" + vocabulary_file,
+                   json(model.vocabulary.characters()).dump() + "\n");
+}
+
+CharModel load_model(const std::string& folder) {
+  const std::string weights = folder + "/" + weights_file;
+  if (!std::filesystem::exists(weights)) {
+    refuse("there is no {}: give --model the folder that `language_model train` wrote", weights);
+  }
+  const Settings settings = load_settings(weights);
+  CharModel model(settings, load_vocabulary(folder + "/" + vocabulary_file));
+  assign(model.network.state(), reel::load(weights));
+  return model;
+}
+
+}  // namespace example

@@ -1,0 +1,40 @@
+// Trains a causal Transformer to predict the next character of a text, and samples from it.
+// The training loop is in train.cpp.
+#include "commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace example;
+
+  TrainFlags training;
+  const Command train{
+      "train", "Train a model, save it and show a sample",
+      with_run_flags(
+          training.run,
+          {{"--text", &training.text, "A text file; by default, reel's own docs and headers"},
+           {.name = "--preset",
+            .value = &training.preset,
+            .help = "The model, its optimizers and the default of --steps",
+            .choices = {"modern", "nanogpt"}},
+           {"--out", &training.out, "The folder for the model and its losses"}}),
+      [&] { train_command(training); }};
+
+  SampleFlags sampling;
+  const Command sample{
+      "sample",
+      "Continue a text with a trained model",
+      {{.name = "--model",
+        .value = &sampling.model,
+        .help = "The folder that train wrote",
+        .required = true},
+       {"--prompt", &sampling.prompt, "The text to continue; by default, start a line"},
+       {"--length", &sampling.length, "Characters to add", 1, 1e6},
+       {"--samples", &sampling.samples, "Continuations to show", 1, 1000},
+       {"--temperature", &sampling.options.temperature, "Lower is safer, and 0 greedy", 0, 100},
+       {"--top-k", &sampling.options.top_k, "Choose among this many characters; 0 for all"},
+       {"--top-p", &sampling.options.top_p, "Choose within this share of the probability", 1e-3, 1},
+       {"--seed", &sampling.seed, "The same seed gives the same text", 0, 1e15}},
+      [&] { sample_command(sampling); }};
+
+  return run_program(argc, argv, {"language_model", "A Transformer that writes by characters"},
+                     {train, sample});
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "char_model.hpp"
+
+namespace example {
+
+/// A model and the way to train it.
+struct Recipe {
+  Settings settings{};
+  Dim batch = 12;
+  Dim steps = 0;
+  Dim warmup = 0;
+  double learning_rate = 0;
+  /// Give the decoder's matrices to Muon, and only the rest to AdamW.
+  bool muon = false;
+};
+
+/// nanoGPT's recipe for a CPU.
+inline constexpr Recipe nanogpt{.steps = 2000, .warmup = 100, .learning_rate = 1e-3};
+
+/// The same size, which learns as much in far fewer steps.
+inline constexpr Recipe modern{
+    .settings = {.rotary = true, .rms_norm = true, .qk_norm = true, .squared_relu = true},
+    .steps = 260,
+    .warmup = 20,
+    .learning_rate = 0.01,
+    .muon = true};
+
+/// Optimizers that between them cover each parameter once.
+std::vector<std::unique_ptr<optim::Optimizer>> make_optimizers(
+    const Recipe& recipe, const reel::NamedTensors& parameters);
+
+}  // namespace example

@@ -1,0 +1,23 @@
+#include "commands.hpp"
+
+namespace example {
+
+void print_samples(const CharModel& model, const SampleFlags& flags) {
+  const std::vector<Dim> prompt =
+      model.vocabulary.encode(flags.prompt.empty() ? "\n" : flags.prompt);
+  const auto continuations =
+      nn::generate(Key(flags.seed), model.network, std::vector(flags.samples, prompt),
+                   {.max_tokens = flags.length,
+                    .sampling = flags.options,
+                    .context_length = model.settings.context});
+
+  const char* separator = "";
+  for (const std::vector<Dim>& ids : continuations) {
+    fmt::print("{}{}{}\n", separator, flags.prompt, model.vocabulary.decode(ids));
+    separator = "---\n";
+  }
+}
+
+void sample_command(const SampleFlags& flags) { print_samples(load_model(flags.model), flags); }
+
+}  // namespace example
