@@ -52,6 +52,7 @@ void Recomputation::check_inputs() const {
 
 void Recomputation::restore(const Node& node) const {
   if (std::none_of(node.saved.begin(), node.saved.end(), std::mem_fn(&Saved::dropped))) return;
+  check_inputs();
   const ModeGuard recording(modes().recording, true);
   const ModeGuard fusion(modes().fusion, fusion_);
   const ModeGuard precision(modes().bf16_products, bf16_products_);
@@ -68,7 +69,7 @@ void Recomputation::restore(const Node& node) const {
       Saved& saved = first->saved[k];
       if (!saved.dropped) continue;
       saved.values = alias(again.nodes[i]->saved[k].values);
-      saved.version = version(saved.values);
+      saved.version = again.nodes[i]->saved[k].version;
       saved.dropped = false;
     }
   }

@@ -36,6 +36,17 @@ const Node::Output& producer_of(const NodeRun& run, Dim input) {
   return edge.node->outputs[static_cast<std::size_t>(edge.output)];
 }
 
+void check_versions(const Node& node) {
+  for (const Saved& saved : node.saved) {
+    if (saved.values.defined() && version(saved.values) != saved.version) {
+      refuse(
+          "a tensor {} that it saved has since been written to, by assign, a load or an optimizer; "
+          "call backward before the write",
+          saved.values.shape());
+    }
+  }
+}
+
 /// Undoes broadcasting.
 Tensor sum_to(const Tensor& gradient, const Shape& shape) {
   const Dim added = gradient.rank() - shape.size();
@@ -97,6 +108,8 @@ void run_rule(NodeRun& run) {
   if (Timeline::current() != nullptr) Timeline::current()->begin(frame, Timeline::Kind::derivative);
   const ModeGuard precision(modes().bf16_products, node.bf16_products);
   if (node.recomputation) node.recomputation->restore(node);
+  // Again, since on_final or a checkpointed block may have written since the pass began.
+  check_versions(node);
   {
     const ModeGuard unchecked(modes().anomalies, false);
     auto backward = Access::backward<Backward>(run);
@@ -122,14 +135,7 @@ void check_saved(const Node& node) {
   Access::resume(frame, node.site);
   require(!node.released,
           "an earlier backward has released its saved tensors; give that one keep_graph");
-  for (const Saved& saved : node.saved) {
-    if (saved.values.defined() && version(saved.values) != saved.version) {
-      refuse(
-          "a tensor {} that it saved has since been written to, by assign, a load or an optimizer; "
-          "call backward before the write",
-          saved.values.shape());
-    }
-  }
+  check_versions(node);
   if (node.recomputation) node.recomputation->check_inputs();
 }
 
