@@ -87,9 +87,10 @@ class Checker {
   std::vector<Tensor> variables_;
 };
 
-void check_arguments(const std::vector<Tensor>& inputs, const GradcheckOptions& options,
-                     Where where) {
+void check_arguments(const Function& function, const std::vector<Tensor>& inputs,
+                     const GradcheckOptions& options, Where where) {
   const Frame frame("gradcheck", where);
+  require(function != nullptr, "the function is empty");
   require(options.order >= 1 && options.step > 0 && options.tolerance > 0,
           "order, step and tolerance must be positive");
   bool any_real = false;
@@ -105,7 +106,7 @@ void check_arguments(const std::vector<Tensor>& inputs, const GradcheckOptions& 
 
 double gradcheck(const Function& function, const std::vector<Tensor>& inputs,
                  const GradcheckOptions& options, Where where) {
-  check_arguments(inputs, options, where);
+  check_arguments(function, inputs, options, where);
   const ModeGuard recording(modes().recording, true);
   const Checker checker(function, inputs, where);
   double worst = 0;
