@@ -30,12 +30,12 @@ Tensor valid_classes(const Tensor& targets, const Labels& labels) {
 /// Each target's loss.
 Tensor compose(const Tensor& logits, const Tensor& targets, const Labels& labels,
                const Tensor& class_weight = {}) {
-  const Tensor surprise = -log_softmax(logits);
+  const Tensor log_p = log_softmax(logits);
   const Tensor classes = valid_classes(targets, labels);
-  Tensor losses = squeeze(gather(surprise, -1, unsqueeze(classes, -1)), -1);
+  Tensor losses = -squeeze(gather(log_p, -1, unsqueeze(classes, -1)), -1);
   if (class_weight.defined()) losses = losses * index_select(class_weight, 0, classes);
   if (labels.smoothing > 0) {
-    const Tensor spread = mean(class_weight.defined() ? surprise * class_weight : surprise, -1);
+    const Tensor spread = -mean(class_weight.defined() ? log_p * class_weight : log_p, -1);
     losses = (1 - labels.smoothing) * losses + labels.smoothing * spread;
   }
   return where(targets != labels.ignore_index, losses, 0);
