@@ -18,6 +18,7 @@ foreach(suite IN LISTS suites)
   target_link_libraries(${suite}_tests PRIVATE test_support)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
+target_link_libraries(core_tests PRIVATE OpenMP::OpenMP_CXX)
 
 file(GLOB reference_sources CONFIGURE_DEPENDS reference_cases/*.cpp)
 add_executable(reference_cases ${reference_sources})
@@ -27,6 +28,10 @@ target_link_libraries(reference_cases PRIVATE reel::reel fmt::fmt nlohmann_json:
 foreach(name reference reference_blas)
   add_test(NAME ${name} COMMAND reference_cases ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases)
 endforeach()
-set_tests_properties(reference_blas PROPERTIES ENVIRONMENT REEL_GEMM=blas)
+
+# Idle threads that spin would slow the tests a hundredfold on a machine that is busy otherwise.
+set_tests_properties(${suites} reference reference_blas
+                     PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_property(TEST reference_blas APPEND PROPERTY ENVIRONMENT REEL_GEMM=blas)
 
 include(${PROJECT_SOURCE_DIR}/cmake/consumer_test.cmake)

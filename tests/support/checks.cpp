@@ -36,4 +36,9 @@ std::string error_of(const std::function<void()>& action) {
   return "no error";
 }
 
+std::string at_line(int later, Where where) {
+  const std::string file = where.file();
+  return file.substr(file.rfind('/') + 1) + ":" + std::to_string(where.line() + later) + ": ";
+}
+
 }  // namespace reel::test

@@ -32,6 +32,9 @@ bool same_bits(const Tensor& a, const Tensor& b);
 /// The message of the Error that `action` throws, or "no error".
 std::string error_of(const std::function<void()>& action);
 
+/// How a message opens for an op on the caller's line, or `later` lines below it.
+std::string at_line(int later = 0, Where where = {});
+
 }  // namespace reel::test
 
 #define CHECK_CLOSE(got, want, tolerance) CHECK(::reel::test::distance(got, want) <= (tolerance))

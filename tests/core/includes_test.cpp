@@ -1,0 +1,86 @@
+// The layering of the code, as a rule on what each folder may include.
+#include <algorithm>
+#include <filesystem>
+
+#include "support/checks.hpp"
+
+namespace reel::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Prefixes = std::vector<std::string>;
+
+struct Rule {
+  Prefixes folders;
+  /// Beside these, every folder may include the standard library.
+  Prefixes allowed;
+  Prefixes but_not{};
+};
+
+const std::vector<Rule> rules{
+    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp"}},
+    {{"include/reel/nn/"}, {"reel/"}, {"reel/extend.hpp", "reel/optim/"}},
+    {{"include/reel/optim/"}, {"reel/"}, {"reel/nn/"}},
+    {{"include/"}, {"reel/"}, {"reel/nn/", "reel/optim/"}},
+    {{"src/core/"}, {"core/", "reel/", "fmt/"}, {"reel/ops/", "reel/nn/", "reel/optim/"}},
+    {{"src/cpu/"},
+     {"cpu/", "core/", "reel/device.hpp", "reel/dtype.hpp", "reel/error.hpp", "reel/key.hpp",
+      "reel/modes.hpp", "reel/runtime.hpp", "reel/shape.hpp", "fmt/", "hwy/", "cblas.h", "omp.h",
+      "sys/", "unistd.h", "pthread.h", "sched.h", "xmmintrin.h"},
+     {"core/tensor_impl.hpp", "core/storage.hpp"}},
+    {{"src/autograd/", "src/ops/", "src/optim/"},
+     {"core/", "autograd/", "ops/", "optim/", "reel/", "fmt/"},
+     {"reel/nn/"}},
+    {{"src/io/"},
+     {"core/", "io/", "reel/", "fmt/", "nlohmann/", "sys/", "fcntl.h", "iconv.h", "unistd.h"},
+     {"reel/nn/"}},
+    {{"modules/"},
+     {"layers/", "models/", "generate/", "reel/", "fmt/", "nlohmann/"},
+     {"reel/extend.hpp"}},
+    {{"examples/", "benchmarks/"}, {""}, {"core/", "cpu/", "autograd/", "ops/", "optim/", "io/"}},
+};
+
+bool starts_with_any(const std::string& text, const Prefixes& prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const std::string& prefix) { return text.starts_with(prefix); });
+}
+
+/// The first rule that covers the file decides. A file that none covers may include nothing.
+bool may_include(const std::string& file, const std::string& header) {
+  if (header.find_first_of("./") == std::string::npos) return true;
+  if (header.find("..") != std::string::npos) return false;
+  if (header == "reel/reel.hpp") return starts_with_any(file, {"examples/", "benchmarks/"});
+  for (const Rule& rule : rules) {
+    if (!starts_with_any(file, rule.folders)) continue;
+    return starts_with_any(header, rule.allowed) && !starts_with_any(header, rule.but_not);
+  }
+  return false;
+}
+
+TEST_CASE("the include rules refuse what crosses a layer") {
+  CHECK_FALSE(may_include("include/reel/tensor.hpp", "fmt/core.h"));
+  CHECK_FALSE(may_include("src/cpu/gemm.cpp", "reel/tensor.hpp"));
+  CHECK_FALSE(may_include("src/ops/math.cpp", "cpu/paths.hpp"));
+  CHECK_FALSE(may_include("src/optim/adam.cpp", "reel/reel.hpp"));
+  CHECK_FALSE(may_include("modules/layers/linear.cpp", "reel/extend.hpp"));
+  CHECK_FALSE(may_include("examples/classifier/main.cpp", "../../src/core/view.hpp"));
+}
+
+TEST_CASE("each folder includes only what its layer may") {
+  for (const char* folder : {"include", "src", "modules", "examples", "benchmarks"}) {
+    for (const auto& entry : fs::recursive_directory_iterator(fs::path(REEL_SOURCE_DIR) / folder)) {
+      if (entry.path().extension() != ".hpp" && entry.path().extension() != ".cpp") continue;
+      const std::string file = entry.path().lexically_relative(REEL_SOURCE_DIR).generic_string();
+      for (const std::string& line : read_lines(entry.path().string())) {
+        if (!line.starts_with("#include")) continue;
+        const std::size_t start = line.find_first_of("<\"") + 1;
+        const std::string header = line.substr(start, line.find_first_of(">\"", start) - start);
+        CAPTURE(file, header);
+        CHECK(may_include(file, header));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace reel::test

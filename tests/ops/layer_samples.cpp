@@ -1,0 +1,153 @@
+#include "ops/sample.hpp"
+
+namespace reel::test {
+namespace {
+
+Samples products() {
+  return {
+      SAMPLE(matmul(x[0], x[1]), {batch, 5}, {5, 2}),
+      SAMPLE(matmul(x[0], x[1]), {batch, 1, 2, 3}, {2, 3, 2}),
+      SAMPLE(matmul(x[0], x[1]), {4}, {4}),
+      SAMPLE(matmul(x[0], x[1]), {4}, {batch, 4, 2}),
+      SAMPLE(matmul(x[0], x[1]), {batch, 2, 4}, {4}),
+      SAMPLE(matmul(x[0], x[1]), {2, 0}, {0, 3}),
+      SAMPLE(matmul(x[0], x[0]), {3, 3}),
+      SAMPLE(matmul(x[0], x[1]), {397, 531}, {531, 283}).threaded().product(),
+      SAMPLE(matmul(x[0], x[1]), {5, 1, 67, 33}, {3, 33, 71}).threaded().product(),
+      SAMPLE(matmul(x[0], x[1]), {3, 4099}, {4099, 5}),
+      SAMPLE(matmul(x[0], x[1]), {601, 307}, {307}),
+  };
+}
+
+Samples linears() {
+  return {
+      SAMPLE(linear(x[0], x[1], x[2]), {batch, 2, 4}, {3, 4}, {3}),
+      SAMPLE(linear(x[0], x[1], x[2]), {4}, {3, 4}, {3}),
+      SAMPLE(linear(x[0], x[0]), {3, 3}),
+      SAMPLE(linear(x[0], x[1], x[2]), {3, 131, 301}, {277, 301}, {277}).threaded().product(),
+      SAMPLE(linear(x[0], x[1]), {1, 523}, {1031, 523}),
+  };
+}
+
+Samples norms() {
+  return {
+      SAMPLE(layer_norm(x[0], x[1], x[2]), {batch, 5}, {5}, {5}),
+      SAMPLE(layer_norm(x[0]), {batch, 5}),
+      SAMPLE(layer_norm(x[0], {}, x[1]), {batch, 5}, {5}),
+      SAMPLE(layer_norm(x[0], x[1], {}, {.trailing_axes = 2, .eps = 0.1}), {batch, 2, 3}, {2, 3}),
+      SAMPLE(layer_norm(x[0], x[0], x[0]), {5}),
+      SAMPLE(layer_norm(x[0], x[1], x[2]), {3, 173, 131}, {131}, {131}).threaded(),
+      SAMPLE(rms_norm(x[0], x[1]), {batch, 5}, {5}),
+      SAMPLE(rms_norm(x[0], {}, {.trailing_axes = 2}), {batch, 2, 3}),
+      SAMPLE(rms_norm(x[0], x[1]), {67, 1031}, {1031}).threaded(),
+  };
+}
+
+Samples cross_entropies() {
+  const CrossEntropyOptions smoothed{.ignore_index = 1, .label_smoothing = 0.1};
+  return {
+      SAMPLE(cross_entropy(x[0], x[1]), {batch, 5}, ids(5, {batch})),
+      SAMPLE(cross_entropy(x[0], x[1]), {5}, ids(5, {})),
+      SAMPLE(cross_entropy(x[0], x[1], {Reduction::none}), {batch, 2, 3}, ids(3, {batch, 2})),
+      SAMPLE(cross_entropy(x[0], x[1], smoothed), {batch, 2, 3}, ids(3, {batch, 2})),
+      SAMPLE(cross_entropy(x[0], x[1], {Reduction::sum}), {131, 1031}, ids(1031, {131})).threaded(),
+  };
+}
+
+Samples rotations() {
+  const auto turn = [](const Tensor& x, const Tensor& positions, Dim dims, bool interleaved) {
+    return rotary(x, rotation(positions, dims, {.interleaved = interleaved, .dtype = x.dtype()}));
+  };
+  return {
+      SAMPLE(turn(x[0], x[1], 4, false), {batch, 2, 4}, ids(9, {2})),
+      SAMPLE(turn(x[0], x[1], 4, true), {batch, 2, 5}, ids(9, {batch, 2})),
+      SAMPLE(turn(x[0], x[1], 38, false), {3, 5, 131, 41}, ids(999, {3, 1, 131})).threaded(),
+      SAMPLE(turn(x[0], x[1], 38, true), {15, 131, 38}, ids(999, {131})).threaded(),
+  };
+}
+
+Samples attentions() {
+  const Shape q{batch, 2, 3, 2};
+  const Shape kv{batch, 2, 4, 2};
+  const Shape shared{batch, 1, 4, 2};
+  const Shape long_q{2, 4, 139, 19};
+  const Shape long_k{2, 2, 203, 19};
+  const Shape long_v{2, 2, 203, 37};
+  const auto attend = [](const Tensors& x, const AttentionOptions& options = {}) {
+    return attention(x[0], x[1], x[2], options);
+  };
+  return {
+      SAMPLE(attention(x[0], x[0], x[0]), {2, 3, 2}),
+      SAMPLE(attend(x), q, kv, {batch, 2, 4, 3}),
+      SAMPLE(attend(x, {.causal = true, .scale = 0.7}), q, shared, shared),
+      SAMPLE(attend(x, {.causal = true}), kv, q, q),
+      SAMPLE(attend(x, {.allow = x[3], .bias = x[4]}), q, kv, kv, mask({3, 4}), {2, 1, 4}),
+      SAMPLE(attend(x, {.window = 2, .dropout = 0.3, .key = Key(5)}), q, kv, kv),
+      SAMPLE(attend(x), long_q, long_k, long_v).threaded(),
+      SAMPLE(attend(x, {.causal = true, .window = 70}), long_q, long_k, long_v).threaded(),
+      SAMPLE(attend(x, {.causal = true, .dropout = 0.2, .key = Key(5)}), long_q, long_k, long_v),
+      SAMPLE(attend(x, {.allow = x[3]}), long_q, long_k, long_v, mask({2, 1, 1, 203})),
+      SAMPLE(attend(x, {.bias = x[3]}), long_q, long_k, long_v, {4, 139, 203}).threaded(),
+      SAMPLE(attend(x, {.causal = true}), {2, 4, 1, 19}, long_k, long_v),
+  };
+}
+
+Samples convolutions() {
+  const auto padded = [](PaddingMode mode) {
+    return ConvOptions{.stride = 2, .padding = Padding::same(), .padding_mode = mode};
+  };
+  const ConvOptions uneven{.stride = {2, 1},
+                           .padding = Padding::uneven({1, 0}, {0, 2}),
+                           .dilation = {1, 2},
+                           .groups = 2};
+  const ConvOptions doubling{.stride = 2, .padding = 1, .output_padding = 1};
+  return {
+      SAMPLE(conv(x[0], x[1], x[2]), {batch, 2, 5}, {3, 2, 2}, {3}),
+      SAMPLE(conv(x[0], x[1], {}, uneven), {batch, 2, 3, 4}, {4, 1, 2, 2}),
+      SAMPLE(conv(x[0], x[1]), {batch, 1, 2, 3, 3}, {2, 1, 2, 1, 2}),
+      SAMPLE(conv(x[0], x[1], {}, padded(PaddingMode::reflect)), {batch, 1, 5}, {2, 1, 4}),
+      SAMPLE(conv(x[0], x[1], {}, padded(PaddingMode::replicate)), {batch, 1, 5}, {2, 1, 4}),
+      SAMPLE(conv(x[0], x[1], {}, padded(PaddingMode::circular)), {batch, 1, 5}, {2, 1, 4}),
+      SAMPLE(conv(x[0], x[1], x[2], {.padding = 1}), {5, 7, 23, 29}, {19, 7, 3, 3}, {19})
+          .threaded()
+          .product(),
+      SAMPLE(conv_transpose(x[0], x[1], x[2], doubling), {batch, 2, 3}, {2, 3, 3}, {3}),
+      SAMPLE(conv_transpose(x[0], x[1], {}, uneven), {batch, 2, 2, 3}, {2, 2, 2, 2}),
+      SAMPLE(conv_transpose(x[0], x[1]), {batch, 1, 2, 2, 2}, {1, 2, 2, 1, 2}),
+      SAMPLE(conv_transpose(x[0], x[1], {}, padded(PaddingMode::circular)), {batch, 1, 3},
+             {1, 2, 5}),
+      SAMPLE(conv_transpose(x[0], x[1], x[2], doubling), {5, 19, 17, 13}, {19, 7, 4, 4}, {7})
+          .threaded()
+          .product(),
+  };
+}
+
+}  // namespace
+
+Samples layer_samples() {
+  const auto weighted = [](const Tensor& logits) {
+    return CrossEntropyOptions{.class_weight = linspace(0.5, 2, 5, logits.options())};
+  };
+  Samples samples{
+      SAMPLE(cross_entropy(x[0], x[1], weighted(x[0])), {batch, 5}, ids(5, {batch})),
+      SAMPLE(linear(x[0], x[1], x[2]), {2, 0}, {3, 0}, {3}),
+      SAMPLE(attention(x[0], x[1], x[2]), {2, 3, 2}, {2, 0, 2}, {2, 0, 4}),
+      SAMPLE(attention_scores(x[0], x[1], {.bias = x[2]}), {batch, 2, 3, 2}, {batch, 1, 4, 2}, {4}),
+      SAMPLE(attention_weights(x[0], {.allow = x[1], .causal = true}), {batch, 3, 4}, mask({3, 4})),
+      SAMPLE(attention_output(x[0], x[1]), {batch, 2, 3, 4}, {batch, 1, 4, 2}),
+      SAMPLE(x[0] + sinusoids(x[1], 6, x[0].dtype()), {6}, ids(99, {batch, 2})),
+  };
+  const auto add = [&](Samples family, const std::vector<Path>& kernels) {
+    for (Sample& sample : family) samples.push_back(std::move(sample).fused(kernels));
+  };
+  add(products(), {});
+  add(convolutions(), {});
+  add(linears(), {Path::linear});
+  add(norms(), {Path::norm, Path::norm_backward});
+  add(cross_entropies(), {Path::cross_entropy, Path::cross_entropy_backward});
+  add(rotations(), {Path::rotary});
+  add(attentions(), {Path::attention, Path::attention_backward});
+  return samples;
+}
+
+}  // namespace reel::test
