@@ -32,13 +32,15 @@ MODES = ["eager", "compile", "plain"]
 DRIFT = 1.35
 
 
-def training(*arguments: str) -> Benchmark:
+def training(*arguments: str, mixed: bool = False) -> Benchmark:
     # The sides draw different tokens and weights, so their losses agree only roughly.
-    return Benchmark("train_step", "torch_step.py", arguments, tolerance=0.15)
+    return Benchmark("train_step", "torch_step.py", arguments, tolerance=0.15, mixed=mixed)
 
 
+WORKLOADS = json.loads((HERE / "workloads.json").read_text())
 BENCHMARKS = {
-    **{name: training(name) for name in json.loads((HERE / "workloads.json").read_text())},
+    **{name: training(name) for name in WORKLOADS},
+    **{f"{name}_bf16": training(name, mixed=True) for name in WORKLOADS},
     "small_dropout": training("small", "--attention-dropout", "0.1"),
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
@@ -95,9 +97,9 @@ def race(
         contenders = ours + (finalists(peers) if number > 0 else peers)
         for contender in reversed(contenders) if number % 2 else contenders:
             run = contender.run(flags.threads)
-            print(f"  {number + 1}  {contender.name:<28}{run.step_ms:>10.5g} ms"
+            print(f"  {number + 1}  {contender.name:<33}{run.step_ms:>10.5g} ms"
                   f"{run.peak_rss_mb:>7} MB  loss {run.loss:.4f}"
-                  f"  BLAS {run.blas_kernel}, {run.vector_target}", flush=True)
+                  f"  {run.precision}, BLAS {run.blas_kernel}, {run.vector_target}", flush=True)
             check(benchmark, contender, ours[0].runs[0])
 
 

@@ -30,6 +30,8 @@ class Benchmark:
     # How far the two sides' losses may lie apart.
     tolerance: float = 0.01
     modes: tuple[str, ...] = ("eager", "compile")
+    # Whether reel runs in bf16, against PyTorch in either precision.
+    mixed: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Run:
     peak_rss_mb: int
     loss: float
     parameters: int
+    precision: str
     blas_kernel: str
     vector_target: str
 
@@ -70,6 +73,8 @@ def reel_contenders(benchmark: Benchmark, flags: list[str]) -> list[Contender]:
     if not program.exists():
         sys.exit(f"{program} is not built; run ./dev bench")
     command = [str(program), *benchmark.arguments, *flags]
+    if benchmark.mixed:
+        return [Contender("reel, bf16", [*command, "--precision", "bf16"], {})]
     return [
         Contender("reel", command, {}),
         Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"}),
@@ -92,6 +97,11 @@ def torch_contenders(
     ]
     if "plain" in modes:
         contenders.append(Contender(f"{name}, plain", command, {}))
+    if benchmark.mixed:
+        contenders += [
+            Contender(f"{c.name}, bf16", [*c.command, "--precision", "bf16"], c.settings)
+            for c in contenders
+        ]
     return contenders
 
 

@@ -39,6 +39,8 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
         ->check(CLI::IsMember(workloads));
     app.add_option("--attention-dropout", flags.attention_dropout, "On the attention weights")
         ->check(CLI::Range(0.0, 1.0));
+    app.add_option("--precision", flags.precision, "Of the operands of matrix products")
+        ->check(CLI::IsMember({"fp32", "bf16"}));
   }
   try {
     app.parse(argc, argv);
@@ -57,7 +59,7 @@ void print(const Result& result) {
   const nlohmann::ordered_json line = {
       {"system", cpu.tile_kernel ? "reel" : "reel, OpenBLAS only"},
       {"workload", result.workload},
-      {"precision", "fp32"},
+      {"precision", result.precision},
       {"threads", threads()},
       {"parameters", result.parameters},
       {"step_ms", rounded(seconds * 1e3, 6)},

@@ -15,6 +15,7 @@ inline constexpr Dim warmup = 2;
 struct Flags {
   std::string workload;
   double attention_dropout = 0;
+  std::string precision = "fp32";
   /// 0 leaves the choice to the benchmark.
   Dim steps = 0;
 
@@ -22,7 +23,7 @@ struct Flags {
 };
 
 /// Applies --threads, and exits on a bad flag. Only a benchmark that names `workloads` takes one,
-/// and with it --attention-dropout.
+/// and with it --attention-dropout and --precision.
 Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads = {});
 
@@ -41,6 +42,8 @@ struct Result {
   std::vector<double> seconds{};
   /// A number from the last step, which the PyTorch twin must match.
   double loss = 0;
+  /// What the products got, which on a CPU with no bf16 instructions is always "fp32".
+  std::string precision = "fp32";
 };
 
 void print(const Result& result);

@@ -2,6 +2,7 @@
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "harness.hpp"
 #include "reel/reel.hpp"
@@ -35,6 +36,9 @@ bench::Result train(const Workload& w, const bench::Flags& flags) {
   optim::AdamW optimizer(parameters, {.learning_rate = 1e-4});
 
   bench::Result result{flags.workload, parameters.numel(), step_flops(w)};
+  std::optional<MixedPrecision> mixed;
+  if (flags.precision == "bf16") mixed.emplace();
+  if (mixed && cpu_info().bf16_products) result.precision = "bf16";
   for (Dim step = 0; step < flags.steps_or(w.steps); ++step) {
     const Key key = Key(0).fold(step);
     const Tensor ids = randint(key.fold("ids"), {w.batch, w.length}, 0, w.vocab);
