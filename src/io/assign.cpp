@@ -98,6 +98,7 @@ void require_matching(const std::vector<Transfer>& transfers, const NamedTensors
 }
 
 bool same_values(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == DType::bf16) return same_values(cast(a, DType::f32), cast(b, DType::f32));
   return a.is(b) || all((a == b) | ((a != a) & (b != b))).item<bool>();
 }
 

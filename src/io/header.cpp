@@ -19,8 +19,11 @@ constexpr Dim length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;
 constexpr const char* metadata_key = "__metadata__";
 
-constexpr std::array<std::pair<DType, std::string_view>, 4> dtype_names{
-    {{DType::f32, "F32"}, {DType::f64, "F64"}, {DType::i64, "I64"}, {DType::boolean, "BOOL"}}};
+constexpr std::array<std::pair<DType, std::string_view>, 5> dtype_names{{{DType::f32, "F32"},
+                                                                         {DType::f64, "F64"},
+                                                                         {DType::bf16, "BF16"},
+                                                                         {DType::i64, "I64"},
+                                                                         {DType::boolean, "BOOL"}}};
 
 /// What other files that are often taken for safetensors start with.
 std::string_view likely_format(std::string_view start) {

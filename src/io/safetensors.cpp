@@ -107,7 +107,7 @@ NamedTensors load(const std::string& path, const LoadOptions& options, Where whe
   const Header header = read_known_header(file);
   for (const StoredTensor& stored : header.tensors) {
     require(dtype_named(stored.dtype).has_value(),
-            "'{}' in '{}' is {}, and reel reads F32, F64, I64 and BOOL; convert the file first",
+            "'{}' in '{}' is {}, and reel reads F32, F64, BF16, I64 and BOOL; convert it first",
             stored.name, path, stored.dtype);
   }
 

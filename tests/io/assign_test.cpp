@@ -65,6 +65,16 @@ TEST_CASE("a tied weight loads from either name or from both, if they agree") {
   CHECK(same_bits(tied, values));
 }
 
+TEST_CASE("bf16 weights are assigned from and to f32, tied ones too") {
+  const Tensor narrow = variable(cast(zeros({2}), DType::bf16));
+  const Tensor values = f32({1.5F, 1.001F});
+  assign(NamedTensors{{"table", narrow, {"head"}}},
+         NamedTensors{{"table", values}, {"head", clone(values)}});
+  const Tensor wide = zeros({2});
+  assign(NamedTensors{{"table", wide}}, NamedTensors{{"table", narrow}});
+  CHECK(same_bits(wide, f32({1.5F, 1})));
+}
+
 TEST_CASE("a tied source fills both halves of an untied model") {
   const NamedTensors model{{"table", zeros({2})}, {"head", zeros({2})}};
   assign(model, NamedTensors{{"table", ones({2}), {"head"}}});

@@ -41,6 +41,7 @@ TEST_CASE_METHOD(Scratch, "every dtype, shape and layout comes back with the sam
       {"f64", f64({0.1, -infinity}, {2, 1})},
       {"i64", i64({std::numeric_limits<Dim>::min(), 1})},
       {"bool", from_values<bool>({true, false, true})},
+      {"bf16", cast(f32({1.5F, -3e38F, 0}), DType::bf16)},
       {"scalar", full({}, 5)},
       {"empty", zeros({2, 0, 3})},
       {"transposed", transpose(f32({0, 1, 2, 3, 4, 5}, {2, 3}))},
@@ -168,7 +169,7 @@ TEST_CASE_METHOD(Scratch, "a newer format version is refused as such") {
 }
 
 TEST_CASE_METHOD(Scratch, "a dtype that reel lacks is refused by name, but the metadata is read") {
-  const std::string dtype = GENERATE("F16", "BF16", "I16");
+  const std::string dtype = GENERATE("F16", "I16");
   holding(file_of("{" + entry("w", dtype, "2", "0,4") + R"(,"__metadata__":{"k":"v"}})", "data"));
   CHECK_REFUSED(load(path), "'w' in '" + path + "' is " + dtype);
   CHECK(load_metadata(path).at("k") == "v");

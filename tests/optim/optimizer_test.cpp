@@ -43,6 +43,9 @@ TEST_CASE("a parameter that cannot be trained is refused by name") {
   CHECK_REFUSED(optim::AdamW({{named(p), {}}, {named(p), {.weight_decay = 0}}}),
                 "'p' is in both group 0 and group 1");
   CHECK_REFUSED(optim::SGD(named(i64({1}))), "'p' must be floating, not i64");
+  const Tensor narrow = cast(ones({1}), DType::bf16);
+  CHECK_REFUSED(optim::SGD(named(narrow)), "'p' is bf16");
+  CHECK(optim::Adam(named(variable(narrow))).state().empty());
   CHECK_REFUSED(optim::SGD(named(expand(ones({1}), {3}))), "'p' is an expanded view");
 }
 
