@@ -23,8 +23,9 @@ foreach(example language_model autoencoder classifier custom_op)
       COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${example}>
               -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch/${example}
               -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/${example}.cmake)
-    # Under `ctest -j`, more threads would only wait for each other.
-    set_tests_properties(example_${example} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+    # Under `ctest -j`, threads that spin would take the cores from those that work.
+    set_tests_properties(example_${example} PROPERTIES
+      ENVIRONMENT "OMP_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
   endif()
 endforeach()
 

@@ -14,7 +14,11 @@ constexpr Dim first_word_id = 2;
 using Numbering = std::map<std::string, Dim>;
 
 /// Splits at spaces, makes each ASCII punctuation mark a word, and lowers ASCII capitals.
-std::vector<std::string> split_words(const std::string& text, Dim max_words) {
+std::vector<std::string> split_words(std::string text, Dim max_words) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  for (std::size_t at = 0; (at = text.find(no_break_space, at)) != std::string::npos;) {
+    text.replace(at, no_break_space.size(), no_break_space.size(), ' ');
+  }
   std::vector<std::string> words;
   bool in_word = false;
   for (const unsigned char byte : text) {

@@ -7,6 +7,8 @@ namespace example {
 struct LabelledText {
   std::string label{};
   std::string text{};
+  /// In its file, if it came from one.
+  Dim line = 0;
 };
 
 /// Reads lines of label<TAB>text. Passes over blank lines and a header, which is a first line

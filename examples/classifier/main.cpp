@@ -78,7 +78,7 @@ double accuracy(const Tensor& predicted, const Split& data) {
 void show_some(const Tensor& predicted, const Dataset& data) {
   const std::vector<Dim> guesses = slice(predicted, 0, 0, 5).to_vector<Dim>();
   for (std::size_t i = 0; i < guesses.size(); ++i) {
-    const auto& [label, text] = data.held_out.examples[i];
+    const auto& [label, text, line] = data.held_out.examples[i];
     const std::string& guess = data.label_names[guesses[i]];
     fmt::print("  {}{}: {:.100}\n", guess, guess == label ? "" : ", but really " + label, text);
   }

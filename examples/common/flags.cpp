@@ -10,15 +10,18 @@
 namespace example {
 namespace {
 
-/// CLI11's own range check lets NaN and an empty value through, and prints six decimals.
+/// CLI11's own checks let NaN and an empty value through, and read 010 as octal.
 template <class Number>
 CLI::Validator within(double low, double high) {
-  const auto check = [low, high](const std::string& text) {
+  const auto check = [low, high](std::string& text) {
     char* end = nullptr;
     const double value = std::is_integral_v<Number>
                              ? static_cast<double>(std::strtoll(text.c_str(), &end, 10))
                              : std::strtod(text.c_str(), &end);
-    if (!text.empty() && *end == '\0' && value >= low && value <= high) return std::string();
+    if (!text.empty() && *end == '\0' && value >= low && value <= high) {
+      text = fmt::format("{}", static_cast<Number>(value));
+      return std::string();
+    }
     return fmt::format("'{}' is not a {}number from {} to {}", text,
                        std::is_integral_v<Number> ? "whole " : "", low, high);
   };
@@ -32,14 +35,16 @@ void add(CLI::App& app, const Flag& flag, bool& value) {
 void add(CLI::App& app, const Flag& flag, std::string& value) {
   CLI::Option* option = app.add_option(flag.name, value, flag.help);
   option->capture_default_str()->required(flag.required);
-  option->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
+  if (!flag.may_be_empty) {
+    option->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
+  }
   if (!flag.choices.empty()) option->check(CLI::IsMember(flag.choices));
 }
 
 template <class Number>
 void add(CLI::App& app, const Flag& flag, Number& value) {
   CLI::Option* option = app.add_option(flag.name, value, flag.help);
-  option->check(within<Number>(flag.low, flag.high))->required(flag.required);
+  option->transform(within<Number>(flag.low, flag.high))->required(flag.required);
   // A default out of range stands for one that is chosen later.
   if (static_cast<double>(value) >= flag.low) option->capture_default_str();
 }

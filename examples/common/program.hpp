@@ -22,8 +22,9 @@ struct Flag {
   /// For a number, both included.
   double low = 0;
   double high = 1e9;
-  /// For a string. With none, any that is not empty will do.
+  /// For a string. With none, any will do.
   std::vector<std::string> choices{};
+  bool may_be_empty = false;
   bool required = false;
 };
 

@@ -14,7 +14,7 @@ expect_falling_losses(modern 15 2 0.3)
 file(READ ${WORK}/modern/vocabulary.json vocabulary)
 string(JSON characters LENGTH "${vocabulary}")
 expect(${characters} EQUAL 12)
-run(sample --model modern --prompt "naïve" --length 99 --temperature 0)
+run(sample --model modern --prompt "naïve" --length 099 --temperature 0)
 string(REPEAT "${line}\n" 7 recited)
 expect(output STREQUAL recited)
 
@@ -43,7 +43,7 @@ expect(output STREQUAL first)
 run(sample --model plain --prompt "café" --length 30 --seed 2)
 expect(NOT output STREQUAL first)
 
-# With no text it takes the project's own, where a few steps already beat guessing (ln 90 = 4.5).
+# With no text it takes the project's own, where a few steps already beat guessing (about 4.6).
 run(train --steps 5 --out docs --json)
 read_results(validation_loss)
 expect(output MATCHES "reel's docs and headers" AND ${validation_loss} LESS 4)
