@@ -80,8 +80,7 @@ void apply_environment() {
 CpuInfo cpu_info() {
   using namespace detail;
   const bool own = !blas_only();
-  return {hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()), host::blas_kernel_name(),
-          own && host::has_tile_kernel(),
+  return {running_vector_target(), host::blas_kernel_name(), own && host::has_tile_kernel(),
           own && (emulates_bf16() || host::has_bf16_instructions())};
 }
 

@@ -12,6 +12,7 @@ std::vector<std::string> vector_targets();
 
 /// One of `vector_targets`, or "" for the best. REEL_VECTOR_TARGET gives the first choice.
 void force_vector_target(std::string_view name);
+const char* running_vector_target();
 
 /// Whether every product goes to OpenBLAS. REEL_GEMM=blas gives the first choice.
 bool blas_only();
