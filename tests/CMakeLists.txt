@@ -28,6 +28,10 @@ target_link_libraries(reference_cases PRIVATE reel::reel fmt::fmt nlohmann_json:
 foreach(name reference reference_blas)
   add_test(NAME ${name} COMMAND reference_cases ${CMAKE_CURRENT_SOURCE_DIR}/reference/cases)
 endforeach()
+add_test(NAME reference_failures
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reference_cases>
+          -DCASES=${CMAKE_CURRENT_SOURCE_DIR}/reference/cases -DWORK=${CMAKE_CURRENT_BINARY_DIR}/spoilt
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/reference_cases/failures.cmake)
 
 # Idle threads that spin would slow the tests a hundredfold on a machine that is busy otherwise.
 set_tests_properties(${suites} reference reference_blas

@@ -89,6 +89,8 @@ Samples attentions() {
       SAMPLE(attend(x, {.allow = x[3]}), long_q, long_k, long_v, mask({2, 1, 1, 203})),
       SAMPLE(attend(x, {.bias = x[3]}), long_q, long_k, long_v, {4, 139, 203}).threaded(),
       SAMPLE(attend(x, {.causal = true}), {2, 4, 1, 19}, long_k, long_v),
+      // From 1,024 tokens on, backward shares a single head among threads.
+      SAMPLE(attention(x[0], x[0], x[1]), {1, 1031, 3}, {1, 1031, 2}).threaded(),
   };
 }
 

@@ -182,6 +182,28 @@ TEST_CASE("every op runs on a back end whose memory the host cannot read") {
   });
 }
 
+TEST_CASE("an op refuses a bf16 input, or gives what the same values give in f32") {
+  for_each_sample([](const Sample& sample) {
+    const Tensors drawn = sample.draw(DType::f32);
+    // Bit i of `narrow` makes input i bf16.
+    for (unsigned narrow = 1; narrow < 1U << drawn.size(); ++narrow) {
+      CAPTURE(narrow);
+      Tensors inputs = drawn;
+      Tensors widened = drawn;
+      for (std::size_t i = 0; i < drawn.size(); ++i) {
+        if ((narrow >> i & 1) == 0 || !is_floating(drawn[i].dtype())) continue;
+        inputs[i] = cast(drawn[i], DType::bf16);
+        widened[i] = cast(inputs[i], DType::f32);
+      }
+      Tensor y;
+      const std::string error = error_of([&] { y = sample.op(inputs); });
+      CAPTURE(error);
+      CHECK((y.defined() ? distance(y, sample.op(widened)) < 1e-4
+                         : error.find("bf16") != std::string::npos));
+    }
+  });
+}
+
 TEST_CASE("an op leaves its inputs as they were, and finds no anomaly in them") {
   const DetectAnomalies detect;
   for_each_sample([](const Sample& sample) {
