@@ -9,6 +9,7 @@
 namespace reel {
 
 /// The threads that one op may use. The default is OpenMP's. No result depends on it.
+/// While other programs keep cores busy, reel uses fewer.
 Dim threads();
 void set_threads(Dim count, Where where = {});
 

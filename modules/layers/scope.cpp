@@ -25,7 +25,7 @@ Scope Scope::operator[](std::string_view name) const { return {tree_, join_path(
 
 Scope Scope::operator[](Dim index) const { return (*this)[std::to_string(index)]; }
 
-TensorOptions Scope::options() const { return {tree_->options.dtype, tree_->options.device}; }
+TensorOptions Scope::options() const { return tree_->computing_options(); }
 
 std::string Scope::free_path(std::string_view name) const {
   std::string full = join_path(path(), name);

@@ -44,12 +44,15 @@ void Scope::Tree::add_entry(const std::string& path, const Tensor& tensor, bool 
   entries[path] = entry;
 }
 
+TensorOptions Scope::Tree::computing_options() const {
+  return {options.dtype == DType::bf16 ? DType::f32 : options.dtype, options.device};
+}
+
 Tensor Scope::Tree::initial_values(const std::string& path, const Shape& shape,
                                    const Initializer& initializer) const {
   require(initializer != nullptr, "the initializer of '{}' is empty", path);
   const NoGrad no_grad;
-  const Tensor values =
-      initializer(Key(options.seed).fold(path), shape, {options.dtype, options.device});
+  const Tensor values = initializer(Key(options.seed).fold(path), shape, computing_options());
   require(values.shape() == shape, "'{}' has shape {}, but its initial values have {}", path, shape,
           values.shape());
   // The initializer may have returned a tensor that its caller still uses.

@@ -65,6 +65,7 @@ struct Scope::Tree {
   void add_entry(const std::string& path, const Tensor& tensor, bool is_parameter,
                  const detail::Entry* tied_to = nullptr);
 
+  TensorOptions computing_options() const;
   /// A new constant tensor with the first values of the parameter at `path`.
   Tensor initial_values(const std::string& path, const Shape& shape,
                         const Initializer& initializer) const;

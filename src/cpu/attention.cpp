@@ -102,7 +102,8 @@ class Forward : QueryBlock<T> {
 void attention(const AttentionCall& call) {
   const AttentionPlan plan(call);
   const Dim blocks = ceil_div(plan.queries, attention_block);
-  parallel_for(call.q.shape[0] * plan.heads * blocks, [&](Dim task) {
+  const Dim per_task = plan.parts_per_task(std::min(plan.queries, attention_block));
+  parallel_each(call.q.shape[0] * plan.heads * blocks, per_task, [&](Dim task) {
     const FlushSubnormals flush;
     const Head head{task / blocks / plan.heads, task / blocks % plan.heads};
     // Later queries see more keys, so they go first and the short tasks even out the end.

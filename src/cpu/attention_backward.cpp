@@ -157,21 +157,23 @@ void backward_as(const AttentionPlan& plan, const AttentionGradients& gradients)
   const Dim blocks = std::min(plan.queries, plan.keys) / attention_block;
   const Dim hands = std::max<Dim>(std::min(ceil_div(32, shared_heads), blocks / 8), 1);
   for (Dim round = 0; round < hands; ++round) {
-    parallel_for(shared_heads * hands, [&](Dim task) {
-      const FlushSubnormals flush;
-      const Head shared{task / hands / kv_heads, task / hands % kv_heads};
-      const Dim key_hand = task % hands;
-      if (round == 0) {
-        clear_blocks<T>(gradients.k, shared, key_hand, hands);
-        clear_blocks<T>(gradients.v, shared, key_hand, hands);
-      }
-      for (Dim head = shared.head * plan.group; head < (shared.head + 1) * plan.group; ++head) {
-        for (Dim block = (key_hand + round) % hands; block * attention_block < plan.queries;
-             block += hands) {
-          Backward<T>(plan, gradients, {shared.item, head}, block).run(key_hand, hands, round == 0);
-        }
-      }
-    });
+    parallel_each(
+        shared_heads * hands, plan.parts_per_task(plan.group * plan.queries), [&](Dim task) {
+          const FlushSubnormals flush;
+          const Head shared{task / hands / kv_heads, task / hands % kv_heads};
+          const Dim key_hand = task % hands;
+          if (round == 0) {
+            clear_blocks<T>(gradients.k, shared, key_hand, hands);
+            clear_blocks<T>(gradients.v, shared, key_hand, hands);
+          }
+          for (Dim head = shared.head * plan.group; head < (shared.head + 1) * plan.group; ++head) {
+            for (Dim block = (key_hand + round) % hands; block * attention_block < plan.queries;
+                 block += hands) {
+              Backward<T>(plan, gradients, {shared.item, head}, block)
+                  .run(key_hand, hands, round == 0);
+            }
+          }
+        });
   }
 }
 

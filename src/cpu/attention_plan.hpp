@@ -53,6 +53,12 @@ struct AttentionPlan {
     return {call.causal ? level : level - window + 1, level + window};
   }
 
+  /// How many parts, of so many queries each, are worth a task.
+  Dim parts_per_task(Dim part_queries) const {
+    const Dim work = std::max<Dim>(part_queries, 16) * keys * (key_width + value_width);
+    return ceil_div(least_product_work, std::max<Dim>(work, 1));
+  }
+
   Head shared(Head of) const { return {of.item, of.head / group}; }
 
   const AttentionCall& call;

@@ -13,8 +13,6 @@
 namespace reel::detail::host {
 namespace {
 
-/// The multiplications that are worth a task.
-constexpr Dim least_work = Dim{1} << 18;
 /// Multiples of these suit the register tiles of both engines.
 constexpr Dim row_unit = 12;
 constexpr Dim column_unit = 64;
@@ -41,7 +39,8 @@ Tile tile_for(Engine engine, Dim batch, Dim rows, Dim columns, Dim depth) {
   // OpenBLAS's bits depend on the cut, so for it the cut must not depend on the thread count.
   const Dim workers = engine != Engine::blas ? threads() : 2;
   const Dim largest = engine != Engine::blas ? 2048 : 1024;
-  const double work = static_cast<double>(rows * columns) * static_cast<double>(depth) / least_work;
+  const double work =
+      static_cast<double>(rows * columns) * static_cast<double>(depth) / least_product_work;
   const Dim shares = batch >= 4 * workers ? 1 : workers / std::gcd(batch, workers);
   const Tile share =
       cut(rows, columns,
@@ -74,7 +73,7 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
   const Tile tile = tile_for(engine, batch, rows, columns, depth);
   const Dim across = ceil_div(columns, tile.columns);
   const Dim tiles = ceil_div(rows, tile.rows) * across;
-  const Dim per_task = std::max<Dim>(least_work / (tile.rows * tile.columns) / depth, 1);
+  const Dim per_task = std::max<Dim>(least_product_work / (tile.rows * tile.columns) / depth, 1);
   parallel_blocks(batch * tiles, per_task, [&](Dim begin, Dim end) {
     const FlushSubnormals flush;
     for (Dim index = begin; index < end; ++index) {

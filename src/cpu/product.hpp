@@ -7,6 +7,9 @@
 // One matrix product on one thread: the unit that matmul and attention are built from.
 namespace reel::detail::host {
 
+/// The multiplications that are worth a task.
+constexpr Dim least_product_work = Dim{1} << 18;
+
 template <class T>
 struct Matrix {
   T* data = nullptr;

@@ -8,6 +8,7 @@
 
 #include "core/require.hpp"
 #include "cpu/paths.hpp"
+#include "cpu/team_size.hpp"
 #include "reel/modes.hpp"
 #include "reel/runtime.hpp"
 
@@ -19,6 +20,8 @@ namespace reel {
 namespace {
 
 constexpr Dim most_threads = 4096;
+
+thread_local detail::host::TeamSize team_size;
 
 std::atomic<Dim>& thread_setting() {
   static std::atomic<Dim> count{omp_get_max_threads()};
@@ -34,6 +37,7 @@ void set_threads(Dim count, Where where) {
   detail::require(count >= 1 && count <= most_threads, "the count must be from 1 to {}, not {}",
                   most_threads, count);
   thread_setting() = count;
+  team_size = detail::host::TeamSize();
 }
 
 namespace detail::host {
@@ -48,13 +52,15 @@ struct alignas(64) Share {
   Dim end;
 };
 
-void run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
+/// Returns the time at which the calling thread ran out of tasks.
+double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
   std::vector<Share> shares(static_cast<std::size_t>(team));
   for (int i = 0; i < team; ++i) {
     shares[i].next.store(count * i / team, std::memory_order_relaxed);
     shares[i].end = count * (i + 1) / team;
   }
   std::exception_ptr failure;
+  double finished = 0;
 #pragma omp parallel num_threads(team)
   try {
     const ModeGuard inside(in_task, true);
@@ -65,20 +71,27 @@ void run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
         body(task);
       }
     }
+    if (omp_get_thread_num() == 0) finished = omp_get_wtime();
   } catch (...) {
 #pragma omp critical(reel_task_failure)
     failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
+  return finished;
 }
 
 }  // namespace
 
 void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
   if (count > 1 && !in_task && threads() > 1) {
-    ++times_taken(Path::threaded);
-    // Always the whole team: OpenMP ends the threads that a smaller one leaves out.
-    return run_on_team(count, static_cast<int>(threads()), body);
+    const double start = omp_get_wtime();
+    // The whole team even for few tasks: OpenMP ends the threads that a smaller one leaves out.
+    if (const Dim team = team_size.choose(threads(), start); team > 1) {
+      ++times_taken(Path::threaded);
+      const double finished = run_on_team(count, static_cast<int>(team), body);
+      const double now = omp_get_wtime();
+      return team_size.observe(finished - start, now - finished, now);
+    }
   }
   const ModeGuard inside(in_task, true);
   for (Dim task = 0; task < count; ++task) body(task);

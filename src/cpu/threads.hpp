@@ -21,6 +21,13 @@ inline void parallel_blocks(Dim count, Dim block, FunctionRef<void(Dim, Dim)> bo
                [&](Dim task) { body(task * block, std::min(count, (task + 1) * block)); });
 }
 
+/// Calls body(index) for each of [0, count), with `per_task` of them in a task.
+inline void parallel_each(Dim count, Dim per_task, FunctionRef<void(Dim)> body) {
+  parallel_blocks(count, per_task, [&](Dim begin, Dim end) {
+    for (Dim index = begin; index < end; ++index) body(index);
+  });
+}
+
 /// The rows of a given width that make up a task.
 inline Dim rows_per_task(Dim width) { return ceil_div(grain, std::max<Dim>(width, 1)); }
 

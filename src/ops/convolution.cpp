@@ -33,6 +33,7 @@ Geometry checked_geometry(const Tensor& x, const Tensor& weight, const ConvOptio
   require(x.rank() == weight.rank(),
           "input {} must be [batch, channels] and {} spatial axes, to match weight {}", x.shape(),
           weight.rank() - 2, weight.shape());
+  require_numeric(weight);
   require_same_kind(x, weight, "the input");
   require(options.groups > 0 && weight.shape()[0] % options.groups == 0,
           "groups, {}, must divide the first axis of weight {}", options.groups, weight.shape());

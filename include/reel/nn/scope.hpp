@@ -12,6 +12,7 @@ namespace reel::nn {
 
 struct RootOptions {
   std::uint64_t seed = 0;
+  /// Of the parameters. bf16 ones are frozen, and the activations are then f32.
   DType dtype = DType::f32;
   Device device = cpu();
 };
@@ -32,7 +33,7 @@ class Scope {
 
   /// From the root, joined by dots.
   const std::string& path() const { return *path_; }
-  /// The root's dtype and device.
+  /// The dtype and device that the tree's modules compute in.
   TensorOptions options() const;
 
   /// A tensor that is trained and saved. Throws if the name is taken.

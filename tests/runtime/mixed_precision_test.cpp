@@ -1,0 +1,103 @@
+#include "cpu/settings.hpp"
+#include "support/checks.hpp"
+
+using namespace reel;
+using namespace reel::test;
+
+namespace {
+
+/// Runs `check` on each way of multiplying in bf16 that this CPU has: emulated on each vector
+/// target, and with the real instruction if there is one.
+void with_each_bf16_kernel(const std::function<void()>& check) {
+  const bool blas_only = detail::blas_only();
+  detail::set_blas_only(false);
+  for (const std::string& target : detail::vector_targets()) {
+    for (const bool emulated : {true, false}) {
+      CAPTURE(target, emulated);
+      detail::force_vector_target(target);
+      detail::set_emulates_bf16(emulated);
+      if (cpu_info().bf16_products) check();
+    }
+  }
+  detail::force_vector_target("");
+  detail::set_blas_only(blas_only);
+}
+
+/// Rounded to bf16, and then exact.
+Tensor rounded(const Tensor& x) { return cast(cast(detach(x), DType::bf16), DType::f64); }
+
+Tensor laid_out(const Tensor& x, int layout) {
+  if (layout == 1) return transpose(contiguous(transpose(x)));
+  return layout == 2 ? select(stack({x, x}, -1), -1, 0) : x;
+}
+
+}  // namespace
+
+TEST_CASE("a mixed product is the product of the rounded operands") {
+  const Shape sizes = GENERATE(Shape{4, 1, 8}, Shape{7, 33, 19}, Shape{53, 801, 397});
+  const Tensor a = normal(Key(1), {sizes[0], sizes[1]});
+  const Tensor b = normal(Key(2), {sizes[1], sizes[2]});
+  const Tensor want = matmul(rounded(a), rounded(b));
+  REQUIRE(distance(matmul(a, b), want) > 1e-3);
+  with_each_bf16_kernel([&] {
+    const MixedPrecision mixed;
+    for (const int layout : {0, 1, 2}) {
+      CHECK_CLOSE(matmul(laid_out(a, layout), laid_out(b, layout)), want, 1e-4);
+    }
+  });
+}
+
+TEST_CASE("backward multiplies as forward did, wherever it is called") {
+  const Tensor x = variable(normal(Key(1), {20, 24}));
+  const Tensor weight = variable(normal(Key(2), {16, 24}));
+  const Tensor seed = normal(Key(3), {20, 16});
+  with_each_bf16_kernel([&] {
+    const Tensor exact = linear(x, weight);
+    Tensor y;
+    {
+      const MixedPrecision mixed;
+      y = checkpoint([&] { return linear(x * 1, weight); });
+      CHECK_CLOSE(backward(exact, {x}, {.seed = seed})[x],
+                  matmul(cast(seed, DType::f64), cast(weight, DType::f64)), 1e-5);
+    }
+    const Gradients gradients = backward(y, {x, weight}, {.seed = seed});
+    CHECK_CLOSE(gradients[x], matmul(rounded(seed), rounded(weight)), 1e-5);
+    CHECK_CLOSE(gradients[weight], matmul(transpose(rounded(seed)), rounded(x)), 1e-5);
+  });
+}
+
+TEST_CASE("mixed attention is near the exact one, with the same bits on any thread count") {
+  const Tensor x = variable(normal(Key(1), {2, 3, 150, 24}));
+  const auto gradient = [&](Precision precision, Dim thread_count) {
+    const Dim before = threads();
+    set_threads(thread_count);
+    const MixedPrecision mixed(precision);
+    Tensor dx = backward(sum(square(attention(x, x, x, {.causal = true}))), {x})[x];
+    set_threads(before);
+    return dx;
+  };
+  with_each_bf16_kernel([&] {
+    const Tensor mixed = gradient(Precision::bf16, 1);
+    const double error = distance(mixed, gradient(Precision::full, 1));
+    CHECK(error > 1e-4);
+    CHECK(error < 0.2);
+    CHECK(same_bits(mixed, gradient(Precision::bf16, 3)));
+  });
+}
+
+TEST_CASE("without bf16 products, and in f64, mixed precision changes nothing") {
+  const bool blas_only = detail::blas_only();
+  const Tensor x = normal(Key(1), {40, 40});
+  const Tensor wide = cast(x, DType::f64);
+  const auto is_unchanged = [](const Tensor& factor) {
+    const Tensor exact = matmul(factor, factor);
+    const MixedPrecision mixed;
+    return same_bits(matmul(factor, factor), exact);
+  };
+  CHECK(is_unchanged(x) == !cpu_info().bf16_products);
+  with_each_bf16_kernel([&] { CHECK(is_unchanged(wide)); });
+  detail::set_blas_only(true);
+  CHECK_FALSE(cpu_info().bf16_products);
+  CHECK(is_unchanged(x));
+  detail::set_blas_only(blas_only);
+}

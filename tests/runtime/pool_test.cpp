@@ -1,0 +1,54 @@
+#include "cpu/pool.hpp"
+
+#include "support/checks.hpp"
+
+using namespace reel;
+using detail::host::Pool;
+
+TEST_CASE("freed neighbours join, and serve a block of another size") {
+  Pool pool;
+  std::byte* first = pool.take(4096);
+  std::byte* second = pool.take(8192);
+  std::byte* third = pool.take(4096);
+  pool.give(second, 8192);
+  pool.give(first, 4096);
+  CHECK(pool.cached() == 4096 + 8192);
+  CHECK(pool.take(4096 + 8192) == first);
+  CHECK(pool.cached() == 0);
+  pool.give(first, 4096 + 8192);
+  pool.give(third, 4096);
+  pool.trim(0);
+  CHECK(pool.cached() == 0);
+}
+
+TEST_CASE("blocks keep their contents through any order of taking, giving and trimming") {
+  struct Block {
+    std::byte* data = nullptr;
+    Dim bytes = 0;
+  };
+  Pool pool;
+  std::vector<Block> blocks(40);
+  const std::vector<Dim> draws = randint(Key(1), {2000}, 0, Dim{1} << 40).to_vector<Dim>();
+  Dim damaged = 0;
+  for (const Dim draw : draws) {
+    const auto slot = static_cast<std::size_t>(draw % 40);
+    Block& block = blocks[slot];
+    if (block.data != nullptr) {
+      for (Dim i = 0; i < block.bytes; i += 64)
+        damaged += block.data[i] != std::byte(slot + 1) ? 1 : 0;
+      pool.give(block.data, block.bytes);
+    }
+    if (draw % 97 == 0) pool.trim(0);
+    block.bytes = 64 * (1 + draw / 40 % (draw % 53 == 0 ? 700'000 : 2000));
+    block.data = pool.take(block.bytes);
+    for (Dim i = 0; i < block.bytes; i += 64) block.data[i] = std::byte(slot + 1);
+  }
+  CHECK(damaged == 0);
+  for (const Block& block : blocks) pool.give(block.data, block.bytes);
+  pool.trim(0);
+  CHECK(pool.cached() == 0);
+}
+
+TEST_CASE("a tensor that no machine can hold is refused, with its size") {
+  CHECK_REFUSED(zeros({Dim{1} << 58}), "1152921504606846976");
+}
