@@ -57,7 +57,7 @@ void run(const Flags& flags) {
       flags.data.empty() ? generate_shapes(seed.fold("shapes")) : read_images(flags.data);
   prepare_output(flags.out, {picture_file, weights_file, loss_table_file, loss_curve_file});
 
-  const nn::Sequential model = make_autoencoder(nn::Scope::root({.seed = seed.bits()}));
+  const nn::Sequential model = make_autoencoder(nn::Scope::root({.seed = flags.run.seed}));
   fmt::print("Images: {}, {} to train on and {} to test\n{}\n",
              flags.data.empty() ? "generated shapes" : flags.data, images.training.size(0),
              images.test.size(0), model.summary());

@@ -94,7 +94,7 @@ void run(const Flags& flags) {
              flags.data.empty() ? "generated (who does it, cat or dog?)" : flags.data,
              data.training.size(), data.held_out.size(), labels);
 
-  const Classifier model(nn::Scope::root({.seed = seed.bits()}), data.vocab, labels);
+  const Classifier model(nn::Scope::root({.seed = flags.run.seed}), data.vocab, labels);
   const History history = train(model, data.training, flags.run.steps, seed);
 
   const Tensor predicted = predict(model, data.held_out);

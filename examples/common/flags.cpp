@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "common/program.hpp"
+#include "reel/modes.hpp"
 #include "reel/runtime.hpp"
 
 namespace example {
@@ -49,14 +50,31 @@ void add(CLI::App& app, const Flag& flag, Number& value) {
   if (static_cast<double>(value) >= flag.low) option->capture_default_str();
 }
 
-void describe(CLI::App& app, const Command& command, reel::Dim& threads) {
+/// The flags of every command, which say how reel runs it.
+struct Machine {
+  reel::Dim threads = reel::threads();
+  std::string precision = "fp32";
+};
+
+void describe(CLI::App& app, const Command& command, Machine& machine) {
   std::vector<Flag> flags = command.flags;
-  flags.push_back({"--threads", &threads, "Threads to use; no result depends on it", 1, 1024});
+  flags.push_back(
+      {"--threads", &machine.threads, "Threads to use; no result depends on it", 1, 1024});
+  flags.push_back({.name = "--precision",
+                   .value = &machine.precision,
+                   .help = "Of the operands of matrix products",
+                   .choices = {"fp32", "bf16"}});
   for (const Flag& flag : flags) {
     std::visit([&](auto* value) { add(app, flag, *value); }, flag.value);
   }
-  app.callback([&command, &threads] {
-    reel::set_threads(threads);
+  app.callback([&command, &machine] {
+    reel::set_threads(machine.threads);
+    const bool mixed = machine.precision == "bf16";
+    if (mixed && !reel::cpu_info().bf16_products) {
+      fmt::print(stderr, "There are no bf16 products here, so this runs in fp32.
+");
+    }
+    const reel::MixedPrecision precision(mixed ? reel::Precision::bf16 : reel::Precision::full);
     command.run();
   });
 }
@@ -72,12 +90,12 @@ std::vector<Flag> with_run_flags(RunFlags& run, std::vector<Flag> own) {
 
 int run_program(int argc, char** argv, const Command& program,
                 const std::vector<Command>& subcommands) {
-  reel::Dim threads = reel::threads();
+  Machine machine;
   CLI::App app(program.about, program.name);
-  if (subcommands.empty()) describe(app, program, threads);
+  if (subcommands.empty()) describe(app, program, machine);
   std::string names;
   for (const Command& command : subcommands) {
-    describe(*app.add_subcommand(command.name, command.about), command, threads);
+    describe(*app.add_subcommand(command.name, command.about), command, machine);
     names += (names.empty() ? "" : " or ") + command.name;
   }
   app.require_subcommand(0, 1);
@@ -95,7 +113,9 @@ int run_program(int argc, char** argv, const Command& program,
     return 2;
   } catch (const std::exception& error) {
     std::fflush(stdout);
-    fmt::print(stderr, "{}: {}\n", program.name, error.what());
+    const auto* from_reel = dynamic_cast<const reel::Error*>(&error);
+    fmt::print(stderr, "{}: {}\n", program.name,
+               from_reel != nullptr ? from_reel->reason() : error.what());
     return 1;
   }
 }

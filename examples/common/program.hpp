@@ -28,7 +28,7 @@ struct Flag {
   bool required = false;
 };
 
-/// Every command also takes --threads and --help.
+/// Every command also takes --threads, --precision and --help.
 struct Command {
   std::string name{};
   std::string about{};

@@ -44,7 +44,7 @@ double check_derivatives(Dim order, Key key) {
 /// Fits a small network to a jump from -1 to 1, and returns its steepest slope. Slopes above 1
 /// are penalised, with the given weight.
 double fit_jump(double penalty_weight, Dim steps, Key seed) {
-  const nn::Scope root = nn::Scope::root({.seed = seed.bits()});
+  const nn::Scope root = nn::Scope::root({.seed = static_cast<Dim>(seed.bits())});
   const nn::Linear up(root["up"], 1, 32);
   const nn::Linear down(root["down"], 32, 1);
   optim::Adam optimizer(root.parameters(), {.learning_rate = 0.05, .beta2 = 0.9});

@@ -57,8 +57,7 @@ Vocabulary load_vocabulary(const std::string& path) {
 CharModel::CharModel(const Settings& chosen, Vocabulary characters, Dim seed)
     : settings(chosen),
       vocabulary(std::move(characters)),
-      network(nn::Scope::root({.seed = static_cast<std::uint64_t>(seed)}),
-              network_options(settings, vocabulary.size())) {}
+      network(nn::Scope::root({.seed = seed}), network_options(settings, vocabulary.size())) {}
 
 void save_model(const CharModel& model, const std::string& folder) {
   reel::save(model.network.state(), folder + "/" + weights_file,

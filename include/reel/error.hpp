@@ -11,6 +11,14 @@ namespace reel {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+  /// `what()` is "place: reason".
+  Error(std::string_view place, std::string_view reason);
+
+  /// The message without the source line and the op, for the users of your program.
+  const char* reason() const noexcept { return what() + reason_start_; }
+
+ private:
+  std::size_t reason_start_ = 0;
 };
 
 /// A caller's source line. Take one as a trailing `Where where = {}`.

@@ -16,7 +16,7 @@ class Gradients {
   /// Throws unless `gradient` has the shape, dtype and device of x.
   void set(const Tensor& x, const Tensor& gradient, Where where = {});
 
-  Dim size() const { return static_cast<Dim>(entries_.size()); }
+  Dim size() const;
 
   /// Adds gradient by gradient, and takes over those that only `other` has.
   Gradients& operator+=(const Gradients& other);
@@ -26,6 +26,7 @@ class Gradients {
   friend struct detail::Access;
   struct Entry {
     Tensor owner;
+    /// Undefined for a tensor that was skipped.
     Tensor gradient;
     Dim order = 0;
   };

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "autograd/gradient_store.hpp"
@@ -57,8 +59,8 @@ class Engine {
   struct Visit {
     std::shared_ptr<Node> node;
     /// The sum of the gradients so far, for each output.
-    std::vector<Tensor> totals{};
-    std::vector<const Tensor*> targets{};
+    std::pmr::vector<Tensor> totals;
+    std::pmr::vector<const Tensor*> targets;
     /// Whether a target lies behind this node.
     bool runs = false;
     /// The edges to this node from nodes that have yet to run.
@@ -87,7 +89,9 @@ class Engine {
     }
     const auto reach = [&](const Edge& edge) {
       if (!edge.node || edge.node->number < oldest || find(edge) != nullptr) return;
-      newest_first_.push_back(&visits_.emplace(edge.node.get(), Visit{edge.node}).first->second);
+      Visit visit{edge.node, std::pmr::vector<Tensor>(&arena_),
+                  std::pmr::vector<const Tensor*>(&arena_)};
+      newest_first_.push_back(&visits_.emplace(edge.node.get(), std::move(visit)).first->second);
     };
     reach(root_);
     for (std::size_t next = 0; next < newest_first_.size();) {
@@ -139,7 +143,7 @@ class Engine {
       if (input->node->is_variable()) resume_total(*input, results);
       inputs_[i].total = &total(edges[i]);
     }
-    const std::vector<Tensor> gradients = std::move(visit.totals);
+    const std::pmr::vector<Tensor> gradients = std::move(visit.totals);
     if (std::any_of(gradients.begin(), gradients.end(), std::mem_fn(&Tensor::defined))) {
       NodeRun run{visit.node, gradients, inputs_, options_.keep_graph || options_.record};
       run_rule(run);
@@ -156,7 +160,7 @@ class Engine {
       Tensor& gradient = total(impl(*x).edge);
       // An output of a node with several may have been left unused.
       if (!gradient.defined() && !visit.node->is_variable()) gradient = zeros_like(*x);
-      if (gradient.defined()) GradientStore::add(results, *x, contiguous(gradient));
+      GradientStore::add(results, *x, gradient.defined() ? contiguous(gradient) : gradient);
     }
     if (!visit.runs) visit.totals.clear();
     for (const Tensor* x : visit.targets) {
@@ -167,9 +171,12 @@ class Engine {
   Edge root_;
   std::vector<Target> targets_;
   const BackwardOptions& options_;
-  std::unordered_map<const Node*, Visit> visits_;
-  std::vector<Visit*> newest_first_;
-  std::vector<NodeRun::Input> inputs_;
+  // The many small lists of a pass are freed together, and a short pass needs no heap for them.
+  std::array<std::byte, 2048> first_block_;
+  std::pmr::monotonic_buffer_resource arena_{first_block_.data(), first_block_.size()};
+  std::pmr::unordered_map<const Node*, Visit> visits_{&arena_};
+  std::pmr::vector<Visit*> newest_first_{&arena_};
+  std::pmr::vector<NodeRun::Input> inputs_{&arena_};
 };
 
 Tensor seed_of(const Tensor& result, const Tensor& seed) {

@@ -7,7 +7,10 @@ namespace reel::detail {
 
 /// How the engine and the optimizers reach into Gradients without copying one.
 struct GradientStore {
+  /// With no gradient, it notes that x was skipped on purpose.
   static void add(Gradients& gradients, const Tensor& x, Tensor gradient);
+  /// Whether x has a gradient, or was skipped.
+  static bool knows(const Gradients& gradients, const Tensor& x);
   /// Removes and returns x's gradient, or an undefined tensor.
   static Tensor take(Gradients& gradients, const Tensor& x);
 

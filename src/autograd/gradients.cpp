@@ -25,7 +25,9 @@ void settle(Gradients& gradients) {
   Tensor& scale = Access::scale(gradients);
   if (!scale.defined()) return;
   auto settled = Access::entries(gradients);
-  for (auto& [key, entry] : settled) entry.gradient = scaled(entry.gradient, scale);
+  for (auto& [key, entry] : settled) {
+    if (entry.gradient.defined()) entry.gradient = scaled(entry.gradient, scale);
+  }
   Access::entries(gradients) = std::move(settled);
   scale = {};
 }
@@ -40,11 +42,11 @@ auto& entry_for(Gradients& gradients, const Tensor& x) {
 }
 
 /// In the order of their arrival, which unlike that of their addresses is the same in every run.
-auto entries_in_order(const Gradients& gradients) {
+auto entries_in_order(const Gradients& gradients, bool with_skipped = false) {
   const auto& entries = Access::entries(gradients);
   std::vector<const std::remove_cvref_t<decltype(entries)>::mapped_type*> ordered;
   for (const auto& [key, entry] : entries) {
-    if (entry.gradient.defined()) ordered.push_back(&entry);
+    if (with_skipped || entry.gradient.defined()) ordered.push_back(&entry);
   }
   std::sort(ordered.begin(), ordered.end(), [](auto a, auto b) { return a->order < b->order; });
   return ordered;
@@ -89,7 +91,12 @@ Tensor detail::scaled(const Tensor& x, const Tensor& scale) {
 }
 
 void GradientStore::add(Gradients& gradients, const Tensor& x, Tensor gradient) {
-  add_to(entry_for(gradients, x).gradient, std::move(gradient));
+  Tensor& total = entry_for(gradients, x).gradient;
+  if (gradient.defined()) add_to(total, std::move(gradient));
+}
+
+bool GradientStore::knows(const Gradients& gradients, const Tensor& x) {
+  return Access::entries(gradients).contains(&impl(x));
 }
 
 Tensor GradientStore::take(Gradients& gradients, const Tensor& x) {
@@ -99,6 +106,8 @@ Tensor GradientStore::take(Gradients& gradients, const Tensor& x) {
 const Tensor& GradientStore::unscaled(const Gradients& gradients, const Tensor& x) {
   return Access::entries(gradients).at(&impl(x)).gradient;
 }
+
+Dim Gradients::size() const { return std::ssize(entries_in_order(*this)); }
 
 bool Gradients::contains(const Tensor& x) const {
   const auto found = entries_.find(Access::impl(x).get());
@@ -128,8 +137,9 @@ void Gradients::set(const Tensor& x, const Tensor& gradient, Where where) {
 
 Gradients& Gradients::operator+=(const Gradients& other) {
   if (this == &other) return *this *= 2;
-  for (const auto* entry : entries_in_order(other)) {
-    GradientStore::add(*this, entry->owner, other[entry->owner]);
+  for (const auto* entry : entries_in_order(other, true)) {
+    GradientStore::add(*this, entry->owner,
+                       entry->gradient.defined() ? other[entry->owner] : Tensor());
   }
   return *this;
 }

@@ -18,6 +18,9 @@ std::string_view file_name(std::string_view path) {
 
 }  // namespace
 
+Error::Error(std::string_view place, std::string_view reason)
+    : std::runtime_error(fmt::format("{}: {}", place, reason)), reason_start_(place.size() + 2) {}
+
 Frame::Frame(const char* name, Where where)
     : role_(Role::op),
       name_(name),
@@ -52,7 +55,7 @@ Frame::~Frame() {
 
 void fail(std::string_view message) {
   if (innermost == nullptr) throw Error(std::string(message));
-  throw Error(fmt::format("{}: {}", detail::Access::describe(*innermost), message));
+  throw Error(detail::Access::describe(*innermost), message);
 }
 
 namespace detail {

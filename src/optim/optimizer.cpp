@@ -92,10 +92,13 @@ void Optimizer::step(const Gradients& gradients, double rate_factor, Where where
   require_non_negative("rate_factor", rate_factor);
 
   std::vector<Slot*> moving;
+  bool any_known = false;
   for (Slot& slot : slots_) {
-    if (gradients.contains(slot.parameter) && !impl(slot.parameter).frozen) moving.push_back(&slot);
+    if (impl(slot.parameter).frozen) continue;
+    any_known = any_known || GradientStore::knows(gradients, slot.parameter);
+    if (gradients.contains(slot.parameter)) moving.push_back(&slot);
   }
-  require(!moving.empty(),
+  require(any_known,
           "none of the {} gradients is for one of this optimizer's {} parameters: they are "
           "frozen, or backward was given others",
           gradients.size(), slots_.size());

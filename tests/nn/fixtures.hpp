@@ -13,7 +13,7 @@ inline const nn::Pass inference = nn::Pass::inference();
 inline nn::Pass training(std::uint64_t seed = 1) { return nn::Pass::training(Key(seed)); }
 
 /// The root of a new f64 tree.
-inline nn::Scope new_root(std::uint64_t seed = 1) {
+inline nn::Scope new_root(Dim seed = 1) {
   return nn::Scope::root({.seed = seed, .dtype = DType::f64});
 }
 

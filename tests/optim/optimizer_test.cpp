@@ -118,6 +118,19 @@ TEST_CASE("a step that could only be a mistake is refused") {
   CHECK(same_bits(p, matrix()));
 }
 
+TEST_CASE("a step in which all of an optimizer's parameters were skipped does nothing") {
+  const Tensor p = matrix();
+  const Tensor other = matrix();
+  optim::Adam optimizer(named(p));
+  Gradients gradients;
+  gradients += backward(sum(mark_skipped(other, named(p))), {p, other});
+  clip_norm(gradients, 1);
+  gradients.set(other, slope());
+  CHECK(gradients.size() == 1);
+  optimizer.step(gradients);
+  CHECK(same_bits(p, matrix()));
+}
+
 TEMPLATE_TEST_CASE("a parameter with no gradient stays still, and its steps are its own", "",
                    ALL_OPTIMIZERS) {
   const Tensor early = matrix();

@@ -11,7 +11,7 @@
 namespace reel::nn {
 
 struct RootOptions {
-  std::uint64_t seed = 0;
+  std::int64_t seed = 0;
   /// Of the parameters. bf16 ones are frozen, and the activations are then f32.
   DType dtype = DType::f32;
   Device device = cpu();
