@@ -71,8 +71,7 @@ void describe(CLI::App& app, const Command& command, Machine& machine) {
     reel::set_threads(machine.threads);
     const bool mixed = machine.precision == "bf16";
     if (mixed && !reel::cpu_info().bf16_products) {
-      fmt::print(stderr, "There are no bf16 products here, so this runs in fp32.
-");
+      fmt::print(stderr, "There are no bf16 products here, so this runs in fp32.\n");
     }
     const reel::MixedPrecision precision(mixed ? reel::Precision::bf16 : reel::Precision::full);
     command.run();

@@ -43,8 +43,8 @@ double check_derivatives(Dim order, Key key) {
 
 /// Fits a small network to a jump from -1 to 1, and returns its steepest slope. Slopes above 1
 /// are penalised, with the given weight.
-double fit_jump(double penalty_weight, Dim steps, Key seed) {
-  const nn::Scope root = nn::Scope::root({.seed = static_cast<Dim>(seed.bits())});
+double fit_jump(double penalty_weight, Dim steps, Dim seed) {
+  const nn::Scope root = nn::Scope::root({.seed = seed});
   const nn::Linear up(root["up"], 1, 32);
   const nn::Linear down(root["down"], 32, 1);
   optim::Adam optimizer(root.parameters(), {.learning_rate = 0.05, .beta2 = 0.9});
@@ -72,8 +72,8 @@ void run(const RunFlags& flags) {
   fmt::print("gradcheck passed: error {:.1e} in the first derivative and {:.1e} in the second\n",
              first, second);
 
-  const double free_slope = fit_jump(0, flags.steps, seed);
-  const double penalised_slope = fit_jump(10, flags.steps, seed);
+  const double free_slope = fit_jump(0, flags.steps, flags.seed);
+  const double penalised_slope = fit_jump(10, flags.steps, flags.seed);
   fmt::print("The steepest slope of a network fitted to a jump: {:.2f}\n", free_slope);
   fmt::print("With a gradient penalty on slopes above 1:        {:.2f}\n", penalised_slope);
   if (flags.json) {
