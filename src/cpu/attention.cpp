@@ -37,7 +37,7 @@ class Forward : QueryBlock<T> {
     std::fill_n(total_, columns, 0);
     const Range seen = plan.keys_seen_by(this->queries);
     for (Dim block = seen.begin / attention_block; block * attention_block < seen.end; ++block) {
-      take_in(this->seen_part(block));
+      take_in(this->seen_part(block), this->seen_part(block + 1));
     }
     finish();
   }
@@ -48,7 +48,7 @@ class Forward : QueryBlock<T> {
     return hn::IfThenZeroElse(largest == splat<T>(Block::hidden), largest);
   }
 
-  void take_in(Range keys) {
+  void take_in(Range keys, Range next_keys) {
     const bool drops = plan.call.dropout > 0;
     this->score(queries_, keys, tile_);
     if (drops) this->draw_gains(keys, gains_);
@@ -73,7 +73,8 @@ class Forward : QueryBlock<T> {
       Block::scale_lanes(weighted_, plan.value_width, j, fade);
     }
     this->multiply({plan.value_width, columns, keys.size(),
-                    this->rows_of(plan.call.v, keys).transposed(), tile_, weighted_, weighted_});
+                    this->rows_of(plan.call.v, keys).transposed(), tile_, weighted_, weighted_},
+                   this->lookahead(plan.call.k, next_keys));
   }
 
   void finish() {

@@ -1,6 +1,7 @@
 #include "cpu/kernels.hpp"
 #include "cpu/runs.hpp"
 #include "cpu/threads.hpp"
+#include "reel/runtime.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/attention_backward.cpp"
@@ -38,25 +39,28 @@ class Backward : QueryBlock<T> {
     statistics_ = sheets.take(3);
   }
 
-  /// Takes the blocks of keys `first`, `first + step`, and so on. `dq` is set if `starts`, and
-  /// added to otherwise.
-  void run(Dim first, Dim step, bool starts) {
+  /// Takes these blocks of keys. An earlier call has left dQ, unscaled, for the blocks before.
+  void run(Range blocks) {
+    const Range seen = plan.keys_seen_by(this->queries);
+    const Dim first = seen.size() > 0 ? seen.begin / attention_block : 0;
+    const Dim last = seen.size() > 0 ? (seen.end - 1) / attention_block : 0;
+    if (first >= blocks.end || last < blocks.begin) return;
     prepare();
-    for (Dim block = first; block * attention_block < plan.keys; block += step) {
-      if (const Range keys = this->seen_part(block); keys.size() > 0) take_in(keys);
+    if (first < blocks.begin) {
+      this->pack(gradients_.q, 1, dqueries_);
+    } else {
+      std::fill_n(dqueries_.data, plan.key_width * attention_block, 0);
     }
-    const Dim count = this->queries.size();
-    transpose(dqueries_.data, attention_block, plan.key_width, count, query_rows_.data,
-              query_rows_.row_stride);
+    for (Dim block = std::max(first, blocks.begin); block < std::min(last + 1, blocks.end);
+         ++block) {
+      if (seen.size() > 0) take_in(this->seen_part(block), this->seen_part(block + 1));
+    }
+    for (Dim j = 0; last < blocks.end && j < columns; j += lanes<T>) {
+      Block::scale_lanes(dqueries_, plan.key_width, j, splat<T>(plan.call.scale));
+    }
     const Matrix<T> dq = this->rows_of(gradients_.q);
-    const Vec<T> scale = splat<T>(plan.call.scale);
-    for (Dim j = 0; j < count; ++j) {
-      for_each_vector<T>(
-          0, plan.key_width, [=, from = query_rows_.at(j, 0), to = dq.at(j, 0)](auto at) {
-            at.store(starts ? at.load(from) * scale : hn::MulAdd(at.load(from), scale, at.load(to)),
-                     to);
-          });
-    }
+    transpose(dqueries_.data, attention_block, plan.key_width, this->queries.size(), dq.data,
+              dq.row_stride);
   }
 
  private:
@@ -85,23 +89,25 @@ class Backward : QueryBlock<T> {
     }
     this->pack(call.q, call.scale, queries_);
     this->pack(gradients_.out, 1, upstream_);
-    std::fill_n(dqueries_.data, plan.key_width * attention_block, 0);
   }
 
-  void take_in(Range keys) {
+  void take_in(Range keys, Range next_keys) {
     const AttentionCall& call = plan.call;
     const Dim count = this->queries.size();
     this->score(queries_, keys, weights_);
     this->multiply(
-        {keys.size(), columns, plan.value_width, this->rows_of(call.v, keys), upstream_, dscores_});
+        {keys.size(), columns, plan.value_width, this->rows_of(call.v, keys), upstream_, dscores_},
+        this->lookahead(gradients_.v, keys));
     through_softmax(keys);
 
     const Matrix<T> dv = this->rows_of(gradients_.v, keys);
     const Matrix<T> dk = this->rows_of(gradients_.k, keys);
-    this->multiply({keys.size(), plan.value_width, count, weights_, upstream_rows_, dv, dv});
-    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk});
+    this->multiply({keys.size(), plan.value_width, count, weights_, upstream_rows_, dv, dv},
+                   this->lookahead(gradients_.k, keys));
+    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk}, {});
     this->multiply({plan.key_width, columns, keys.size(), this->rows_of(call.k, keys).transposed(),
-                    dscores_, dqueries_, dqueries_});
+                    dscores_, dqueries_, dqueries_},
+                   this->lookahead(call.k, next_keys));
     if (gradients_.bias.present) {
       const Matrix<T> dbias = this->rows_of(gradients_.bias).from(0, keys.begin);
       transpose(dscores_.data, attention_block, keys.size(), count, dbias.data, dbias.row_stride);
@@ -134,46 +140,58 @@ class Backward : QueryBlock<T> {
   Matrix<T> dqueries_, weights_, dscores_, gains_, statistics_;
 };
 
-/// Zeroes the blocks of rows `first`, `first + step`, and so on.
 template <class T>
-void clear_blocks(const View& x, Head head, Dim first, Dim step) {
+void clear_rows(const View& x, Head head, Range blocks) {
   const Matrix<T> rows = matrix_of<T>(x, head);
-  for (Dim block = first; block * attention_block < x.shape[2]; block += step) {
-    const Range range = AttentionPlan::block(block, x.shape[2]);
-    for (Dim i = range.begin; i < range.end; ++i) {
-      for_each_vector<T>(0, x.shape[3],
-                         [row = rows.at(i, 0)](auto at) { at.store(splat<T>(0), row); });
+  const Dim end = std::min(blocks.end * attention_block, x.shape[2]);
+  for (Dim i = blocks.begin * attention_block; i < end; ++i) {
+    for_each_vector<T>(0, x.shape[3],
+                       [row = rows.at(i, 0)](auto at) { at.store(splat<T>(0), row); });
+  }
+}
+
+/// One key head's part of a patch of the scores, which is given in blocks.
+template <class T>
+void run_patch(const AttentionPlan& plan, const AttentionGradients& gradients, Head shared,
+               Range query_blocks, Range key_blocks) {
+  const FlushSubnormals flush;
+  if (query_blocks.begin == 0) {
+    clear_rows<T>(gradients.k, shared, key_blocks);
+    clear_rows<T>(gradients.v, shared, key_blocks);
+  }
+  for (Dim block = query_blocks.begin;
+       block < query_blocks.end && block * attention_block < plan.queries; ++block) {
+    for (Dim head = shared.head * plan.group; head < (shared.head + 1) * plan.group; ++head) {
+      Backward<T>(plan, gradients, {shared.item, head}, block).run(key_blocks);
     }
   }
 }
 
+/// A key head's gradients must not be written by two threads at once. Where such heads are too
+/// few for the threads, the scores are cut into patches, which run one anti-diagonal at a time.
+/// Every sum keeps its order, so the cut does not change the bits.
 template <class T>
 void backward_as(const AttentionPlan& plan, const AttentionGradients& gradients) {
   const Dim kv_heads = plan.call.k.shape[1];
   const Dim shared_heads = plan.call.k.shape[0] * kv_heads;
   if (shared_heads == 0) return;
-  // A key head's gradients must not be written by two threads at once. Where such heads are few,
-  // its blocks of queries and of keys are dealt into hands, and each round pairs the hands anew.
-  const Dim blocks = std::min(plan.queries, plan.keys) / attention_block;
-  const Dim hands = std::max<Dim>(std::min(ceil_div(32, shared_heads), blocks / 8), 1);
-  for (Dim round = 0; round < hands; ++round) {
-    parallel_each(
-        shared_heads * hands, plan.parts_per_task(plan.group * plan.queries), [&](Dim task) {
-          const FlushSubnormals flush;
-          const Head shared{task / hands / kv_heads, task / hands % kv_heads};
-          const Dim key_hand = task % hands;
-          if (round == 0) {
-            clear_blocks<T>(gradients.k, shared, key_hand, hands);
-            clear_blocks<T>(gradients.v, shared, key_hand, hands);
-          }
-          for (Dim head = shared.head * plan.group; head < (shared.head + 1) * plan.group; ++head) {
-            for (Dim block = (key_hand + round) % hands; block * attention_block < plan.queries;
-                 block += hands) {
-              Backward<T>(plan, gradients, {shared.item, head}, block)
-                  .run(key_hand, hands, round == 0);
-            }
-          }
-        });
+  const Dim query_blocks = std::max<Dim>(ceil_div(plan.queries, attention_block), 1);
+  const Dim key_blocks = std::max<Dim>(ceil_div(plan.keys, attention_block), 1);
+  const bool heads_suffice = shared_heads % threads() == 0 || shared_heads >= 4 * threads();
+  const Dim most_cuts = std::max<Dim>(std::min(query_blocks, key_blocks) / 2, 1);
+  const Dim cuts = heads_suffice ? 1 : std::min(ceil_div(8 * threads(), shared_heads), most_cuts);
+  const auto part = [cuts](Dim index, Dim blocks) {
+    return Range{blocks * index / cuts, blocks * (index + 1) / cuts};
+  };
+  const Dim per_task = plan.parts_per_task(plan.group * plan.queries / cuts);
+  for (Dim diagonal = 0; diagonal < 2 * cuts - 1; ++diagonal) {
+    const Dim first = std::max<Dim>(diagonal - cuts + 1, 0);
+    const Dim patches = std::min(diagonal, cuts - 1) - first + 1;
+    parallel_each(shared_heads * patches, per_task, [&](Dim task) {
+      const Dim row = first + task % patches;
+      run_patch<T>(plan, gradients, {task / patches / kv_heads, task / patches % kv_heads},
+                   part(row, query_blocks), part(diagonal - row, key_blocks));
+    });
   }
 }
 

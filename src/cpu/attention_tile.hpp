@@ -51,6 +51,10 @@ struct QueryBlock {
     return matrix_of<T>(x, plan.shared(head)).from(keys.begin, 0);
   }
 
+  Lookahead lookahead(const View& x, Range keys) const {
+    return keys.size() > 0 ? rows_of(x, keys).lookahead(keys.size(), x.shape[3]) : Lookahead();
+  }
+
   /// The part of a block of keys that these queries may see, which may be empty.
   Range seen_part(Dim key_block) const {
     const Range all = AttentionPlan::block(key_block, plan.keys);
@@ -74,9 +78,9 @@ struct QueryBlock {
     for (Dim i = 0; i < rows; ++i, at += attention_block) store(load(at) * factor, at);
   }
 
-  void multiply(const Product<T>& product) const {
+  void multiply(const Product<T>& product, const Lookahead& afterwards) const {
     if (product.rows == 0 || product.columns == 0) return;
-    if (product.depth > 0) return host::multiply(plan.engine, product);
+    if (product.depth > 0) return host::multiply(plan.engine, product, afterwards);
     // Only a width of 0 leads here, and those products have no addend.
     for (Dim i = 0; i < product.rows; ++i) std::fill_n(product.out.at(i, 0), product.columns, 0);
   }
@@ -84,7 +88,8 @@ struct QueryBlock {
   /// The scores with their bias, and `hidden` where a query may not see a key.
   void score(const Matrix<T>& packed_queries, Range keys, const Matrix<T>& tile) const {
     const AttentionCall& call = plan.call;
-    multiply({keys.size(), columns, plan.key_width, rows_of(call.k, keys), packed_queries, tile});
+    multiply({keys.size(), columns, plan.key_width, rows_of(call.k, keys), packed_queries, tile},
+             lookahead(call.v, keys));
     if (call.bias.present) add_bias(keys, tile);
     if (call.allow.present) apply_mask(keys, tile);
     const Range all_see{plan.queries_seeing(keys.end - 1).begin,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/lookahead.hpp"
 #include "reel/dtype.hpp"
 #include "reel/modes.hpp"
 #include "reel/shape.hpp"
@@ -21,6 +22,11 @@ struct Matrix {
     return {data == nullptr ? nullptr : at(row, column), row_stride, column_stride};
   }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
+
+  Lookahead lookahead(Dim rows, Dim columns) const {
+    if (column_stride == 1) return {data, rows, columns, row_stride};
+    return row_stride == 1 ? Lookahead(data, columns, rows, column_stride) : Lookahead();
+  }
 };
 
 /// out = left right + addend, for left [rows, depth] and right [depth, columns] with any strides.
@@ -53,12 +59,16 @@ Engine engine_for(DType dtype, Precision precision, Dim rows, Dim columns);
 void blas_product(const Product<float>& product);
 void blas_product(const Product<double>& product);
 /// An element's bits depend on the depth alone, however the rows and columns are cut up.
-void tile_product(Engine engine, const Product<float>& product);
+/// `afterwards` is what the caller will read next.
+void tile_product(Engine engine, const Product<float>& product, const Lookahead& afterwards);
 
-inline void multiply(Engine engine, const Product<float>& product) {
-  return engine == Engine::blas ? blas_product(product) : tile_product(engine, product);
+template <class T>
+void multiply(Engine engine, const Product<T>& product, const Lookahead& afterwards = {}) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (engine != Engine::blas) return tile_product(engine, product, afterwards);
+  }
+  blas_product(product);
 }
-inline void multiply(Engine /*engine*/, const Product<double>& product) { blas_product(product); }
 
 /// Whether the vector target is one for which the tile kernel beats OpenBLAS.
 bool has_tile_kernel();

@@ -1,5 +1,4 @@
 #include <cstring>
-#include <utility>
 
 #include "core/view.hpp"
 #include "cpu/allocator.hpp"
@@ -9,84 +8,19 @@
 #define HWY_TARGET_INCLUDE "cpu/tile_product.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/bf16_pairs.hpp"
+#include "cpu/tile_kernel.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
 namespace {
 
-// A tile of the result stays in registers while the depth goes by. The right factor is packed a
-// block at a time, which stays in the second-level cache while all the rows pass over it.
+// The right factor is packed a block at a time, which stays in the second-level cache while all
+// the rows pass over it.
 
-constexpr bool is_wide = lanes<float> >= 16;
-constexpr int tile_rows = 6;
-constexpr int tile_vectors = is_wide ? 4 : 2;
-constexpr Dim tile_columns = tile_vectors * lanes<float>;
 constexpr Dim block_depth = is_wide ? 384 : 256;
 constexpr Dim block_columns = is_wide ? 384 : 256;
 /// The rows of a transposed left factor that are packed together: three cache lines.
 constexpr Dim group_rows = 48;
-
-/// A product of at most one tile, whose right factor can be read in whole vectors.
-template <Engine Kind, int Rows, int Vectors>
-void multiply_tile(const Product<float>& p) {
-  constexpr Dim width = lanes<float>;
-  Vec<float> sums[Rows][Vectors];
-#pragma GCC unroll 6
-  for (int i = 0; i < Rows; ++i) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) {
-      sums[i][j] = splat<float>(0);
-      __builtin_prefetch(p.out.data + i * p.out.row_stride + j * width, 1);
-    }
-  }
-  const float* left = p.left.data;
-  const float* right = p.right.data;
-  const Dim row_stride = p.left.row_stride;
-#pragma GCC unroll 2
-  for (Dim k = p.depth; k > 0; --k, left += p.left.column_stride, right += p.right.row_stride) {
-    Vec<float> across[Vectors];
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) across[j] = load(right + j * width);
-#pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i) {
-      const Vec<float> down = hn::Set(Tag<float>{}, left[i * row_stride]);
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) {
-        sums[i][j] = Kind == Engine::tiles ? hn::MulAdd(down, across[j], sums[i][j])
-                                           : add_pairs<Kind>(down, across[j], sums[i][j]);
-      }
-    }
-  }
-
-  const Matrix<float> out = p.out;
-  const Matrix<float> addend = p.addend;
-  const Dim last = p.columns - (Vectors - 1) * width;
-  const auto write = [&](auto at, int i, Vec<float> sum) {
-    if (addend.data != nullptr) sum += at.load(addend.data + i * addend.row_stride);
-    at.store(sum, out.data + i * out.row_stride);
-  };
-#pragma GCC unroll 6
-  for (int i = 0; i < Rows; ++i) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors; ++j) {
-      if (j < Vectors - 1 || last == width) {
-        write(Whole<float>{j * width}, i, sums[i][j]);
-      } else {
-        write(Ragged<float>{j * width, last}, i, sums[i][j]);
-      }
-    }
-  }
-}
-
-template <Engine Kind, int... Index>
-constexpr auto all_tile_shapes(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{&multiply_tile<Kind, Index / tile_vectors + 1, Index % tile_vectors + 1>...};
-}
-
-template <Engine Kind>
-constexpr auto tile_shapes =
-    all_tile_shapes<Kind>(std::make_integer_sequence<int, tile_rows * tile_vectors>{});
 
 /// A factor cut into panels, one for each tile along its edge.
 struct Panels {
@@ -135,8 +69,8 @@ Panels right_panels(const Matrix<float>& right, Dim depth, Dim columns, Dim rows
 
 /// Read in place, unless it is transposed and each step of the depth would touch a new cache
 /// line. Then as [panel, depth, tile_rows].
-Panels left_panels(const Matrix<float>& left, Dim rows, Dim depth, Dim columns) {
-  if (left.row_stride != 1 || left.column_stride == 1 || (columns <= 64 && depth <= 64)) {
+Panels left_panels(const Matrix<float>& left, Dim rows, Dim depth) {
+  if (left.row_stride != 1 || left.column_stride == 1 || left.column_stride == rows) {
     return {left, tile_rows * left.row_stride};
   }
   const Panels packed{
@@ -154,9 +88,10 @@ Panels left_panels(const Matrix<float>& left, Dim rows, Dim depth, Dim columns) 
   return packed;
 }
 
-/// A product whose depth and columns fit one block.
+/// A product whose depth and columns fit one block. `next_left` and `next_right` are the first
+/// things that the next block will read.
 template <Engine Kind>
-void multiply_block(const Product<float>& p) {
+void multiply_block(const Product<float>& p, const Lookahead& next_left, Lookahead next_right) {
   constexpr bool in_pairs = Kind != Engine::tiles;
   const Dim depth = in_pairs ? ceil_div(p.depth, 2) : p.depth;
   const auto operand = [&](const Matrix<float>& x, Dim lines, Workspace which, Dim most_lines) {
@@ -166,22 +101,47 @@ void multiply_block(const Product<float>& p) {
   const Panels right = right_panels(
       operand(p.right.transposed(), p.columns, Workspace::paired_right, block_columns).transposed(),
       depth, p.columns, p.rows);
+  const Dim fetches_per_row =
+      ceil_div(p.columns, tile_columns) * depth / steps_per_fetch / tile_rows;
+  Product<float> tile{0, 0, depth, {}, right[0], p.out, p.addend};
   for (Dim group = 0; group < p.rows; group += group_rows) {
     const Dim rows = std::min(group_rows, p.rows - group);
-    const Panels left =
-        left_panels(operand(p.left.from(group, 0), rows, Workspace::paired_left, group_rows), rows,
-                    depth, p.columns);
+    const Dim later_rows = p.rows - group - rows;
+    const Panels left = left_panels(
+        operand(p.left.from(group, 0), rows, Workspace::paired_left, group_rows), rows, depth);
+    Lookahead next_group =
+        later_rows == 0
+            ? next_left
+            : p.left.from(group + rows, 0).lookahead(std::min(group_rows, later_rows), p.depth);
+    // Any earlier, and the rows that are still to come would push it out of the cache again.
+    const bool right_is_due = later_rows * fetches_per_row < 2 * next_right.lines;
     for (Dim row = 0; row < rows; row += tile_rows) {
+      tile.rows = std::min<Dim>(tile_rows, rows - row);
+      tile.left = left[row / tile_rows];
       for (Dim column = 0; column < p.columns; column += tile_columns) {
-        const Product<float> tile{std::min<Dim>(tile_rows, rows - row),
-                                  std::min(tile_columns, p.columns - column),
-                                  depth,
-                                  left[row / tile_rows],
-                                  right[column / tile_columns],
-                                  p.out.from(group + row, column),
-                                  p.addend.from(group + row, column)};
-        tile_shapes<Kind>[(tile.rows - 1) * tile_vectors + (tile.columns - 1) / lanes<float>](tile);
+        tile.columns = std::min(tile_columns, p.columns - column);
+        tile.right.data = right[column / tile_columns].data;
+        tile.out.data = p.out.data + (group + row) * p.out.row_stride + column;
+        tile.addend.data = p.addend.from(group + row, column).data;
+        tile_kernel<Kind>(tile.rows, tile.columns)(
+            tile, next_group.lines == 0 && right_is_due ? next_right : next_group);
       }
+    }
+  }
+}
+
+/// A product of factors that are small enough to be read where they lie.
+void multiply_in_place(const Product<float>& p, Lookahead lookahead) {
+  Product<float> tile = p;
+  for (Dim column = 0; column < p.columns; column += tile_columns) {
+    tile.columns = std::min(tile_columns, p.columns - column);
+    tile.right.data = p.right.data + column;
+    for (Dim row = 0; row < p.rows; row += tile_rows) {
+      tile.rows = std::min<Dim>(tile_rows, p.rows - row);
+      tile.left.data = p.left.data + row * p.left.row_stride;
+      tile.out.data = p.out.data + row * p.out.row_stride + column;
+      tile.addend.data = p.addend.from(row, column).data;
+      tile_kernel<Engine::tiles>(tile.rows, tile.columns)(tile, lookahead);
     }
   }
 }
@@ -192,25 +152,44 @@ Dim even_part(Dim size, Dim limit, Dim unit) {
 }
 
 template <Engine Kind>
-void multiply_blocks(const Product<float>& p) {
+void multiply_blocks(const Product<float>& p, const Lookahead& afterwards) {
   const Dim columns = even_part(p.columns, block_columns, tile_columns);
   const Dim depth = even_part(p.depth, Kind == Engine::tiles ? block_depth : 2 * block_depth, 32);
+  const auto block_at = [&](Dim column, Dim k) {
+    return Product<float>{p.rows,
+                          std::min(columns, p.columns - column),
+                          std::min(depth, p.depth - k),
+                          p.left.from(0, k),
+                          p.right.from(k, column),
+                          p.out.from(0, column),
+                          (k == 0 ? p.addend : p.out).from(0, column)};
+  };
   for (Dim column = 0; column < p.columns; column += columns) {
     for (Dim k = 0; k < p.depth; k += depth) {
-      multiply_block<Kind>({p.rows, std::min(columns, p.columns - column),
-                            std::min(depth, p.depth - k), p.left.from(0, k),
-                            p.right.from(k, column), p.out.from(0, column),
-                            (k == 0 ? p.addend : p.out).from(0, column)});
+      if (k + depth >= p.depth && column + columns >= p.columns) {
+        return multiply_block<Kind>(block_at(column, k), {}, afterwards);
+      }
+      const Product<float> next =
+          k + depth < p.depth ? block_at(column, k + depth) : block_at(column + columns, 0);
+      multiply_block<Kind>(block_at(column, k),
+                           next.left.lookahead(std::min(group_rows, p.rows), next.depth),
+                           next.right.lookahead(next.depth, next.columns));
     }
   }
 }
 
-void tile_product(Engine engine, const Product<float>& p) {
-  if (engine == Engine::tiles) return multiply_blocks<Engine::tiles>(p);
-  if constexpr (is_wide) {
-    if (engine == Engine::bf16) return multiply_blocks<Engine::bf16>(p);
+void tile_product(Engine engine, const Product<float>& p, const Lookahead& afterwards) {
+  if (engine == Engine::tiles) {
+    const bool is_small = p.depth <= 128 && p.rows <= 128 && p.right.row_stride <= 128;
+    if (is_small && p.right.column_stride == 1 && p.columns % lanes<float> == 0) {
+      return multiply_in_place(p, afterwards);
+    }
+    return multiply_blocks<Engine::tiles>(p, afterwards);
   }
-  multiply_blocks<Engine::emulated_bf16>(p);
+  if constexpr (is_wide) {
+    if (engine == Engine::bf16) return multiply_blocks<Engine::bf16>(p, afterwards);
+  }
+  multiply_blocks<Engine::emulated_bf16>(p, afterwards);
 }
 
 bool has_tile_kernel() { return lanes<float> >= 8; }
@@ -234,8 +213,8 @@ HWY_EXPORT(tile_product);
 HWY_EXPORT(has_tile_kernel);
 HWY_EXPORT(has_bf16_instructions);
 
-void tile_product(Engine engine, const Product<float>& product) {
-  HWY_DYNAMIC_DISPATCH(tile_product)(engine, product);
+void tile_product(Engine engine, const Product<float>& product, const Lookahead& afterwards) {
+  HWY_DYNAMIC_DISPATCH(tile_product)(engine, product, afterwards);
 }
 bool has_bf16_instructions() { return HWY_DYNAMIC_DISPATCH(has_bf16_instructions)(); }
 bool has_tile_kernel() { return HWY_DYNAMIC_DISPATCH(has_tile_kernel)(); }
