@@ -37,6 +37,7 @@ void update(const AdamCall& call, Dim begin, Dim end) {
   const Vec<T> eps = splat<T>(call.eps);
   const Vec<T> step_size = splat<T>(call.step_size);
   for_each_vector<T>(begin, end, [&](auto at) {
+    at.stream(parameters, gradients, means, mean_squares);
     const Vec<T> p = at.load(parameters);
     const Vec<T> g = hn::MulAdd(p, decay, at.load(gradients) * scale);
     const Vec<T> m = normal_or_zero(hn::MulAdd(at.load(means), keep1, g * take1));

@@ -27,7 +27,7 @@ class Scratch {
 };
 
 /// Kernels that run inside one another each have a workspace of their own.
-enum class Workspace { packed_left, packed_right, paired_left, paired_right, attention, count };
+enum class Workspace { product, attention, count };
 
 /// At least `bytes` that this thread keeps from call to call, so that they stay in its cache.
 /// For sizes that do not grow with the input.

@@ -18,8 +18,10 @@ template <class T>
 T row_loss(const T* logits, Dim classes, Dim target, double smoothing, T* statistics) {
   const Vec<T> lowest = splat<T>(-std::numeric_limits<T>::infinity());
   Vec<T> top = lowest;
-  for_each_vector<T>(0, classes,
-                     [&](auto at) { top = hn::Max(top, at.or_else(at.load(logits), lowest)); });
+  for_each_vector<T>(0, classes, [&](auto at) {
+    at.stream(logits);
+    top = hn::Max(top, at.or_else(at.load(logits), lowest));
+  });
   top = hn::MaxOfLanes(Tag<T>{}, top);
   const double total =
       sum_over<T>(classes, [=](auto at) { return exp_of_negative(at.load(logits) - top); });
@@ -42,6 +44,7 @@ void row_gradient(const T* logits, Dim classes, Dim target, double smoothing, co
   const Vec<T> factor = splat<T>(gradient / statistics[1]);
   const Vec<T> spread = splat<T>(gradient * smoothing / static_cast<double>(classes));
   for_each_vector<T>(0, classes, [=](auto at) {
+    at.stream(logits);
     at.store(hn::MulSub(exp_of_negative(at.load(logits) - top), factor, spread), out);
   });
   out[target] -= static_cast<T>(gradient * (1 - smoothing));

@@ -48,7 +48,10 @@ HWY_NOINLINE void map_views(const View& a, const View& b, const View& out, Array
 template <class T, class F>
 void map(const View& a, const View& b, const View& out, F f) {
   map_views<T>(a, b, out, [f](const T* left, const T* right, T* to, Dim count) {
-    for_each_vector<T>(0, count, [=](auto at) { at.store(f(at.load(left), at.load(right)), to); });
+    for_each_vector<T>(0, count, [=](auto at) {
+      at.stream(left, right, to);
+      at.store(f(at.load(left), at.load(right)), to);
+    });
   });
 }
 

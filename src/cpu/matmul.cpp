@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 #include <numeric>
+#include <vector>
 
 #include "cpu/kernels.hpp"
 #include "cpu/paths.hpp"
@@ -16,6 +18,7 @@ namespace {
 /// Multiples of these suit the register tiles of both engines.
 constexpr Dim row_unit = 12;
 constexpr Dim column_unit = 64;
+constexpr Dim largest_tile = 1024;
 
 struct Tile {
   Dim rows, columns;
@@ -35,25 +38,43 @@ Tile cut(Dim rows, Dim columns, Dim parts) {
   return best;
 }
 
-Tile tile_for(Engine engine, Dim batch, Dim rows, Dim columns, Dim depth) {
-  // OpenBLAS's bits depend on the cut, so for it the cut must not depend on the thread count.
-  const Dim workers = engine != Engine::blas ? threads() : 2;
-  const Dim largest = engine != Engine::blas ? 2048 : 1024;
+/// `wanted`, or fewer if the parts would not be worth their tasks.
+Dim affordable_parts(Dim rows, Dim columns, Dim depth, Dim wanted) {
   const double work =
       static_cast<double>(rows * columns) * static_cast<double>(depth) / least_product_work;
-  const Dim shares = batch >= 4 * workers ? 1 : workers / std::gcd(batch, workers);
-  const Tile share =
-      cut(rows, columns,
-          work < static_cast<double>(shares) ? std::max<Dim>(static_cast<Dim>(work), 1) : shares);
-  const auto within_largest = [&](Dim size, Dim unit) {
-    return size <= largest ? size : round_up(ceil_div(size, ceil_div(size, largest)), unit);
-  };
-  return {within_largest(share.rows, row_unit), within_largest(share.columns, column_unit)};
+  return static_cast<Dim>(std::clamp(work, 1.0, static_cast<double>(wanted)));
 }
 
-template <class T>
-Matrix<T> matrix(const View& x) {
-  return {x.as<T>(), x.strides[-2], x.strides[-1]};
+Tile tile_for(Engine engine, Dim batch, Dim rows, Dim columns, Dim depth) {
+  // OpenBLAS's bits depend on the cut, so for it the cut must not depend on the thread count.
+  const Dim workers = engine == Engine::blas ? 2 : threads();
+  const Dim parts = batch >= 4 * workers ? 1 : workers / std::gcd(batch, workers);
+  const Tile tile = cut(rows, columns, affordable_parts(rows, columns, depth, parts));
+  return {even_part(tile.rows, largest_tile, row_unit),
+          even_part(tile.columns, largest_tile, column_unit)};
+}
+
+/// One product on all threads. Each starts on a tile of its own and then helps the others, since
+/// cores seldom run equally fast.
+void multiply_together(Engine engine, const Product<float>& p, Dim workers) {
+  const Tile tile = cut(p.rows, p.columns, workers);
+  const Dim strips = ceil_div(p.columns, tile.columns);
+  const Dim bands = ceil_div(p.rows, tile.rows);
+  const Dim group_rows = std::min(round_up(ceil_div(tile.rows, 6), row_unit), RowShare::most_rows);
+  const Dim groups = ceil_div(p.rows, group_rows);
+  std::vector<std::atomic<Dim>> progress(static_cast<std::size_t>(strips * groups));
+  parallel_for(strips * bands, [&](Dim task) {
+    const FlushSubnormals flush;
+    const Dim band = task / strips;
+    for (Dim turn = 0; turn < std::min<Dim>(strips, 2); ++turn) {
+      const Dim strip = (task + turn) % strips;
+      const Dim column = strip * tile.columns;
+      const Dim begin = groups * band / bands;
+      tile_product(engine, p.part(0, column, p.rows, std::min(tile.columns, p.columns - column)),
+                   RowShare(p.rows, group_rows, progress.data() + strip * groups, begin,
+                            turn == 0 ? groups * (band + 1) / bands : begin));
+    }
+  });
 }
 
 /// `addend` is absent, or has the shape of `out`.
@@ -70,25 +91,31 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
 
   const Engine engine = engine_for(out.dtype, precision, rows, columns);
   ++times_taken(engine != Engine::blas ? Path::tile_product : Path::blas_product);
+  const auto product_at = [&](Dim item) {
+    const auto matrix = [&](const View& x) {
+      if (!x.present) return Matrix<T>{};
+      return Matrix<T>{x.as<T>() + offset_of(x, axes, item), x.strides[-2], x.strides[-1]};
+    };
+    return Product<T>{rows, columns, depth, matrix(a), matrix(b), matrix(out), matrix(addend)};
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    const Dim workers = affordable_parts(rows, columns, depth, threads());
+    if (engine != Engine::blas && batch == 1 && workers > 1) {
+      return multiply_together(engine, product_at(0), workers);
+    }
+  }
+
   const Tile tile = tile_for(engine, batch, rows, columns, depth);
   const Dim across = ceil_div(columns, tile.columns);
   const Dim tiles = ceil_div(rows, tile.rows) * across;
   const Dim per_task = std::max<Dim>(least_product_work / (tile.rows * tile.columns) / depth, 1);
-  parallel_blocks(batch * tiles, per_task, [&](Dim begin, Dim end) {
+  parallel_each(batch * tiles, per_task, [&](Dim index) {
     const FlushSubnormals flush;
-    for (Dim index = begin; index < end; ++index) {
-      const auto item = [&](const View& x) {
-        if (!x.present) return Matrix<T>{};
-        Matrix<T> of_item = matrix<T>(x);
-        of_item.data += offset_of(x, axes, index / tiles);
-        return of_item;
-      };
-      const Dim row = index % tiles / across * tile.rows;
-      const Dim column = index % across * tile.columns;
-      const Product<T> whole{rows, columns, depth, item(a), item(b), item(out), item(addend)};
-      multiply(engine, whole.part(row, column, std::min(tile.rows, rows - row),
-                                  std::min(tile.columns, columns - column)));
-    }
+    const Dim row = index % tiles / across * tile.rows;
+    const Dim column = index % across * tile.columns;
+    multiply(engine, product_at(index / tiles)
+                         .part(row, column, std::min(tile.rows, rows - row),
+                               std::min(tile.columns, columns - column)));
   });
 }
 

@@ -48,6 +48,7 @@ void norm_as(const NormCall& call, const View& out) {
     for (Dim index = begin; index < end; ++index) {
       T* to = out.as<T>() + index * out.strides[0];
       for_each_vector<T>(0, width, [=, row = Row<T>(call, index)](auto at) {
+        at.stream(row.x, to);
         Vec<T> y = row.normalized(at);
         if (weight != nullptr) y *= at.load(weight);
         if (bias != nullptr) y += at.load(bias);
@@ -70,6 +71,7 @@ void row_backward(const NormCall& call, const Row<T> row, const T* gradient, T* 
   };
   const Vec<T> along = splat<T>(sum_over<T>(width,
                                             [=](auto at) {
+                                              at.stream(row.x, gradient);
                                               const Vec<T> g = at.load(gradient);
                                               const Vec<T> n = row.normalized(at);
                                               at.store(hn::MulAdd(g, n, at.load(sums)), sums);
@@ -80,6 +82,7 @@ void row_backward(const NormCall& call, const Row<T> row, const T* gradient, T* 
   if (dx == nullptr) return;
   const Vec<T> level = splat<T>(call.centered ? sum_over<T>(width, weighted) / count : 0);
   for_each_vector<T>(0, width, [=](auto at) {
+    at.stream(dx);
     const Vec<T> own =
         hn::NegMulAdd(row.normalized(at), along, weighted(at) - level) * row.inverse_deviation;
     at.store(accumulate ? own + at.load(dx) : own, dx);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/lookahead.hpp"
+#include "cpu/row_share.hpp"
 #include "reel/dtype.hpp"
 #include "reel/modes.hpp"
 #include "reel/shape.hpp"
@@ -10,6 +11,11 @@ namespace reel::detail::host {
 
 /// The multiplications that are worth a task.
 constexpr Dim least_product_work = Dim{1} << 18;
+
+/// The size of the fewest equal parts, in whole units, that are no larger than `limit`.
+constexpr Dim even_part(Dim size, Dim limit, Dim unit) {
+  return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
+}
 
 template <class T>
 struct Matrix {
@@ -61,6 +67,8 @@ void blas_product(const Product<double>& product);
 /// An element's bits depend on the depth alone, however the rows and columns are cut up.
 /// `afterwards` is what the caller will read next.
 void tile_product(Engine engine, const Product<float>& product, const Lookahead& afterwards);
+/// This thread's part of a product that others work on too.
+void tile_product(Engine engine, const Product<float>& product, const RowShare& share);
 
 template <class T>
 void multiply(Engine engine, const Product<T>& product, const Lookahead& afterwards = {}) {

@@ -126,6 +126,8 @@ double squares_of(const T* x, Dim count) {
   constexpr Dim width = 32;
   std::array<double, width> totals{};
   for (; count >= width; count -= width, x += width) {
+    fetch_ahead(x);
+    fetch_ahead(x + width / 2);
     for (Dim i = 0; i < width; ++i) totals[i] += double{x[i]} * x[i];
   }
   for (Dim i = 0; i < count; ++i) totals[i] += double{x[i]} * x[i];

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "reel/shape.hpp"
 
@@ -43,6 +44,15 @@ HWY_INLINE void store(Vec<T> v, T* to) {
   hn::StoreU(v, Tag<T>{}, to);
 }
 
+/// Asks for the memory that a loop going through `at` will reach soon. The CPU's own prefetcher
+/// starts anew on every page, and falls behind a loop with much arithmetic.
+HWY_INLINE void fetch_ahead(const void* at) {
+  constexpr std::uintptr_t distance = 2048;
+  // NOLINTNEXTLINE(*-no-int-to-ptr): the address may lie past the end of the array.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + distance),
+                     0, 2);
+}
+
 /// The place of one whole vector in a row.
 template <class T>
 struct Whole {
@@ -50,6 +60,7 @@ struct Whole {
 
   HWY_INLINE Vec<T> load(const T* row) const { return HWY_NAMESPACE::load(row + index); }
   HWY_INLINE void store(Vec<T> v, T* row) const { HWY_NAMESPACE::store(v, row + index); }
+  HWY_INLINE void stream(const auto*... rows) const { (fetch_ahead(rows + index), ...); }
   HWY_INLINE Vec<T> or_else(Vec<T> v, Vec<T> /*beyond*/) const { return v; }
 };
 
@@ -60,6 +71,7 @@ struct Ragged {
   Dim index;
   Dim count;
 
+  HWY_INLINE void stream(const auto*... /*rows*/) const {}
   HWY_INLINE auto mask() const { return hn::FirstN(Tag<T>{}, static_cast<std::size_t>(count)); }
   /// v, with `beyond` in the lanes past the end.
   HWY_INLINE Vec<T> or_else(Vec<T> v, Vec<T> beyond) const {
