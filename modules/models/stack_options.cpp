@@ -38,8 +38,6 @@ void check_order(const StackOptions& o) {
             "{} is set, but the sublayers '{}' have no {}-attention", option, order,
             kind == 'a' ? "self" : "cross");
   };
-  needs('a', "positions", o.positions != Positions::none);
-  needs('a', "window", o.window > 0);
   needs('a', "residual_attn", o.residual_attn);
   needs('c', "cross_attend", o.cross_attend);
   needs('c', "context_dim", o.context_dim != o.dim);

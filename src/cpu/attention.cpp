@@ -74,7 +74,8 @@ class Forward : QueryBlock<T> {
     }
     this->multiply({plan.value_width, columns, keys.size(),
                     this->rows_of(plan.call.v, keys).transposed(), tile_, weighted_, weighted_},
-                   this->lookahead(plan.call.k, next_keys));
+                   next_keys.size() > 0 ? this->lookahead(plan.call.k, next_keys)
+                                        : this->next_queries(plan.call.q, -1));
   }
 
   void finish() {

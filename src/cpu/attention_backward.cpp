@@ -94,6 +94,7 @@ class Backward : QueryBlock<T> {
   void take_in(Range keys, Range next_keys) {
     const AttentionCall& call = plan.call;
     const Dim count = this->queries.size();
+    const bool is_last = next_keys.size() <= 0;
     this->score(queries_, keys, weights_);
     this->multiply(
         {keys.size(), columns, plan.value_width, this->rows_of(call.v, keys), upstream_, dscores_},
@@ -104,10 +105,11 @@ class Backward : QueryBlock<T> {
     const Matrix<T> dk = this->rows_of(gradients_.k, keys);
     this->multiply({keys.size(), plan.value_width, count, weights_, upstream_rows_, dv, dv},
                    this->lookahead(gradients_.k, keys));
-    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk}, {});
+    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk},
+                   this->next_queries(is_last ? gradients_.out : call.out, 1));
     this->multiply({plan.key_width, columns, keys.size(), this->rows_of(call.k, keys).transposed(),
                     dscores_, dqueries_, dqueries_},
-                   this->lookahead(call.k, next_keys));
+                   is_last ? this->next_queries(call.q, 1) : this->lookahead(call.k, next_keys));
     if (gradients_.bias.present) {
       const Matrix<T> dbias = this->rows_of(gradients_.bias).from(0, keys.begin);
       transpose(dscores_.data, attention_block, keys.size(), count, dbias.data, dbias.row_stride);

@@ -55,6 +55,17 @@ struct QueryBlock {
     return keys.size() > 0 ? rows_of(x, keys).lookahead(keys.size(), x.shape[3]) : Lookahead();
   }
 
+  /// The rows of x for the block of queries `ahead` blocks on, or for the next head's first.
+  Lookahead next_queries(const View& x, Dim ahead) const {
+    const Dim blocks = ceil_div(plan.queries, attention_block);
+    const Dim index = queries.begin / attention_block + ahead;
+    const bool same_head = index >= 0 && index < blocks;
+    if (!same_head && head.head + 1 == plan.heads) return {};
+    const Range next = AttentionPlan::block((index + blocks) % blocks, plan.queries);
+    const Matrix<T> rows = matrix_of<T>(x, {head.item, head.head + (same_head ? 0 : 1)});
+    return rows.from(next.begin, 0).lookahead(next.size(), x.shape[3]);
+  }
+
   /// The part of a block of keys that these queries may see, which may be empty.
   Range seen_part(Dim key_block) const {
     const Range all = AttentionPlan::block(key_block, plan.keys);

@@ -56,7 +56,8 @@ void multiply_tile(const Product<float>& p, Lookahead& lookahead) {
   // The first steps fetch the result's own rows, and the next ones what later tiles will need.
   Dim steps = p.depth;
   const float* own_row = p.out.data;
-  for (int i = 0; i < Rows && steps >= 64; ++i, own_row += p.out.row_stride, steps -= 2 * Vectors) {
+  for (int i = 0; i < Rows && p.depth > 64;
+       ++i, own_row += p.out.row_stride, steps -= 2 * Vectors) {
 #pragma GCC unroll 1
     for (int j = 0; j < Vectors; ++j) {
       __builtin_prefetch(own_row + j * width, 1);
@@ -64,16 +65,20 @@ void multiply_tile(const Product<float>& p, Lookahead& lookahead) {
       step();
     }
   }
-  if (const Dim fetches = std::min(lookahead.lines, steps / steps_per_fetch); fetches > 0) {
+  // A shallow product uses each line for less time, and so must fetch twice as fast.
+  const Dim at_once = p.depth <= 64 ? 2 : 1;
+  if (const Dim rounds = std::min(ceil_div(lookahead.lines, at_once), steps / steps_per_fetch);
+      rounds > 0) {
     Lookahead ahead = lookahead;
-    for (Dim n = 0; n < fetches; ++n) {
+    for (Dim n = 0; n < rounds; ++n) {
       ahead.fetch_line();
+      if (at_once == 2) ahead.fetch_line();
 #pragma GCC unroll 4
       for (Dim k = 0; k < steps_per_fetch; ++k) step();
     }
-    ahead.lines -= fetches;
+    ahead.lines = std::max<Dim>(ahead.lines - rounds * at_once, 0);
     lookahead = ahead;
-    steps -= fetches * steps_per_fetch;
+    steps -= rounds * steps_per_fetch;
   }
 #pragma GCC unroll 2
   for (; steps > 0; --steps) step();
