@@ -25,7 +25,7 @@ TEST_CASE("contradictory options are refused at construction") {
   CHECK_REFUSED(build({.only_cross = true}), "needs cross_attend");
   CHECK_REFUSED(build({.context_dim = 5}), "context_dim is set");
   CHECK_REFUSED(build({.cross_residual_attn = true}), "no cross-attention");
-  CHECK_REFUSED(build({.window = 2, .cross_attend = true, .only_cross = true}),
+  CHECK_REFUSED(build({.cross_attend = true, .only_cross = true, .residual_attn = true}),
                 "no self-attention");
   CHECK_REFUSED(build({.sandwich_coef = 3}), "exceeds depth");
   CHECK_REFUSED(build({.cross_attend = true, .sandwich_coef = 2}), "'aaff' have no cross");
