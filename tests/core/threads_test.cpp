@@ -54,6 +54,60 @@ TEST_CASE("the thread count changes no bit of a product or a sum") {
   }
 }
 
+/// `compute` is threaded on 2 to 5 threads, and gives the bits that it gives on one.
+void check_same_bits_on_any_team(const std::function<Tensor()>& compute) {
+  const UseSettings alone({.threads = 1});
+  const Tensor expected = compute();
+  for (const Dim threads : {2, 3, 4, 5}) {
+    CAPTURE(threads);
+    const UseSettings team({.threads = threads});
+    Tensor got;
+    CHECK(count_path(Path::threaded, [&] { got = compute(); }) > 0);
+    CHECK(same_bits(got, expected));
+  }
+}
+
+TEST_CASE("a product of several blocks of depth and of columns has the same bits on any team") {
+  // Few rows are cut into strips of columns, and many into bands too.
+  for (const Dim rows : {29, 701}) {
+    for (const bool transposed : {false, true}) {
+      CAPTURE(rows, transposed);
+      const auto matrix = [transposed](Key key, Dim height, Dim width) {
+        return transposed ? transpose(normal(key, {width, height})) : normal(key, {height, width});
+      };
+      const Dim columns = rows < 100 ? 2051 : 803;
+      const Tensor a = matrix(Key(0), rows, 809);
+      const Tensor b = matrix(Key(1), 809, columns);
+      check_same_bits_on_any_team([&] { return matmul(a, b); });
+      CHECK_CLOSE(matmul(a, b), cast(matmul(cast(a, DType::f64), cast(b, DType::f64)), DType::f32),
+                  1e-3);
+    }
+  }
+}
+
+TEST_CASE("attention's backward for one long head has the same bits on any team") {
+  struct Case {
+    Dim queries, keys;
+    bool causal;
+    Dim window;
+  };
+  for (const Case& c :
+       {Case{523, 523, true, 0}, Case{523, 523, true, 150}, Case{523, 523, false, 150},
+        Case{395, 651, true, 0}, Case{395, 651, true, 100}, Case{651, 395, true, 0}}) {
+    CAPTURE(c.queries, c.keys, c.causal, c.window);
+    // Small enough that no op but attention is threaded, and one head is so only in patches.
+    const Tensor q = variable(normal(Key(0), {1, c.queries, 12}));
+    const Tensor k = variable(normal(Key(1), {1, c.keys, 12}));
+    const Tensor v = variable(normal(Key(2), {1, c.keys, 12}));
+    const Tensor y = attention(q, k, v, {.causal = c.causal, .window = c.window});
+    const BackwardOptions options{.seed = normal(Key(3), y.shape()), .keep_graph = true};
+    check_same_bits_on_any_team([&] {
+      const Gradients g = backward(y, {q, k, v}, options);
+      return concat({g[q], g[k], g[v]}, 1);
+    });
+  }
+}
+
 TEST_CASE("the thread count must be positive") {
   const UseSettings settings({.threads = 2});
   CHECK_REFUSED(set_threads(0), "set_threads");
