@@ -79,7 +79,9 @@ void Pool::give(std::byte* data, Dim bytes) {
 }
 
 void Pool::trim(Dim limit) {
-  for (auto next = by_size_.end(); cached_ > limit && next != by_size_.begin();) {
+  // A gap does not know where its written bytes lie, so `take` may leave some uncounted.
+  const bool all = limit == 0;
+  for (auto next = by_size_.end(); (all || cached_ > limit) && next != by_size_.begin();) {
     const auto [bytes, start] = *std::prev(next);
     const auto gap = gaps_.find(start);
     if (const auto mapping = mappings_.find(start);
@@ -89,7 +91,7 @@ void Pool::trim(Dim limit) {
       mapped_ -= bytes;
       munmap(start, static_cast<std::size_t>(bytes));
     } else {
-      if (gap->second.cached > 0) drop_pages(start, bytes);
+      if (all || gap->second.cached > 0) drop_pages(start, bytes);
       cached_ -= std::exchange(gap->second.cached, 0);
       --next;
     }

@@ -21,6 +21,24 @@ TEST_CASE("freed neighbours join, and serve a block of another size") {
   CHECK(pool.cached() == 0);
 }
 
+TEST_CASE("trimming to nothing returns written pages that lay behind clean ones") {
+  constexpr Dim bytes = Dim{2} << 20;
+  Pool pool;
+  std::byte* clean = pool.take(bytes);
+  std::byte* written = pool.take(bytes);
+  std::byte* fence = pool.take(bytes);
+  *written = std::byte{1};
+  pool.give(clean, bytes);
+  pool.trim(0);
+  pool.give(written, bytes);
+  REQUIRE(pool.take(bytes) == clean);
+  pool.trim(0);
+  REQUIRE(pool.take(bytes) == written);
+  CHECK(*written == std::byte{0});
+  for (std::byte* block : {clean, written, fence}) pool.give(block, bytes);
+  pool.trim(0);
+}
+
 TEST_CASE("blocks keep their contents through any order of taking, giving and trimming") {
   struct Block {
     std::byte* data = nullptr;
