@@ -165,9 +165,14 @@ Tensor running_total(Backward& b, Dim input) {
   return *total;
 }
 
-bool may_overwrite_saved(const Backward& b, Dim index) {
+bool claim_saved(const Backward& b, Dim index) {
   const NodeRun& run = Access::run(b);
-  return !run.keep_graph && is_sole_owner(run.node->saved[static_cast<std::size_t>(index)].values);
+  if (run.keep_graph || !is_sole_owner(run.node->saved[static_cast<std::size_t>(index)].values)) {
+    return false;
+  }
+  // Now, so that no later pass reads the overwritten values even if this one throws.
+  run.node->released = true;
+  return true;
 }
 
 void differentiate(Backward& b, FunctionRef<Tensor(const std::vector<Tensor>&)> composition) {

@@ -42,7 +42,8 @@ void skip(Backward& b, Dim input);
 Tensor running_total(Backward& b, Dim input);
 
 /// Whether the rule may overwrite a saved tensor, as nothing else will ever read it.
-bool may_overwrite_saved(const Backward& b, Dim index);
+/// If so, the node counts as released from then on.
+bool claim_saved(const Backward& b, Dim index);
 
 /// The rule of a fused op whose kernel cannot serve: differentiates the op's composition.
 /// The op must have saved its inputs first, in order.

@@ -39,7 +39,7 @@ Tensor compose(Nonlinearity f, const Tensor& x) {
 }
 
 void nonlinearity_backward(Backward& b, Nonlinearity f) {
-  const bool in_place = may_overwrite_saved(b, 0);
+  const bool in_place = claim_saved(b, 0);
   const Tensor x = b.saved(0);
   if (FusedKernels* kernels = fused_for_backward(x)) {
     Tensor dx = in_place ? alias(x) : allocate_like(x);

@@ -30,7 +30,9 @@ Tensor valid_classes(const Tensor& targets, const Labels& labels) {
 /// Each target's loss.
 Tensor compose(const Tensor& logits, const Tensor& targets, const Labels& labels,
                const Tensor& class_weight = {}) {
-  const Tensor log_p = log_softmax(logits);
+  const Tensor counted = targets != labels.ignore_index;
+  // An ignored row may be all -inf, whose softmax would put NaN in the gradient.
+  const Tensor log_p = log_softmax(where(unsqueeze(counted, -1), logits, 0));
   const Tensor classes = valid_classes(targets, labels);
   Tensor losses = -squeeze(gather(log_p, -1, unsqueeze(classes, -1)), -1);
   if (class_weight.defined()) losses = losses * index_select(class_weight, 0, classes);
@@ -38,7 +40,7 @@ Tensor compose(const Tensor& logits, const Tensor& targets, const Labels& labels
     const Tensor spread = -mean(class_weight.defined() ? log_p * class_weight : log_p, -1);
     losses = (1 - labels.smoothing) * losses + labels.smoothing * spread;
   }
-  return where(targets != labels.ignore_index, losses, 0);
+  return where(counted, losses, 0);
 }
 
 /// The tensors of a CrossEntropyCall, which keep its views valid.
@@ -56,7 +58,7 @@ struct Arguments {
 
 void cross_entropy_backward(Backward& b, const Labels& labels) {
   // The logits are often the largest tensor of a step, so their gradient takes their place.
-  const bool in_place = may_overwrite_saved(b, 0);
+  const bool in_place = claim_saved(b, 0);
   const Tensor logits = b.saved(0);
   if (FusedKernels* kernels = fused_for_backward(logits)) {
     const Arguments in(logits, b.saved(1), b.saved(2), labels);

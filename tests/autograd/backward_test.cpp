@@ -99,6 +99,16 @@ TEST_CASE("a kept graph survives the kernels that reuse what they saved") {
   CHECK(same_bits(logits, 2 * x));
 }
 
+TEST_CASE("a pass that throws after reusing a saved tensor leaves that graph released") {
+  const Tensor x = variable(f64({1, 2}));
+  const Tensor y = gelu(x + 1);
+  {
+    const DetectAnomalies detect;
+    CHECK_REFUSED(backward(y, {x}, {.seed = f64({infinity, 1})}), "holds an infinity");
+  }
+  CHECK_REFUSED(backward(sum(y), {x}), "keep_graph");
+}
+
 TEST_CASE_METHOD(Variables, "a recorded backward has derivatives of any order, and by its seed") {
   Tensor y = pow(x, 4);
   for (const Tensor& expected : {f64({4, 32}), f64({12, 48}), f64({24, 48}), f64({24, 24})}) {

@@ -128,6 +128,15 @@ TEST_CASE("the mean loss with every target ignored is 0, and so is its gradient"
   });
 }
 
+TEST_CASE("an ignored row of -inf has a zero gradient, with or without class weights") {
+  const Tensor logits = variable(f64({-infinity, -infinity, 0, 0}, {2, 2}));
+  for (const Tensor& weight : {Tensor(), f64({1, 1})}) {
+    const Tensor loss =
+        cross_entropy(logits, i64({-1, 1}), {.ignore_index = -1, .class_weight = weight});
+    CHECK_CLOSE(backward(loss, {logits})[logits], f64({0, 0, 0.5, -0.5}, {2, 2}), 1e-15);
+  }
+}
+
 TEST_CASE("logsumexp of a row of -inf has a zero gradient") {
   const Tensor x = variable(f64({-infinity, -infinity, 0, 0}, {2, 2}));
   const Tensor y = logsumexp(logsumexp(x, 1));
