@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "autograd/checkpoint.hpp"
 #include "autograd/modes.hpp"
 #include "core/require.hpp"
 #include "reel/ops/logic.hpp"
@@ -23,6 +24,8 @@ const char* name_of(Anomaly anomaly) {
 
 bool holds(std::span<const Tensor> tensors, Anomaly anomaly) {
   const ModeGuard unchecked(modes().anomalies, false);
+  // These ops are no part of a checkpointed block, whose second run may be unchecked.
+  const CaptureGuard unwatched(nullptr);
   const double infinity = std::numeric_limits<double>::infinity();
   return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& x) {
     if (!x.defined() || !is_floating(x.dtype()) || x.dtype() == DType::bf16) return false;

@@ -1,6 +1,8 @@
 #include "autograd/checkpoint.hpp"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 #include <utility>
 
 #include "autograd/modes.hpp"
@@ -14,10 +16,7 @@ using namespace detail;
 namespace {
 
 Tensor run_captured(const std::function<Tensor()>& block, Capture& capture) {
-  struct Restore {
-    Capture* previous;
-    ~Restore() { modes().capture = previous; }
-  } const restore{std::exchange(modes().capture, &capture)};
+  const CaptureGuard capturing(&capture);
   return block();
 }
 
@@ -26,7 +25,22 @@ bool are_twins(const Node& a, const Node& b) {
          a.outputs.front().shape == b.outputs.front().shape;
 }
 
+/// Whether the second run read everything that the first did.
+bool reads_the_same(const std::vector<Saved>& first, const std::vector<Saved>& second) {
+  const auto place = [](const Saved& input) {
+    const TensorImpl& x = impl(input.values);
+    return std::tuple(x.storage->serial, x.offset, x.shape.numel());
+  };
+  std::set<std::tuple<std::uint64_t, Dim, Dim>> places;
+  for (const Saved& input : second) places.insert(place(input));
+  return std::all_of(first.begin(), first.end(),
+                     [&](const Saved& input) { return places.contains(place(input)); });
+}
+
 }  // namespace
+
+CaptureGuard::CaptureGuard(Capture* capture) : previous_(std::exchange(modes().capture, capture)) {}
+CaptureGuard::~CaptureGuard() { modes().capture = previous_; }
 
 void Capture::watch(const std::vector<Tensor>& op_inputs) {
   for (const Tensor& x : op_inputs) {
@@ -61,6 +75,8 @@ void Recomputation::restore(const Node& node) const {
 
   constexpr const char* differs = "its checkpointed block ran other ops the second time";
   require(again.nodes.size() == nodes_.size(), differs);
+  require(reads_the_same(inputs_, again.inputs),
+          "its checkpointed block read other tensors the second time; capture them by value");
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const std::shared_ptr<Node> first = nodes_[i].lock();
     if (!first || first->released) continue;

@@ -18,6 +18,18 @@ struct Capture {
   std::vector<Saved> inputs;
 };
 
+/// While it lives, this thread's ops report to `capture`, or to none.
+class CaptureGuard {
+ public:
+  explicit CaptureGuard(Capture* capture);
+  CaptureGuard(const CaptureGuard&) = delete;
+  CaptureGuard& operator=(const CaptureGuard&) = delete;
+  ~CaptureGuard();
+
+ private:
+  Capture* previous_;
+};
+
 /// A checkpointed block keeps its nodes and lets go of the tensors that they saved. When backward
 /// needs one, the block runs again, and each new node hands its tensors to its earlier twin.
 class Recomputation {

@@ -49,7 +49,7 @@ Shape detail::checked_scores_shape(const Tensor& q, const Tensor& k,
           k.shape());
   require_same_kind(k, q, "k");
   require(std::isfinite(scale_of(q, options)), "the scale must be finite");
-  const Shape batch = broadcast_shapes(q.shape().first(-3), k.shape().first(-3));
+  const Shape batch = broadcast_batches(q.shape(), k.shape(), 3);
   const Shape scores = join(batch, {q.shape()[-3], q.shape()[-2], k.shape()[-2]});
   if (options.bias.defined()) {
     require(broadcasts_to(options.bias.shape(), scores),
@@ -77,7 +77,7 @@ Shape detail::checked_output_shape(const Shape& weights, const Tensor& model, co
   require(v.shape()[-2] == weights[-1], "v {} must have one row for each of the {} keys", v.shape(),
           weights[-1]);
   require_same_kind(v, model, "v");
-  const Shape batch = broadcast_shapes(weights.first(-3), v.shape().first(-3));
+  const Shape batch = broadcast_batches(weights, v.shape(), 3);
   return join(batch, {weights[-3], weights[-2], v.shape()[-1]});
 }
 

@@ -46,7 +46,7 @@ Tensor abs(const Tensor& x, Where where) {
 
 Tensor sign(const Tensor& x, Where where) {
   const Frame frame("sign", where);
-  return compute(Unary::sign, x);
+  return record_constant(frame, compute(Unary::sign, x), {alias(x)});
 }
 
 Tensor square(const Tensor& x, Where where) {

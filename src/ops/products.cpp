@@ -52,7 +52,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Where where) {
     return reshape(rows, with_size(a.shape(), -1, b.shape()[1]));
   }
 
-  const Shape batch = broadcast_shapes(a.shape().first(-2), b.shape().first(-2));
+  const Shape batch = broadcast_batches(a.shape(), b.shape(), 2);
   Tensor y = allocate(join(batch, {a.shape()[-2], b.shape()[-1]}), a.options());
   backend(y).matmul(view(a, join(batch, a.shape().from(-2))),
                     view(b, join(batch, b.shape().from(-2))), view(y), false, precision());

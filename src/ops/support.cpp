@@ -1,5 +1,7 @@
 #include "ops/support.hpp"
 
+#include <algorithm>
+
 #include "reel/ops/factories.hpp"
 
 namespace reel::detail {
@@ -46,6 +48,14 @@ void require_indices(const Tensor& indices, Dim limit, const char* role,
   if (const auto outside = backend(indices).first_outside(view(indices), limit, ignored)) {
     refuse("{} must be in [0, {}), but one is {}", role, limit, *outside);
   }
+}
+
+Shape broadcast_batches(const Shape& a, const Shape& b, Dim own_axes) {
+  for (Dim axis = -std::min(a.size(), b.size()); axis < -own_axes; ++axis) {
+    require(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1,
+            "shapes {} and {} do not broadcast before their last {} axes", a, b, own_axes);
+  }
+  return broadcast_shapes(a.first(-own_axes), b.first(-own_axes));
 }
 
 Tensor widened(const Tensor& x) {

@@ -27,6 +27,9 @@ void require_same_kind(const Tensor& x, const Tensor& other, const char* role);
 void require_indices(const Tensor& indices, Dim limit, const char* role,
                      std::optional<Dim> ignored = {});
 
+/// What the axes before the last `own_axes` broadcast to. A refusal names the whole shapes.
+Shape broadcast_batches(const Shape& a, const Shape& b, Dim own_axes);
+
 /// A bf16 weight as f32. Any other tensor, or none, as it is.
 Tensor widened(const Tensor& x);
 
@@ -47,7 +50,8 @@ inline Tensor saved_for(const Tensor& needer, const Tensor& x) {
   return is_tracked(needer) ? x : Tensor();
 }
 
-/// Returns a result that is not floating, after showing its inputs to the tape's checks.
+/// Returns a result that has no gradient, after showing its inputs to the tape's checks.
+/// For a floating result, they must be off the tape.
 inline Tensor record_constant(const Frame& frame, Tensor y, std::vector<Tensor> inputs) {
   return reel::record(frame, std::move(y), {.inputs = std::move(inputs)}, [](Backward&) {});
 }

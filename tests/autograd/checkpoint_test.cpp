@@ -96,6 +96,7 @@ TEST_CASE_METHOD(Block, "a write to anything that the block read is refused") {
   const Tensor ids = i64({0, 1, 2, 3});
   const std::vector<std::pair<Tensor, std::function<Tensor()>>> blocks{
       {shift, [&] { return sin(x + shift); }},
+      {shift, [&] { return x * sign(shift); }},
       {shift, [&] { return where(shift > 0, x, 0); }},
       {shift, [&] { return sin(x + cast(argmax(shift), DType::f64)); }},
       {ids, [&] { return sin(x + gather(shift, 0, ids)); }},
@@ -127,6 +128,26 @@ TEST_CASE_METHOD(Block, "a block that runs other ops the second time is refused"
   const Tensor y = checkpoint([&] { return ++runs == 1 ? exp(x) : tanh(x); });
   CHECK_REFUSED(backward(sum(y), {x}), "ran other ops");
   CHECK_REFUSED(checkpoint({}), "the block is empty");
+}
+
+TEST_CASE_METHOD(Block, "a block is refused if what it captured by reference has moved on") {
+  Tensor y = x;
+  y = checkpoint([&] { return sin(2 * y); });
+  CHECK_REFUSED(backward(sum(y), {x}), "capture them by value");
+  Dim row = 0;
+  y = checkpoint([&] { return sin(2 * select(x, 0, row)); });
+  ++row;
+  CHECK_REFUSED(backward(sum(y), {x}), "capture them by value");
+}
+
+TEST_CASE_METHOD(Block, "anomaly mode may cover only the first run of a block") {
+  const auto block = [&] { return sin(2 * split(x, -1, {1, 3})[0]); };
+  Tensor y;
+  {
+    const DetectAnomalies detect;
+    y = checkpoint(block);
+  }
+  CHECK(same_bits(backward(sum(y), {x})[x], backward(sum(block()), {x})[x]));
 }
 
 }  // namespace

@@ -12,6 +12,14 @@ TEST_CASE("a message gives the user's line, the op, the module and the shapes") 
         site + "linear (layers.3.up): input [8, 2, 512] must end in 768, to match weight [8, 768]");
 }
 
+TEST_CASE("batches that do not broadcast are refused with their whole shapes") {
+  const Tensor two = zeros({2, 1, 4, 4});
+  const Tensor three = zeros({3, 1, 4, 4});
+  CHECK_REFUSED(matmul(two, three), "[2, 1, 4, 4] and [3, 1, 4, 4]");
+  CHECK_REFUSED(attention(two, three, three), "[2, 1, 4, 4] and [3, 1, 4, 4]");
+  CHECK_REFUSED(attention(two, two, three), "[2, 1, 4, 4] and [3, 1, 4, 4]");
+}
+
 TEST_CASE("an operator knows its caller's line, whichever side the tensor is on") {
   const Tensor ids = i64({1});
   CHECK_REFUSED(ids + f32({1}), at_line() + "add: ");
