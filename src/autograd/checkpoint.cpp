@@ -1,6 +1,7 @@
 #include "autograd/checkpoint.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "autograd/modes.hpp"
 #include "core/require.hpp"
 #include "reel/autograd.hpp"
+#include "reel/ops/reductions.hpp"
 
 namespace reel {
 
@@ -15,9 +17,20 @@ using namespace detail;
 
 namespace {
 
-Tensor run_captured(const std::function<Tensor()>& block, Capture& capture) {
+/// Two runs that compute the same agree in this, and others seldom do. Never NaN.
+double fingerprint(const Tensor& result, Where where) {
+  if (!result.requires_grad()) return 0;
+  const Frame frame("checkpoint", where);
+  const ModeGuard unchecked(modes().anomalies, false);
+  const auto total = sum(detach(result)).item<double>();
+  return std::isnan(total) ? 0 : total;
+}
+
+Tensor run_captured(const std::function<Tensor()>& block, Capture& capture, Where where = {}) {
   const CaptureGuard capturing(&capture);
-  return block();
+  Tensor result = block();
+  capture.fingerprint = fingerprint(result, where);
+  return result;
 }
 
 bool are_twins(const Node& a, const Node& b) {
@@ -52,6 +65,7 @@ Recomputation::Recomputation(std::function<Tensor()> block, const Capture& first
     : block_(std::move(block)),
       nodes_(first_run.nodes.begin(), first_run.nodes.end()),
       inputs_(first_run.inputs),
+      fingerprint_(first_run.fingerprint),
       fusion_(modes().fusion),
       bf16_products_(modes().bf16_products) {}
 
@@ -73,14 +87,20 @@ void Recomputation::restore(const Node& node) const {
   Capture again;
   run_captured(block_, again);
 
-  constexpr const char* differs = "its checkpointed block ran other ops the second time";
-  require(again.nodes.size() == nodes_.size(), differs);
+  const auto is_twin = [](const std::weak_ptr<Node>& earlier, const std::shared_ptr<Node>& later) {
+    const std::shared_ptr<Node> first = earlier.lock();
+    return !first || first->released || are_twins(*first, *later);
+  };
+  require(std::equal(nodes_.begin(), nodes_.end(), again.nodes.begin(), again.nodes.end(), is_twin),
+          "its checkpointed block ran other ops the second time");
   require(reads_the_same(inputs_, again.inputs),
           "its checkpointed block read other tensors the second time; capture them by value");
+  require(again.fingerprint == fingerprint_,
+          "its checkpointed block gave another result the second time; capture by value, and use "
+          "nn::checkpoint for a block with dropout modules");
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const std::shared_ptr<Node> first = nodes_[i].lock();
     if (!first || first->released) continue;
-    require(are_twins(*first, *again.nodes[i]), differs);
     for (std::size_t k = 0; k < first->saved.size(); ++k) {
       Saved& saved = first->saved[k];
       if (!saved.dropped) continue;
@@ -99,7 +119,7 @@ Tensor checkpoint(std::function<Tensor()> block, Where where) {
   // Inside another checkpointed block, the outer one takes care of everything.
   if (!modes().recording || modes().capture != nullptr) return block();
   Capture capture;
-  Tensor result = run_captured(block, capture);
+  Tensor result = run_captured(block, capture, where);
   const auto recomputation = std::make_shared<Recomputation>(std::move(block), capture);
   for (const std::shared_ptr<Node>& node : capture.nodes) {
     for (Saved& saved : node->saved) {

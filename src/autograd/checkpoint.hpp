@@ -16,6 +16,7 @@ struct Capture {
   std::uint64_t first_serial = Storage::next_serial();
   std::vector<std::shared_ptr<Node>> nodes;
   std::vector<Saved> inputs;
+  double fingerprint = 0;
 };
 
 /// While it lives, this thread's ops report to `capture`, or to none.
@@ -45,6 +46,7 @@ class Recomputation {
   std::function<Tensor()> block_;
   std::vector<std::weak_ptr<Node>> nodes_;
   std::vector<Saved> inputs_;
+  double fingerprint_;
   bool fusion_;
   bool bf16_products_;
 };

@@ -140,6 +140,19 @@ TEST_CASE_METHOD(Block, "a block is refused if what it captured by reference has
   CHECK_REFUSED(backward(sum(y), {x}), "capture them by value");
 }
 
+TEST_CASE_METHOD(Block, "a block that gives another result the second time is refused") {
+  const nn::Dropout drop(nn::Scope::root(), 0.5);
+  const nn::Pass pass = nn::Pass::training(Key(3));
+  const Tensor redrawn = checkpoint([&] { return sin(drop(x, pass)); });
+  CHECK_REFUSED(backward(sum(redrawn), {x}), "nn::checkpoint");
+  double factor = 1;
+  const Tensor rescaled = checkpoint([&] { return sin(factor * x); });
+  ++factor;
+  CHECK_REFUSED(backward(sum(rescaled), {x}), "another result");
+  const Tensor nan = checkpoint([&] { return sqrt(-square(x)); });
+  CHECK(all(is_nan(backward(sum(nan), {x})[x])).item<bool>());
+}
+
 TEST_CASE_METHOD(Block, "anomaly mode may cover only the first run of a block") {
   const auto block = [&] { return sin(2 * split(x, -1, {1, 3})[0]); };
   Tensor y;
