@@ -38,7 +38,7 @@ struct Extreme {
   /// NaN wins.
   static HWY_INLINE T join(T a, T b) {
     const bool wins = Largest ? b > a : b < a;
-    if constexpr (std::is_floating_point_v<T>) return wins | std::isnan(b) ? b : a;
+    if constexpr (std::is_floating_point_v<T>) return (wins | std::isnan(b)) ? b : a;
     return wins ? b : a;
   }
 };
