@@ -85,7 +85,7 @@ Tensor source_indices(Dim size, Dim before, Dim after, PaddingMode mode, Device 
 
 /// y [batch, channels, size x 3] with the input's rank, and with the bias.
 Tensor finished(const Tensor& y, const Tensor& bias, Dim spatial_axes) {
-  const Tensor shaped = reshape(y, join(y.shape().first(2), y.shape().from(-spatial_axes)));
+  Tensor shaped = reshape(y, join(y.shape().first(2), y.shape().from(-spatial_axes)));
   if (!bias.defined()) return shaped;
   return shaped + reshape(bias, join(bias.shape(), filled(spatial_axes, 1)));
 }
