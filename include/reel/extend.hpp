@@ -60,7 +60,7 @@ Rule erase(const Closure& closure) {
   static_assert(std::is_trivially_copy_constructible_v<Closure> &&
                 alignof(Closure) <= alignof(std::max_align_t));
   return {[](const void* self, Backward& b) { (*static_cast<const Closure*>(self))(b); }, &closure,
-          sizeof(Closure)};
+          std::is_empty_v<Closure> ? 0 : sizeof(Closure)};
 }
 
 void record(const Frame& frame, std::span<Tensor> outputs, const Recording& recording, Rule rule);

@@ -44,7 +44,11 @@ class Shape {
   /// The product of the entries. Throws if one is negative or the product overflows.
   Dim numel() const;
 
-  friend bool operator==(const Shape& a, const Shape& b);
+  friend bool operator==(const Shape& a, const Shape& b) {
+    bool equal = a.rank_ == b.rank_;
+    for (Dim i = 0; equal && i < a.rank_; ++i) equal = a.begin()[i] == b.begin()[i];
+    return equal;
+  }
 
  private:
   Shape(const Dim* begin, const Dim* end);

@@ -31,6 +31,7 @@ class Engine {
  public:
   Engine(const Tensor& result, std::vector<Target> targets, const BackwardOptions& options)
       : root_(edge_of(result)), targets_(std::move(targets)), options_(options) {
+    newest_first_.reserve(16);
     collect();
     plan();
   }
@@ -160,7 +161,8 @@ class Engine {
       Tensor& gradient = total(impl(*x).edge);
       // An output of a node with several may have been left unused.
       if (!gradient.defined() && !visit.node->is_variable()) gradient = zeros_like(*x);
-      GradientStore::add(results, *x, gradient.defined() ? contiguous(gradient) : gradient);
+      const bool is_ready = !gradient.defined() || gradient.is_contiguous();
+      GradientStore::add(results, *x, is_ready ? gradient : clone(gradient));
     }
     if (!visit.runs) visit.totals.clear();
     for (const Tensor* x : visit.targets) {
@@ -190,7 +192,7 @@ Tensor seed_of(const Tensor& result, const Tensor& seed) {
               seed.device() == result.device(),
           "the seed, {}{} on {}, must match the result, {}{} on {}", seed.dtype(), seed.shape(),
           seed.device(), result.dtype(), result.shape(), result.device());
-  return modes().recording ? seed : alias(seed);
+  return modes().recording || !impl(seed).edge.node ? seed : alias(seed);
 }
 
 Gradients differentiate_targets(const Tensor& result, std::vector<Target> targets,

@@ -46,8 +46,10 @@ void detail::record(const Frame& frame, std::span<Tensor> outputs, const Recordi
   const std::shared_ptr<Node> node = make_node(frame);
   node->rule = rule.call;
   node->bf16_products = mode.bf16_products;
-  node->closure.resize(rule.size / sizeof(std::max_align_t) + 1);
-  std::memcpy(node->closure.data(), rule.closure, rule.size);
+  if (rule.size > 0) {
+    node->closure.resize(rule.size / sizeof(std::max_align_t) + 1);
+    std::memcpy(node->closure.data(), rule.closure, rule.size);
+  }
   node->inputs.reserve(recording.inputs.size());
   for (const Tensor& x : recording.inputs) node->inputs.push_back(edge_of(x));
   node->saved.reserve(recording.saved.size() + (recording.save_output ? outputs.size() : 0));

@@ -85,7 +85,8 @@ bool Backward::needs(Dim input) const { return input_of(*run_, input).total != n
 const Shape& Backward::input_shape(Dim input) const { return producer_of(*run_, input).shape; }
 
 void Backward::set(Dim input, Tensor gradient) {
-  if (!needs(input)) return;
+  NodeRun::Input& slot = input_of(*run_, input);
+  if (slot.total == nullptr) return;
   const auto& [shape, options] = producer_of(*run_, input);
   require(gradient.dtype() == options.dtype && gradient.device() == options.device,
           "input {} is {} on {}, but its gradient is {} on {}", input, options.dtype,
@@ -95,8 +96,8 @@ void Backward::set(Dim input, Tensor gradient) {
             shape, gradient.shape());
     gradient = sum_to(gradient, shape);
   }
-  add_to(*input_of(*run_, input).total, std::move(gradient));
-  input_of(*run_, input).answered = true;
+  add_to(*slot.total, std::move(gradient));
+  slot.answered = true;
 }
 
 namespace detail {
@@ -113,7 +114,9 @@ void run_rule(NodeRun& run) {
   {
     const ModeGuard unchecked(modes().anomalies, false);
     auto backward = Access::backward<Backward>(run);
-    node.rule(node.closure.data(), backward);
+    // A rule that captured nothing reads nothing, and any address will do for it.
+    node.rule(node.closure.empty() ? static_cast<const void*>(&node) : node.closure.data(),
+              backward);
   }
   for (std::size_t i = 0; i < run.inputs.size(); ++i) {
     const NodeRun::Input& input = run.inputs[i];

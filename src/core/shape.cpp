@@ -43,10 +43,6 @@ Dim Shape::numel() const {
   return has_zero ? 0 : product;
 }
 
-bool operator==(const Shape& a, const Shape& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end());
-}
-
 Shape join(const Shape& a, const Shape& b) {
   Shape joined = a;
   for (const Dim size : b) joined.push_back(size);

@@ -24,7 +24,7 @@ std::byte* first_element(const TensorImpl& x) {
 
 }  // namespace
 
-Tensor make_tensor(TensorImpl contents) {
+Tensor make_tensor(TensorImpl&& contents) {
   Tensor tensor;
   Access::impl(tensor) = std::make_shared<TensorImpl>(std::move(contents));
   return tensor;
@@ -61,6 +61,7 @@ View view(const Tensor& x) {
 View view(const Tensor& x, const Shape& shape) {
   if (!x.defined()) return {};
   const TensorImpl& self = impl(x);
+  if (self.shape == shape) return view(x);
   return {first_element(self), self.dtype, shape, broadcast_strides(self, shape), true};
 }
 

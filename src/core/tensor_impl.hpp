@@ -40,7 +40,7 @@ inline Backend& backend(const Tensor& x) { return impl(x).storage->backend; }
 inline Dim version(const Tensor& x) { return impl(x).storage->version; }
 inline void mark_written(const Tensor& x) { ++impl(x).storage->version; }
 
-Tensor make_tensor(TensorImpl contents);
+Tensor make_tensor(TensorImpl&& contents);
 
 /// Contiguous, with its values not set.
 Tensor allocate(const Shape& shape, const TensorOptions& options);

@@ -88,6 +88,15 @@ class Nest {
 
 void for_each_run(std::initializer_list<const View*> views, FunctionRef<void(const Run&)> body,
                   Dim per_task) {
+  if (const Shape& shape = (*views.begin())->shape; shape.size() <= 1) {
+    // Scalars and short vectors are common, and are one run already.
+    Run run{{}, {1, 1, 1, 1}, shape.empty() ? 1 : shape[0]};
+    for (std::size_t v = 0; const View* view : views) {
+      if (!shape.empty()) run.stride[v] = view->strides[0];
+      run.data[v++] = view->data;
+    }
+    if (run.count > 0 && run.count <= per_task) return body(run);
+  }
   const Nest nest(views);
   if (nest.elements() == 0) return;
   if (nest.elements() <= 2 * per_task) return nest.visit(0, nest.elements(), body);

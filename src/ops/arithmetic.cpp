@@ -34,8 +34,10 @@ Tensor extreme(const Frame& frame, Binary op, const Operands& in) {
 
 Tensor operator+(const Operand& a, const Operand& b) {
   const Frame frame("add", Access::where(a));
-  const Operands in = operands(a, b);
-  return record(frame, compute(Binary::add, in), {.inputs = {in.a, in.b}}, [](Backward& b) {
+  const Operands in(a, b);
+  Tensor y = compute(Binary::add, in);
+  if (!in.are_watched()) return y;
+  return record(frame, std::move(y), {.inputs = {in.a, in.b}}, [](Backward& b) {
     b.set(0, b.grad());
     b.set(1, b.grad());
   });
@@ -43,8 +45,10 @@ Tensor operator+(const Operand& a, const Operand& b) {
 
 Tensor operator-(const Operand& a, const Operand& b) {
   const Frame frame("subtract", Access::where(a));
-  const Operands in = operands(a, b);
-  return record(frame, compute(Binary::subtract, in), {.inputs = {in.a, in.b}}, [](Backward& b) {
+  const Operands in(a, b);
+  Tensor y = compute(Binary::subtract, in);
+  if (!in.are_watched()) return y;
+  return record(frame, std::move(y), {.inputs = {in.a, in.b}}, [](Backward& b) {
     b.set(0, b.grad());
     if (b.needs(1)) b.set(1, -b.grad());
   });
@@ -52,8 +56,10 @@ Tensor operator-(const Operand& a, const Operand& b) {
 
 Tensor operator*(const Operand& a, const Operand& b) {
   const Frame frame("multiply", Access::where(a));
-  const Operands in = operands(a, b);
-  return record(frame, compute(Binary::multiply, in),
+  const Operands in(a, b);
+  Tensor y = compute(Binary::multiply, in);
+  if (!in.are_watched()) return y;
+  return record(frame, std::move(y),
                 {.inputs = {in.a, in.b}, .saved = {saved_for(in.b, in.a), saved_for(in.a, in.b)}},
                 [](Backward& b) {
                   if (b.needs(0)) b.set(0, b.grad() * b.saved(1));
@@ -63,9 +69,11 @@ Tensor operator*(const Operand& a, const Operand& b) {
 
 Tensor operator/(const Operand& a, const Operand& b) {
   const Frame frame("divide", Access::where(a));
-  const Operands in = operands(a, b);
+  const Operands in(a, b);
   require_floating(in.a, "the operands");
-  return record(frame, compute(Binary::divide, in),
+  Tensor y = compute(Binary::divide, in);
+  if (!in.are_watched()) return y;
+  return record(frame, std::move(y),
                 {.inputs = {in.a, in.b}, .saved = {in.b}, .save_output = is_tracked(in.b)},
                 [](Backward& b) {
                   const Tensor over_divisor = b.grad() / b.saved(0);
@@ -77,19 +85,19 @@ Tensor operator/(const Operand& a, const Operand& b) {
 Tensor operator-(const Operand& x) {
   const Frame frame("negate", Access::where(x));
   if (const Tensor* tensor = Access::tensor(x)) require_numeric(*tensor);
-  const Operands in = operands(x, -1);
+  const Operands in(x, -1);
   return record(frame, compute(Binary::multiply, in), {.inputs = {in.a}},
                 [](Backward& b) { b.set(0, -b.grad()); });
 }
 
 Tensor maximum(const Operand& a, const Operand& b) {
   const Frame frame("maximum", Access::where(a));
-  return extreme(frame, Binary::maximum, operands(a, b));
+  return extreme(frame, Binary::maximum, {a, b});
 }
 
 Tensor minimum(const Operand& a, const Operand& b) {
   const Frame frame("minimum", Access::where(a));
-  return extreme(frame, Binary::minimum, operands(a, b));
+  return extreme(frame, Binary::minimum, {a, b});
 }
 
 Tensor clamp(const Tensor& x, Scalar low, Scalar high, Where where) {

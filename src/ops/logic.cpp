@@ -15,21 +15,16 @@ namespace {
 
 Tensor compare(const char* name, Compare op, const Operand& a, const Operand& b) {
   const Frame frame(name, Access::where(a));
-  const Operands in = operands(a, b);
+  const Operands in(a, b);
   Tensor y = allocate(in.shape, {DType::boolean, in.a.device()});
   backend(y).compare(op, view(in.a, in.shape), view(in.b, in.shape), view(y));
   return record_constant(frame, std::move(y), {in.a, in.b});
 }
 
-Operands truth_values(const Operand& a, const Operand& b) {
-  Operands in = operands(a, b);
-  require_dtype(in.a, DType::boolean, "the operands");
-  return in;
-}
-
 Tensor combine(const char* name, Binary op, const Operand& a, const Operand& b) {
   const Frame frame(name, Access::where(a));
-  const Operands in = truth_values(a, b);
+  const Operands in(a, b);
+  require_dtype(in.a, DType::boolean, "the operands");
   Tensor y = allocate(in.shape, in.a.options());
   backend(y).binary(op, view(in.a, in.shape), view(in.b, in.shape), view(y));
   return record_constant(frame, std::move(y), {in.a, in.b});
@@ -71,7 +66,8 @@ Tensor operator|(const Operand& a, const Operand& b) {
 
 Tensor operator^(const Operand& a, const Operand& b) {
   const Frame frame("xor", Access::where(a));
-  const Operands in = truth_values(a, b);
+  const Operands in(a, b);
+  require_dtype(in.a, DType::boolean, "the operands");
   return in.a != in.b;
 }
 
@@ -94,7 +90,7 @@ Tensor is_finite(const Tensor& x, Where where) {
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   const Frame frame("where", Access::where(a));
-  const Operands in = operands(a, b);
+  const Operands in(a, b);
   require_dtype(condition, DType::boolean, "the condition");
   require_same_device(condition, in.a, "the condition");
   const Shape shape = broadcast_shapes(condition.shape(), in.shape);

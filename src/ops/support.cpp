@@ -67,14 +67,24 @@ Tensor tensor_of(const Operand& operand, const TensorOptions& options) {
   return tensor != nullptr ? *tensor : full({}, Access::number(operand), options);
 }
 
-Operands operands(const Operand& a, const Operand& b) {
-  const Tensor* model = Access::tensor(a) != nullptr ? Access::tensor(a) : Access::tensor(b);
-  require(model != nullptr, "at least one operand must be a tensor");
-  const TensorOptions options = model->options();
-  Operands both{tensor_of(a, options), tensor_of(b, options), {}};
-  both.shape = broadcast_shapes(both.a.shape(), both.b.shape());
-  require_same_kind(both.b, both.a, "the second operand");
-  return both;
+namespace {
+
+Tensor number_among(const Operand& a, const Operand& b) {
+  const Tensor* first = Access::tensor(a);
+  const Tensor* second = Access::tensor(b);
+  require(first != nullptr || second != nullptr, "at least one operand must be a tensor");
+  if (first == nullptr) return tensor_of(a, second->options());
+  return second == nullptr ? tensor_of(b, first->options()) : Tensor();
+}
+
+}  // namespace
+
+Operands::Operands(const Operand& first, const Operand& second)
+    : number_(number_among(first, second)),
+      a(Access::tensor(first) != nullptr ? *Access::tensor(first) : number_),
+      b(Access::tensor(second) != nullptr ? *Access::tensor(second) : number_),
+      shape(a.shape() == b.shape() ? a.shape() : broadcast_shapes(a.shape(), b.shape())) {
+  require_same_kind(b, a, "the second operand");
 }
 
 }  // namespace reel::detail

@@ -36,14 +36,27 @@ Tensor widened(const Tensor& x);
 /// The operand's tensor, or its number as a scalar of the given kind.
 Tensor tensor_of(const Operand& operand, const TensorOptions& options);
 
-struct Operands {
-  Tensor a, b;
-  /// What they broadcast to.
-  Shape shape;
-};
+/// Two operands as tensors, borrowed for one op. Throws unless they agree in dtype and device,
+/// and broadcast.
+class Operands {
+  /// The one that was a number, if one was.
+  Tensor number_;
 
-/// Throws unless the two agree in dtype and device, and broadcast.
-Operands operands(const Operand& a, const Operand& b);
+ public:
+  Operands(const Operand& first, const Operand& second);
+  Operands(const Operands&) = delete;
+  Operands& operator=(const Operands&) = delete;
+
+  /// Whether the tape or one of its checks wants to hear of an op on them.
+  bool are_watched() const {
+    return is_tracked(a) || is_tracked(b) || modes().anomalies || modes().capture != nullptr;
+  }
+
+  const Tensor& a;
+  const Tensor& b;
+  /// What they broadcast to.
+  const Shape shape;
+};
 
 /// x if the gradient of `needer` will be computed from it, and otherwise nothing to save.
 inline Tensor saved_for(const Tensor& needer, const Tensor& x) {
