@@ -1,17 +1,20 @@
 find_package(CLI11 REQUIRED)
 
-add_library(benchmark_harness STATIC harness.cpp)
+add_library(benchmark_harness STATIC harness.cpp training.cpp)
 target_link_libraries(benchmark_harness
   PUBLIC reel::reel nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11)
-# The harness is not timed, and optimising CLI11 would only slow the build.
+# Only calls into the library are timed, and optimising CLI11 would slow the build.
 target_compile_options(benchmark_harness PRIVATE -O0)
 
-foreach(benchmark train_step conv_transpose small_op)
+foreach(benchmark train_step conv_transpose small_op scaling fma_limit)
   add_executable(${benchmark} ${benchmark}.cpp)
   target_link_libraries(${benchmark} PRIVATE benchmark_harness)
 endforeach()
-target_compile_definitions(train_step PRIVATE
+target_link_libraries(fma_limit PRIVATE hwy::hwy)
+target_include_directories(fma_limit PRIVATE .)
+target_compile_definitions(fma_limit PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
+target_compile_definitions(benchmark_harness PRIVATE
   REEL_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads.json")
 
 # PyTorch counts as many parameters, and an untrained model's loss is a little over ln 65.

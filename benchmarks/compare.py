@@ -11,18 +11,23 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import chart
 from contenders import (
+    AVX2,
+    BUILD,
     HERE,
     Benchmark,
     Contender,
     Run,
     create_peers,
     find_peers,
+    fma_limit,
     reel_contenders,
     torch_contenders,
 )
@@ -41,10 +46,13 @@ WORKLOADS = json.loads((HERE / "workloads.json").read_text())
 BENCHMARKS = {
     **{name: training(name) for name in WORKLOADS},
     **{f"{name}_bf16": training(name, mixed=True) for name in WORKLOADS},
+    **{f"{name}_avx2": replace(training(name), settings=AVX2) for name in WORKLOADS},
     "small_dropout": training("small", "--attention-dropout", "0.1"),
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
+# `scaling` compares reel with itself.
+NAMES = [*BENCHMARKS, "scaling"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -52,7 +60,7 @@ def parse_flags() -> argparse.Namespace:
         "./dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"all by default: {', '.join(BENCHMARKS)}")
+    add("names", nargs="*", metavar="NAME", help=f"all by default: {', '.join(NAMES)}")
     add("--peer", type=Path, action="append", default=[], metavar="PREFIX",
         help="a Python environment with PyTorch; repeat it, or set REEL_PEERS=PREFIX:PREFIX")
     add("--create-peers", action="store_true",
@@ -63,10 +71,11 @@ def parse_flags() -> argparse.Namespace:
     add("--steps", type=int, help="timed steps in each run")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: all cores")
     add("--json", type=Path, metavar="FILE", help="also write every run to FILE")
+    add("--chart", type=Path, metavar="FILE", help="also draw the workloads' speed-ups as SVG")
     flags = parser.parse_args()
     for name in flags.names:
-        if name not in BENCHMARKS:
-            parser.error(f"no benchmark is named {name}; choose from {', '.join(BENCHMARKS)}")
+        if name not in NAMES:
+            parser.error(f"no benchmark is named {name}; choose from {', '.join(NAMES)}")
     if flags.rounds < 1:
         parser.error("--rounds must be at least 1")
     return flags
@@ -91,8 +100,13 @@ def finalists(peers: list[Contender]) -> list[Contender]:
 
 def race(
     benchmark: Benchmark, ours: list[Contender], peers: list[Contender], flags: argparse.Namespace
-) -> None:
+) -> float:
+    """Returns the FMA limit in GFLOP/s: the most that it was in any round."""
+    limit = fma_limit()
+    for contender in ours + peers:
+        contender.settings = contender.settings | benchmark.settings
     for number in range(flags.rounds):
+        limit.run(flags.threads)
         # Every other round runs backwards, so that a steady drift favours neither side.
         contenders = ours + (finalists(peers) if number > 0 else peers)
         for contender in reversed(contenders) if number % 2 else contenders:
@@ -101,6 +115,7 @@ def race(
                   f"{run.peak_rss_mb:>7} MB  loss {run.loss:.4f}"
                   f"  {run.precision}, BLAS {run.blas_kernel}, {run.vector_target}", flush=True)
             check(benchmark, contender, ours[0].runs[0])
+    return max(run.gflops for run in limit.runs)
 
 
 def advantage(ours: Contender, peer: Contender, cost: Callable[[Run], float]) -> float:
@@ -108,41 +123,70 @@ def advantage(ours: Contender, peer: Contender, cost: Callable[[Run], float]) ->
     return statistics.median(cost(b) / cost(a) for a, b in zip(ours.runs, peer.runs, strict=True))
 
 
-def summary(name: str, ours: Contender, peers: list[Contender]) -> str:
+@dataclass(frozen=True)
+class Row:
+    label: str
+    our_ms: float
+    their_ms: float
+    speed_up: float
+    memory: float
+    share_of_limit: float
+    fastest: str
+
+    def __str__(self) -> str:
+        return (f"{self.label:<32}{self.our_ms:>10.5g}{self.their_ms:>12.5g}{self.speed_up:>9.2f}x"
+                f"{self.memory:>8.2f}{self.share_of_limit:>7.0%}  {self.fastest}")
+
+
+def summary(name: str, ours: Contender, peers: list[Contender], limit: float) -> Row:
     speed_ups = {peer: advantage(ours, peer, lambda run: run.step_ms) for peer in peers}
     fastest = min(peers, key=speed_ups.__getitem__)
     memory = 1 / min(advantage(ours, peer, lambda run: run.peak_rss_mb) for peer in peers)
     our_ms, their_ms = (statistics.median(r.step_ms for r in c.runs) for c in (ours, fastest))
-    return (f"{name:<16}{ours.name:<22}{our_ms:>10.5g}{their_ms:>12.5g}"
-            f"{speed_ups[fastest]:>9.2f}x{memory:>8.2f}  {fastest.name}")
+    share = statistics.median(run.gflops for run in ours.runs) / limit
+    label = name + ours.name.removeprefix("reel")
+    return Row(label, our_ms, their_ms, speed_ups[fastest], memory, share, fastest.name)
 
 
-def main() -> None:
-    flags = parse_flags()
-    if flags.create_peers:
-        create_peers()
+def compare(names: list[str], flags: argparse.Namespace) -> None:
     prefixes = find_peers(flags.peer)
     steps = [] if flags.steps is None else ["--steps", str(flags.steps)]
-    print(f"{flags.threads} threads. The load average, which should be near 0, is "
-          f"{os.getloadavg()[0]:.1f}.")
-
-    rows, record = [], {}
-    for name in flags.names or BENCHMARKS:
+    rows, record, limit = [], {}, 0.0
+    for name in names:
         benchmark = BENCHMARKS[name]
         ours = reel_contenders(benchmark, steps)
         peers = [c for p in prefixes for c in torch_contenders(benchmark, steps, p, flags.modes)]
         if not peers:
             sys.exit(f"{name} has none of the modes {', '.join(flags.modes)}")
         print(name, flush=True)
-        race(benchmark, ours, peers, flags)
-        rows += [summary(name, contender, finalists(peers)) for contender in ours]
+        limit = max(limit, race(benchmark, ours, peers, flags))
+        rows += [(name, contender, finalists(peers)) for contender in ours]
         record[name] = {c.name: [asdict(run) for run in c.runs] for c in ours + peers}
         if flags.json:
             flags.json.write_text(json.dumps(record, indent=1) + "\n")
 
-    print(f"\n{'':<38}{'ms':>10}{'PyTorch ms':>12}{'speed-up':>10}{'memory':>8}  fastest PyTorch")
-    print(*rows, sep="\n")
-    print("\nMemory is reel's peak over the least peak of any PyTorch.")
+    print(f"\n{'':<32}{'ms':>10}{'PyTorch ms':>12}{'speed-up':>10}{'memory':>8}{'limit':>7}"
+          "  fastest PyTorch")
+    print(*(summary(*row, limit) for row in rows), sep="\n")
+    print("\nMemory is reel's peak over the least peak of any PyTorch. Limit is reel's share of "
+          f"the CPU's f32 FMA limit, {limit:.0f} GFLOP/s.")
+    drawn = [summary(*row, limit) for row in rows if row[0] in WORKLOADS]
+    if flags.chart and drawn:
+        flags.chart.write_text(chart.draw([(row.label, row.speed_up) for row in drawn]))
+
+
+def main() -> None:
+    flags = parse_flags()
+    if flags.create_peers:
+        create_peers()
+    print(f"{flags.threads} threads. The load average, which should be near 0, is "
+          f"{os.getloadavg()[0]:.1f}.", flush=True)
+    names = flags.names or NAMES
+    if against_pytorch := [name for name in names if name in BENCHMARKS]:
+        compare(against_pytorch, flags)
+    if "scaling" in names:
+        sys.stdout.flush()
+        subprocess.run([BUILD / "benchmarks/scaling", "--threads", str(flags.threads)], check=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -17,9 +17,17 @@ CONDA_BUILDS = {
     "mkl": ["pytorch=*=cpu_mkl*"],
 }
 # Settings that would slow or speed up one side, were the caller's shell to have them.
-CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM")
+CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM", "REEL_VECTOR_TARGET")
 # Keeps glibc from handing freed tensors back to the system, which costs PyTorch page faults.
 TUNED_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(16 << 30), "MALLOC_MMAP_MAX_": "0"}
+# Holds every library on both sides to AVX2.
+AVX2 = {
+    "REEL_VECTOR_TARGET": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
 
 @dataclass(frozen=True)
@@ -32,11 +40,14 @@ class Benchmark:
     modes: tuple[str, ...] = ("eager", "compile")
     # Whether reel runs in bf16, against PyTorch in either precision.
     mixed: bool = False
+    # Added to the environment of both sides.
+    settings: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Run:
     step_ms: float
+    gflops: int
     peak_rss_mb: int
     loss: float
     parameters: int
@@ -79,6 +90,10 @@ def reel_contenders(benchmark: Benchmark, flags: list[str]) -> list[Contender]:
         Contender("reel", command, {}),
         Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"}),
     ]
+
+
+def fma_limit() -> Contender:
+    return Contender("the FMA limit", [str(BUILD / "benchmarks/fma_limit")], {})
 
 
 def torch_contenders(

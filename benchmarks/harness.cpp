@@ -14,17 +14,17 @@
 namespace reel::bench {
 namespace {
 
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 double rounded(double value, int decimals) {
   const double factor = std::pow(10, decimals);
   return std::round(value * factor) / factor;
 }
 
 }  // namespace
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads) {
@@ -39,6 +39,7 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
         ->check(CLI::IsMember(workloads));
     app.add_option("--attention-dropout", flags.attention_dropout, "On the attention weights")
         ->check(CLI::Range(0.0, 1.0));
+    app.add_option("--profile", flags.trace, "Profile one more step, and write its trace here");
     app.add_option("--precision", flags.precision, "Of the operands of matrix products")
         ->check(CLI::IsMember({"fp32", "bf16"}));
   }

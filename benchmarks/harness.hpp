@@ -16,6 +16,8 @@ struct Flags {
   std::string workload;
   double attention_dropout = 0;
   std::string precision = "fp32";
+  /// The file for a profile's trace, if one is wanted.
+  std::string trace;
   /// 0 leaves the choice to the benchmark.
   Dim steps = 0;
 
@@ -23,7 +25,7 @@ struct Flags {
 };
 
 /// Applies --threads, and exits on a bad flag. Only a benchmark that names `workloads` takes one,
-/// and with it --attention-dropout and --precision.
+/// and with it --attention-dropout, --precision and --profile.
 Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads = {});
 
@@ -32,6 +34,8 @@ double seconds_of(const auto& work) {
   work();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
+
+double median(std::vector<double> values);
 
 struct Result {
   std::string workload;

@@ -1,0 +1,44 @@
+#include "training.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "harness.hpp"
+
+namespace reel::bench {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Workload, vocab, dim, depth, heads, batch, length, steps)
+
+std::map<std::string, Workload> workloads() {
+  std::string text;
+  for (const std::string& line : read_lines(REEL_WORKLOADS)) text += line;
+  return nlohmann::json::parse(text).get<std::map<std::string, Workload>>();
+}
+
+Training::Training(const Workload& workload, double attention_dropout)
+    : workload_(workload),
+      model_(nn::Scope::root(), {.vocab = workload.vocab,
+                                 .max_length = workload.length,
+                                 .decoder = {.dim = workload.dim,
+                                             .depth = workload.depth,
+                                             .heads = workload.heads,
+                                             .attention_bias = true,
+                                             .activation = Activation::gelu_tanh,
+                                             .attention_dropout = attention_dropout}}),
+      parameters_(model_.parameters()),
+      optimizer_(parameters_, {.learning_rate = 1e-4}) {}
+
+double Training::step() {
+  const Key key = Key(0).fold(steps_++);
+  const Tensor ids =
+      randint(key.fold("ids"), {workload_.batch, workload_.length}, 0, workload_.vocab);
+  const Tensor targets = randint(key.fold("targets"), ids.shape(), 0, workload_.vocab);
+  return seconds_of([&] {
+    const Tensor loss = cross_entropy(model_(ids, nn::Pass::training(key)), targets);
+    Gradients gradients = backward(loss, parameters_);
+    clip_norm(gradients, 1.0);
+    optimizer_.step(gradients);
+    loss_ = loss.item<double>();
+  });
+}
+
+}  // namespace reel::bench

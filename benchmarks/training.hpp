@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "reel/reel.hpp"
+
+namespace reel::bench {
+
+struct Workload {
+  Dim vocab = 0, dim = 0, depth = 0, heads = 0, batch = 0, length = 0, steps = 0;
+
+  /// Of one step's matrix products. Attention counts its causal half only.
+  double flops() const {
+    const Dim weights = 12 * depth * dim * dim + vocab * dim;
+    return static_cast<double>(6 * (weights + depth * length * dim) * batch * length);
+  }
+};
+
+/// Those of workloads.json.
+std::map<std::string, Workload> workloads();
+
+/// GPT-2's model, trained on random tokens through the public API.
+class Training {
+ public:
+  explicit Training(const Workload& workload, double attention_dropout = 0);
+
+  /// Runs forward, backward, clipping and AdamW, and returns the seconds that they took.
+  double step();
+
+  double loss() const { return loss_; }
+  Dim parameters() const { return parameters_.numel(); }
+
+ private:
+  Workload workload_;
+  nn::LanguageModel model_;
+  NamedTensors parameters_;
+  optim::AdamW optimizer_;
+  Dim steps_ = 0;
+  double loss_ = 0;
+};
+
+}  // namespace reel::bench
