@@ -20,7 +20,7 @@ class TeamSize {
     return size_;
   }
 
-  /// After an op, in which the calling thread worked for a time and then waited for the others.
+  /// After an op, in which the calling thread worked for a time and waited for the others.
   void observe(double worked, double waited, double now) {
     // Uneven tasks explain a wait as long as the work, and waking a thread a short one.
     if (waited > least_stall) lost_ += std::max(waited - worked, 0.0);

@@ -52,7 +52,7 @@ struct alignas(64) Share {
   Dim end;
 };
 
-/// Returns the time at which the calling thread ran out of tasks.
+/// Returns how long the calling thread worked, which leaves out its waits at both ends.
 double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
   std::vector<Share> shares(static_cast<std::size_t>(team));
   for (int i = 0; i < team; ++i) {
@@ -60,9 +60,10 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
     shares[i].end = count * (i + 1) / team;
   }
   std::exception_ptr failure;
-  double finished = 0;
+  double worked = 0;
 #pragma omp parallel num_threads(team)
   try {
+    const double start = omp_get_wtime();
     const ModeGuard inside(in_task, true);
     // After its own share, a thread helps with the others'.
     for (int i = 0; i < team; ++i) {
@@ -71,13 +72,13 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
         body(task);
       }
     }
-    if (omp_get_thread_num() == 0) finished = omp_get_wtime();
+    if (omp_get_thread_num() == 0) worked = omp_get_wtime() - start;
   } catch (...) {
 #pragma omp critical(reel_task_failure)
     failure = std::current_exception();
   }
   if (failure) std::rethrow_exception(failure);
-  return finished;
+  return worked;
 }
 
 }  // namespace
@@ -88,9 +89,9 @@ void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
     // The whole team even for few tasks: OpenMP ends the threads that a smaller one leaves out.
     if (const Dim team = team_size.choose(threads(), start); team > 1) {
       ++times_taken(Path::threaded);
-      const double finished = run_on_team(count, static_cast<int>(team), body);
+      const double worked = run_on_team(count, static_cast<int>(team), body);
       const double now = omp_get_wtime();
-      return team_size.observe(finished - start, now - finished, now);
+      return team_size.observe(worked, now - start - worked, now);
     }
   }
   const ModeGuard inside(in_task, true);
