@@ -69,6 +69,7 @@ Tensor variable(const Tensor& x, Where where) {
   std::shared_ptr<Node> node = make_node(frame);
   node->outputs.push_back({x.shape(), x.options()});
   Tensor y = attached(x, {std::move(node)});
+  impl(y).storage->holds_variable = true;
   impl(y).frozen = x.dtype() == DType::bf16;
   return y;
 }

@@ -30,6 +30,8 @@ struct Storage {
   const bool owned = false;
   /// Rises with each write, so that backward can tell that a saved tensor has changed.
   std::atomic<Dim> version{0};
+  /// Whether a variable has been made over it. Writing to one is an update, not a step of a graph.
+  std::atomic<bool> holds_variable{false};
   /// Later storage has a higher serial.
   const std::uint64_t serial = next_serial();
 };

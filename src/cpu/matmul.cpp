@@ -18,7 +18,7 @@ namespace {
 /// Multiples of these suit the register tiles of both engines.
 constexpr Dim row_unit = 12;
 constexpr Dim column_unit = 64;
-constexpr Dim largest_tile = 1024;
+constexpr Dim largest_tile = 768;
 
 struct Tile {
   Dim rows, columns;

@@ -64,3 +64,14 @@ TEST_CASE_METHOD(Product, "a write from on_final is caught by an op that has yet
 
 }  // namespace
 }  // namespace reel::test
+
+TEST_CASE("assign refuses a write that the gradient would miss") {
+  const Tensor x = variable(ones({2}));
+  const Tensor y = 2 * x;
+  const Tensor buffer = zeros({2});
+  CHECK_REFUSED(assign(select(y, 0, 0), 0), "missing from the gradient");
+  CHECK_REFUSED(assign(buffer, y), "missing from the gradient");
+  assign(buffer, detach(y));
+  assign(select(x, 0, 0), select(y, 0, 0) + 1);
+  CHECK(concat({x, y, buffer}, 0).to_vector<float>() == std::vector<float>{3, 1, 2, 2, 2, 2});
+}

@@ -18,6 +18,7 @@ Tensor to_device(const Tensor& x, Device device, Where where = {});
 
 /// Overwrites `destination`, which may be a view, with `source`, broadcast to its shape.
 /// The write is not recorded, and a graph that saved the old values refuses to run backward.
+/// Unless the destination is a variable or a part of one, throws if either side is on the tape.
 void assign(const Tensor& destination, const Operand& source);
 
 }  // namespace reel
