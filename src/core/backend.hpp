@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/function_ref.hpp"
 #include "core/view.hpp"
 #include "reel/key.hpp"
 #include "reel/modes.hpp"
@@ -80,6 +81,12 @@ class Backend {
   // Between contiguous images [count, size x 3] and columns [count, taps, places].
   virtual void unfold(const View& images, const Window& window, const View& columns) = 0;
   virtual void fold(const View& columns, const Window& window, const View& images) = 0;
+
+  /// Calls task(0) to task(count - 1), which run ops and write to separate tensors. A back end may
+  /// call them from threads of its own.
+  virtual void run_independent(Dim count, FunctionRef<void(Dim)> task) {
+    for (Dim index = 0; index < count; ++index) task(index);
+  }
 
   /// Null if there are none.
   virtual FusedKernels* fused() { return nullptr; }

@@ -1,7 +1,6 @@
 #include "cpu/kernels.hpp"
 #include "cpu/runs.hpp"
 #include "cpu/threads.hpp"
-#include "reel/runtime.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/attention_backward.cpp"
@@ -179,9 +178,11 @@ void backward_as(const AttentionPlan& plan, const AttentionGradients& gradients)
   if (shared_heads == 0) return;
   const Dim query_blocks = std::max<Dim>(ceil_div(plan.queries, attention_block), 1);
   const Dim key_blocks = std::max<Dim>(ceil_div(plan.keys, attention_block), 1);
-  const bool heads_suffice = shared_heads % threads() == 0 || shared_heads >= 4 * threads();
+  const bool heads_suffice =
+      shared_heads % available_threads() == 0 || shared_heads >= 4 * available_threads();
   const Dim most_cuts = std::max<Dim>(std::min(query_blocks, key_blocks) / 2, 1);
-  const Dim cuts = heads_suffice ? 1 : std::min(ceil_div(8 * threads(), shared_heads), most_cuts);
+  const Dim cuts =
+      heads_suffice ? 1 : std::min(ceil_div(8 * available_threads(), shared_heads), most_cuts);
   const auto part = [cuts](Dim index, Dim blocks) {
     return Range{blocks * index / cuts, blocks * (index + 1) / cuts};
   };

@@ -4,6 +4,7 @@
 #include "cpu/kernels.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/settings.hpp"
+#include "cpu/threads.hpp"
 #include "cpu/work.hpp"
 #include "reel/device.hpp"
 
@@ -199,6 +200,10 @@ class CpuBackend final : public Backend {
     report({&columns, &images});
 
     host::fold(columns, window, images);
+  }
+
+  void run_independent(Dim count, FunctionRef<void(Dim)> task) override {
+    host::parallel_for(count, task);
   }
 
   FusedKernels* fused() override { return &fused_; }

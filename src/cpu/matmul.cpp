@@ -9,7 +9,6 @@
 #include "cpu/runs.hpp"
 #include "cpu/settings.hpp"
 #include "cpu/threads.hpp"
-#include "reel/runtime.hpp"
 
 // Cuts products into tiles for the threads.
 namespace reel::detail::host {
@@ -47,7 +46,7 @@ Dim affordable_parts(Dim rows, Dim columns, Dim depth, Dim wanted) {
 
 Tile tile_for(Engine engine, Dim batch, Dim rows, Dim columns, Dim depth) {
   // OpenBLAS's bits depend on the cut, so for it the cut must not depend on the thread count.
-  const Dim workers = engine == Engine::blas ? 2 : threads();
+  const Dim workers = engine == Engine::blas ? 2 : available_threads();
   const Dim parts = batch >= 4 * workers ? 1 : workers / std::gcd(batch, workers);
   const Tile tile = cut(rows, columns, affordable_parts(rows, columns, depth, parts));
   return {even_part(tile.rows, largest_tile, row_unit),
@@ -99,7 +98,7 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
     return Product<T>{rows, columns, depth, matrix(a), matrix(b), matrix(out), matrix(addend)};
   };
   if constexpr (std::is_same_v<T, float>) {
-    const Dim workers = affordable_parts(rows, columns, depth, threads());
+    const Dim workers = affordable_parts(rows, columns, depth, available_threads());
     if (engine != Engine::blas && batch == 1 && workers > 1) {
       return multiply_together(engine, product_at(0), workers);
     }

@@ -83,8 +83,10 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
 
 }  // namespace
 
+Dim available_threads() { return in_task ? 1 : threads(); }
+
 void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
-  if (count > 1 && !in_task && threads() > 1) {
+  if (count > 1 && available_threads() > 1) {
     const double start = omp_get_wtime();
     // The whole team even for few tasks: OpenMP ends the threads that a smaller one leaves out.
     if (const Dim team = team_size.choose(threads(), start); team > 1) {

@@ -15,6 +15,9 @@ constexpr Dim grain = 8192;
 /// An exception from a task is thrown again here.
 void parallel_for(Dim count, FunctionRef<void(Dim)> body);
 
+/// The threads that a parallel_for would get here.
+Dim available_threads();
+
 /// Calls body(begin, end) for consecutive blocks of [0, count).
 inline void parallel_blocks(Dim count, Dim block, FunctionRef<void(Dim, Dim)> body) {
   parallel_for(ceil_div(count, block),

@@ -64,8 +64,9 @@ void assign(const Tensor& destination, const Operand& source) {
   require_same_kind(values, destination, "the source");
   require(!repeats_elements(shape, destination.strides()),
           "the destination {} is expanded, so several of its elements are one", shape);
-  require(impl(destination).storage->holds_variable || !(is_tracked(destination) || is_tracked(values)),
-          "the write would be missing from the gradient; use where or concat, or else detach");
+  require(
+      impl(destination).storage->holds_variable || !(is_tracked(destination) || is_tracked(values)),
+      "the write would be missing from the gradient; use where or concat, or else detach");
   if (may_overlap(values, destination)) values = copied(values, values.dtype());
   backend(destination).copy(view(values, shape), view(destination));
   mark_written(destination);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/modes.hpp"
 #include "core/require.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -74,6 +75,26 @@ Muon::Muon(const std::vector<Group<MuonOptions>>& groups, Where where) {
     add_group(parameters, {"momentum"});
     options_.push_back(options);
   }
+}
+
+void Muon::apply_all(const std::vector<Update>& updates) const {
+  // The many short ops on a small matrix would keep threads waiting for each other, so each
+  // thread takes whole matrices. A large one keeps them all busy by itself.
+  constexpr Dim largest_small = Dim{1} << 17;
+  std::vector<const Update*> small;
+  for (const Update& update : updates) {
+    if (update.parameter.numel() <= largest_small && update.parameter.device() == cpu()) {
+      small.push_back(&update);
+    } else {
+      apply(update);
+    }
+  }
+  cpu().backend().run_independent(std::ssize(small), [&, caller = modes()](Dim index) {
+    const NoGrad no_grad;
+    const ModeGuard fusion(modes().fusion, caller.fusion);
+    const ModeGuard precision(modes().bf16_products, caller.bf16_products);
+    apply(*small[static_cast<std::size_t>(index)]);
+  });
 }
 
 void Muon::apply(const Update& update) const {

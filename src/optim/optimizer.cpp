@@ -108,12 +108,19 @@ void Optimizer::step(const Gradients& gradients, double rate_factor, Where where
     require(slot->steps.item<Dim>() >= 0, "the step count of '{}' is negative", slot->name);
   }
 
+  std::vector<Update> updates;
+  updates.reserve(moving.size());
   for (const Slot* slot : moving) {
-    const Dim step = slot->steps.item<Dim>() + 1;
-    apply({slot->group, slot->parameter, GradientStore::unscaled(gradients, slot->parameter),
-           GradientStore::scale(gradients), slot->buffers, step, rate_factor});
-    assign(slot->steps, step);
+    updates.push_back(
+        {slot->group, slot->parameter, GradientStore::unscaled(gradients, slot->parameter),
+         GradientStore::scale(gradients), slot->buffers, slot->steps.item<Dim>() + 1, rate_factor});
   }
+  apply_all(updates);
+  for (const Slot* slot : moving) assign(slot->steps, slot->steps.item<Dim>() + 1);
+}
+
+void Optimizer::apply_all(const std::vector<Update>& updates) const {
+  for (const Update& update : updates) apply(update);
 }
 
 NamedTensors Optimizer::state() {

@@ -68,6 +68,8 @@ class Optimizer {
 
   /// Writes the parameter and its buffers. Nothing is recorded while it runs.
   virtual void apply(const Update& update) const = 0;
+  /// Calls `apply` for each, unless the rule gains from taking several at once.
+  virtual void apply_all(const std::vector<Update>& updates) const;
   void allocate(Slot& slot) const;
 
   std::vector<Slot> slots_;
