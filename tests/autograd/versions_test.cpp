@@ -62,9 +62,6 @@ TEST_CASE_METHOD(Product, "a write from on_final is caught by an op that has yet
   CHECK_REFUSED(backward(early + w, {x, w}, {.on_final = update}), "written to");
 }
 
-}  // namespace
-}  // namespace reel::test
-
 TEST_CASE("assign refuses a write that the gradient would miss") {
   const Tensor x = variable(ones({2}));
   const Tensor y = 2 * x;
@@ -75,3 +72,6 @@ TEST_CASE("assign refuses a write that the gradient would miss") {
   assign(select(x, 0, 0), select(y, 0, 0) + 1);
   CHECK(concat({x, y, buffer}, 0).to_vector<float>() == std::vector<float>{3, 1, 2, 2, 2, 2});
 }
+
+}  // namespace
+}  // namespace reel::test
