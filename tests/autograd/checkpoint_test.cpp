@@ -112,7 +112,7 @@ TEST_CASE_METHOD(Block, "a write to anything that the block read is refused") {
 TEST_CASE_METHOD(Block, "a block that overwrites what it has saved is refused") {
   const Tensor y = checkpoint([&] {
     Tensor powers = exp(x);
-    assign(powers, 0);
+    assign(detach(powers), 0);
     return powers;
   });
   CHECK_REFUSED(backward(sum(y), {x}), "written to");

@@ -38,7 +38,7 @@ TEST_CASE_METHOD(Product, "backward names the op whose saved tensor any writer h
 
 TEST_CASE_METHOD(Product, "a saved output and saved indices are watched too") {
   const Tensor y = exp(x);
-  assign(y, 0);
+  assign(detach(y), 0);
   CHECK_REFUSED(backward(y, {x}), "backward of exp");
   const Tensor ids = i64({0});
   const Tensor row = index_select(x, 0, ids);
