@@ -38,6 +38,10 @@ target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-seman
 # Each vector target costs compile time. These add little over the scalar and NEON kernels.
 target_compile_definitions(reel PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # Optimising the unrolled tile kernels with a check on every load takes many minutes.
+  set_source_files_properties(src/cpu/tile_product.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 target_link_libraries(reel PRIVATE
   fmt::fmt hwy::hwy reel::openblas OpenMP::OpenMP_CXX
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -131,6 +131,24 @@ TEST_CASE("a step in which all of an optimizer's parameters were skipped does no
   CHECK(same_bits(p, matrix()));
 }
 
+TEST_CASE("Muon gives the same bits when threads take whole matrices") {
+  const Dim usual = threads();
+  const auto after_a_step = [](Dim thread_count) {
+    set_threads(thread_count);
+    NamedTensors matrices;
+    Gradients gradients;
+    for (Dim i = 0; i < 4; ++i) {
+      const Tensor p = variable(normal(Key(i), {i == 0 ? 2100 : 90, 70}));
+      matrices.add({std::to_string(i), p});
+      gradients.set(p, sin(detach(p)));
+    }
+    optim::Muon(matrices).step(gradients);
+    return concat({matrices.at("0"), matrices.at("1"), matrices.at("2"), matrices.at("3")}, 0);
+  };
+  CHECK(same_bits(after_a_step(1), after_a_step(3)));
+  set_threads(usual);
+}
+
 TEMPLATE_TEST_CASE("a parameter with no gradient stays still, and its steps are its own", "",
                    ALL_OPTIMIZERS) {
   const Tensor early = matrix();
