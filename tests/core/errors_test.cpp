@@ -43,5 +43,16 @@ TEST_CASE("a user's function with a frame reports its caller's line") {
   CHECK_REFUSED(halve(i64({1})), at_line() + "halve: ");
 }
 
+TEST_CASE("an error's reason is its message without the line and the op") {
+  std::string reason;
+  try {
+    zeros({-1});
+  } catch (const Error& error) {
+    reason = error.reason();
+  }
+  CHECK(reason == "shape [-1] has a negative size");
+  CHECK(std::string(Error("bare").reason()) == "bare");
+}
+
 }  // namespace
 }  // namespace reel::test
