@@ -17,7 +17,7 @@ struct MemoryStats {
   /// Held by tensors and running kernels.
   Dim live_bytes = 0;
   Dim peak_bytes = 0;
-  /// Freed and kept for reuse: at most the peak, or 64 MiB if that is more.
+  /// Freed and kept for reuse: up to about the peak, or 64 MiB if that is more.
   Dim cached_bytes = 0;
 };
 
