@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <map>
 #include <string>
 #include <string_view>
@@ -33,9 +34,18 @@ NamedTensors load(const std::string& path, const LoadOptions& options = {}, Wher
 /// A safetensors file's metadata, without reel's own keys. Reads the header alone.
 Metadata load_metadata(const std::string& path, Where where = {});
 
-/// A text file's lines as UTF-8, without their ends. Accepts a UTF-8 or UTF-16 byte-order mark,
-/// CRLF and a missing last newline. Throws, naming the line, on bytes that are not text.
+/// A text file as UTF-8, with LF for each CRLF. Accepts a UTF-8, UTF-16 or UTF-32 byte-order mark.
+/// Throws, naming the line, on bytes that are not text.
+std::string read_text(const std::string& path, Where where = {});
+
+/// The lines of `read_text`, without their ends. The last newline may be missing. Throws on a
+/// line of more than 256 MiB.
 std::vector<std::string> read_lines(const std::string& path, Where where = {});
+
+// The same for the rest of a stream, such as std::cin. Messages call it `name`.
+std::string read_text(std::istream& stream, const std::string& name, Where where = {});
+std::vector<std::string> read_lines(std::istream& stream, const std::string& name,
+                                    Where where = {});
 
 /// Writes a whole file. If that fails, an older file at `path` is left as it was.
 void write_file(const std::string& path, std::string_view contents, Where where = {});

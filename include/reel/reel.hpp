@@ -57,3 +57,5 @@
 #include "reel/runtime.hpp"
 #include "reel/shape.hpp"
 #include "reel/tensor.hpp"
+#include "reel/text/bleu.hpp"
+#include "reel/text/tokenizer.hpp"

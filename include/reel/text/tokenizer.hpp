@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "reel/error.hpp"
+#include "reel/shape.hpp"
+
+namespace reel {
+
+namespace detail {
+struct Pipeline;
+}
+
+struct TrainTokenizerOptions {
+  /// Training stops sooner if every word has become one token.
+  Dim merges = 10'000;
+  /// These get the ids 0, 1, 2, ... The 256 bytes follow, then the merged tokens.
+  std::vector<std::string> special_tokens{};
+  /// Put a space before each text, so that its first word is spelt like the others. `decode`
+  /// takes it off again.
+  bool add_prefix_space = false;
+};
+
+struct EncodeOptions {
+  /// Whether a special token's name in the text gives its id. Otherwise it is ordinary text.
+  bool match_special = false;
+  /// Add the tokens that the tokenizer puts around each text, such as Llama's first token.
+  bool add_special = true;
+};
+
+struct DecodeOptions {
+  bool skip_special = false;
+};
+
+/// Byte-pair encoding with Hugging Face's ids. Immutable, cheap to copy, and safe to use from
+/// several threads.
+class Tokenizer {
+ public:
+  /// Learns byte-level merges within the words that GPT-2's pattern finds. Of equally frequent
+  /// pairs, the one with the lowest left id wins, then the one with the lowest right id.
+  static Tokenizer train(const std::vector<std::string>& texts,
+                         const TrainTokenizerOptions& options = {}, Where where = {});
+
+  /// `path` is a tokenizer.json, or a folder with one or with vocab.json and merges.txt.
+  /// Throws, naming it, on a setting that reel cannot follow exactly.
+  static Tokenizer load(const std::string& path, Where where = {});
+
+  /// Writes a tokenizer.json at `path`, or into it if it is a folder.
+  void save(const std::string& path, Where where = {}) const;
+
+  /// Throws, giving the offset, if the text is not UTF-8.
+  std::vector<Dim> encode(std::string_view text, const EncodeOptions& options = {},
+                          Where where = {}) const;
+
+  /// Always UTF-8: bytes that form no character become U+FFFD. Throws on an unknown id.
+  std::string decode(const std::vector<Dim>& ids, const DecodeOptions& options = {},
+                     Where where = {}) const;
+
+  /// One more than the highest id.
+  Dim size() const;
+
+  // Tokens are spelt as in tokenizer.json, such as "<|endoftext|>" or "Ġthe".
+  bool contains(std::string_view token) const;
+  /// Throws if there is no such token.
+  Dim id(std::string_view token, Where where = {}) const;
+  std::string token(Dim id, Where where = {}) const;
+
+ private:
+  friend class TextStream;
+  explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline);
+
+  std::shared_ptr<const detail::Pipeline> pipeline_;
+};
+
+/// Decodes one id at a time. The pieces, joined, equal `decode` of all the ids. Some tokenizers
+/// drop the space that starts a text, so to continue a prompt, push its ids first.
+class TextStream {
+ public:
+  explicit TextStream(const Tokenizer& tokenizer, const DecodeOptions& options = {});
+
+  /// The characters that this id completes, which may be none.
+  std::string push(Dim id, Where where = {});
+
+  /// U+FFFD if the ids ended within a character. The stream is then ready for a new text.
+  std::string finish();
+
+ private:
+  std::shared_ptr<const detail::Pipeline> pipeline_;
+  DecodeOptions options_;
+  /// The start of a character.
+  std::string unfinished_;
+  bool is_at_start_ = true;
+};
+
+}  // namespace reel
