@@ -7,7 +7,7 @@ add_library(example_common STATIC ${common_sources})
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common
   PUBLIC reel::reel fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CLI11::CLI11 PNG::PNG)
+  PRIVATE CLI11::CLI11 PNG::PNG ZLIB::ZLIB)
 # Nothing shared is hot, and optimising CLI11 would triple its time to compile.
 target_compile_options(example_common PRIVATE -O0)
 

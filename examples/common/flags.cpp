@@ -56,6 +56,8 @@ struct Machine {
   std::string precision = "fp32";
 };
 
+bool runs_in_bf16 = false;
+
 void describe(CLI::App& app, const Command& command, Machine& machine) {
   std::vector<Flag> flags = command.flags;
   flags.push_back(
@@ -73,12 +75,22 @@ void describe(CLI::App& app, const Command& command, Machine& machine) {
     if (mixed && !reel::cpu_info().bf16_products) {
       fmt::print(stderr, "There are no bf16 products here, so this runs in fp32.\n");
     }
+    runs_in_bf16 = mixed && reel::cpu_info().bf16_products;
     const reel::MixedPrecision precision(mixed ? reel::Precision::bf16 : reel::Precision::full);
     command.run();
   });
 }
 
 }  // namespace
+
+std::string precision_in_use() { return runs_in_bf16 ? "bf16" : "fp32"; }
+
+std::vector<Flag> with_checkpoint_flags(CheckpointFlags& checkpoints, std::vector<Flag> own) {
+  own.push_back({"--checkpoint-every", &checkpoints.every,
+                 "Steps between checkpoints; with 0, only at the start, on Ctrl-C and at the end"});
+  own.push_back({"--resume", &checkpoints.resume, "Go on from the newest checkpoint, if any"});
+  return own;
+}
 
 std::vector<Flag> with_run_flags(RunFlags& run, std::vector<Flag> own) {
   own.push_back({"--steps", &run.steps, "Training steps", 1});
@@ -115,7 +127,8 @@ int run_program(int argc, char** argv, const Command& program,
     const auto* from_reel = dynamic_cast<const reel::Error*>(&error);
     fmt::print(stderr, "{}: {}\n", program.name,
                from_reel != nullptr ? from_reel->reason() : error.what());
-    return 1;
+    const auto* stopped = dynamic_cast<const Stopped*>(&error);
+    return stopped != nullptr ? stopped->status : 1;
   }
 }
 

@@ -36,6 +36,14 @@ struct Command {
   std::function<void()> run{};
 };
 
+struct CheckpointFlags {
+  reel::Dim every = 500;
+  bool resume = false;
+};
+
+/// --checkpoint-every and --resume, after a command's `own` flags.
+std::vector<Flag> with_checkpoint_flags(CheckpointFlags& checkpoints, std::vector<Flag> own = {});
+
 /// What every program that trains takes.
 struct RunFlags {
   reel::Dim steps = 0;
@@ -50,6 +58,15 @@ std::vector<Flag> with_run_flags(RunFlags& run, std::vector<Flag> own = {});
 /// a bad flag and 1 for any other error, each after one line on stderr.
 int run_program(int argc, char** argv, const Command& program,
                 const std::vector<Command>& subcommands = {});
+
+/// "bf16" if --precision asked for it and the CPU has it, and otherwise "fp32".
+std::string precision_in_use();
+
+/// Ends the program after a signal, with the status that a shell would give for it.
+struct Stopped : std::runtime_error {
+  Stopped(const std::string& message, int signal) : runtime_error(message), status(128 + signal) {}
+  int status;
+};
 
 /// Ends the program with a message about its input.
 template <class... Args>

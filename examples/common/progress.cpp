@@ -35,11 +35,14 @@ double smoothed_loss(const std::vector<double>& losses, Dim step) {
   return std::accumulate(end - window, end, 0.0) / static_cast<double>(window);
 }
 
-Progress::Progress(Dim steps, Dim batch, std::string unit)
+Progress::Progress(Dim steps, Dim batch, std::string unit, History earlier)
     : steps_(steps),
       batch_(batch),
       unit_(std::move(unit)),
-      on_terminal_(isatty(STDOUT_FILENO) != 0) {}
+      on_terminal_(isatty(STDOUT_FILENO) != 0),
+      history_(std::move(earlier)),
+      earlier_steps_(std::ssize(history_.losses)),
+      earlier_seconds_(history_.seconds) {}
 
 Progress::~Progress() {
   if (on_terminal_ && shown_steps_ > 0) std::putchar('\n');
@@ -48,12 +51,13 @@ Progress::~Progress() {
 void Progress::add(double loss) {
   history_.losses.push_back(loss);
   history_.seconds =
+      earlier_seconds_ +
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 
   const Dim done = std::ssize(history_.losses);
   const bool due = on_terminal_ ? history_.seconds - shown_seconds_ >= 0.1
                                 : done * 10 / steps_ > shown_steps_ * 10 / steps_;
-  if (!due && done != 1 && done != steps_) return;
+  if (!due && done != earlier_steps_ + 1 && done != steps_) return;
   shown_steps_ = done;
   shown_seconds_ = history_.seconds;
   if (on_terminal_) {

@@ -19,8 +19,9 @@ struct History {
 /// as a plain line after the first step and each tenth of the run.
 class Progress {
  public:
-  /// Each step handles `batch` of `unit`, such as 768 "tokens".
-  Progress(reel::Dim steps, reel::Dim batch, std::string unit);
+  /// Each step handles `batch` of `unit`, such as 768 "tokens". A resumed run gives its `earlier`
+  /// history, which is carried on.
+  Progress(reel::Dim steps, reel::Dim batch, std::string unit, History earlier = {});
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -40,6 +41,8 @@ class Progress {
   bool on_terminal_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   History history_;
+  reel::Dim earlier_steps_;
+  double earlier_seconds_;
   reel::Dim shown_steps_ = 0;
   double shown_seconds_ = 0;
 };

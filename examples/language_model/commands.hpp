@@ -5,6 +5,7 @@
 namespace example {
 
 struct TrainFlags {
+  CheckpointFlags checkpoints{};
   RunFlags run{};
   std::string text{};
   std::string preset = "modern";

@@ -10,12 +10,14 @@ int main(int argc, char** argv) {
       "train", "Train a model, save it and show a sample",
       with_run_flags(
           training.run,
-          {{"--text", &training.text, "A text file; by default, reel's own docs and headers"},
-           {.name = "--preset",
-            .value = &training.preset,
-            .help = "The model, its optimizers and the default of --steps",
-            .choices = {"modern", "nanogpt"}},
-           {"--out", &training.out, "The folder for the model and its losses"}}),
+          with_checkpoint_flags(
+              training.checkpoints,
+              {{"--text", &training.text, "A text file; by default, reel's own docs and headers"},
+               {.name = "--preset",
+                .value = &training.preset,
+                .help = "The model, its optimizers and the default of --steps",
+                .choices = {"modern", "nanogpt"}},
+               {"--out", &training.out, "The folder for the model and its losses"}})),
       [&] { train_command(training); }};
 
   SampleFlags sampling;

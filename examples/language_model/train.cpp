@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "commands.hpp"
+#include "common/checkpoints.hpp"
 #include "common/loss_files.hpp"
 #include "corpus.hpp"
 #include "recipe.hpp"
@@ -15,14 +16,26 @@ Tensor loss_at(const nn::LanguageModel& model, const Tensor& text, const Tensor&
   return cross_entropy(logits, index_select(text, 0, places + 1));
 }
 
-History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& recipe, Key seed) {
+reel::Metadata identity_of(const TrainFlags& flags, const Recipe& recipe, const Tensor& text) {
+  return {{"--preset", flags.preset},
+          {"--seed", std::to_string(flags.run.seed)},
+          {"--steps", std::to_string(recipe.steps)},
+          {"the text", fingerprint(text)}};
+}
+
+History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& recipe,
+              const TrainFlags& flags) {
   const reel::NamedTensors parameters = model.parameters();
   const auto optimizers = make_optimizers(recipe, parameters);
   const optim::DecayOptions schedule{.steps = recipe.steps, .warmup = recipe.warmup, .floor = 0.1};
   const Dim context = recipe.settings.context;
+  const Key seed(flags.run.seed);
 
-  Progress progress(recipe.steps, recipe.batch * context, "tokens");
-  for (Dim step = 0; step < recipe.steps; ++step) {
+  Run run{flags.out, identity_of(flags, recipe, text), {model.state()}};
+  for (const auto& optimizer : optimizers) run.state.optimizers.push_back(optimizer.get());
+  Checkpoints checkpoints(flags.checkpoints, run);
+  Progress progress(recipe.steps, recipe.batch * context, "tokens", checkpoints.history());
+  for (Dim step = checkpoints.step(); step < recipe.steps; ++step) {
     const Key key = seed.fold(step);
     const Tensor starts = randint(key.fold("batch"), {recipe.batch, 1}, 0, text.size(0) - context);
     const Tensor places = starts + reel::arange(0, context);
@@ -34,7 +47,9 @@ History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& 
       optimizer->step(gradients, cosine_schedule(step, schedule));
     }
     progress.add(loss.item<double>());
+    checkpoints.after_step(progress.history());
   }
+  checkpoints.finish(progress.history());
   return progress.history();
 }
 
@@ -75,7 +90,7 @@ void train_command(const TrainFlags& flags) {
              corpus.training.size(0) + corpus.validation.size(0), corpus.vocabulary.size());
   fmt::print("Model: {}, {} parameters\n", flags.preset, parameters);
 
-  const History history = train(model.network, corpus.training, recipe, Key(flags.run.seed));
+  const History history = train(model.network, corpus.training, recipe, flags);
   save_model(model, flags.out);
   const double validation_loss = evaluate(model.network, corpus.validation, model.settings.context);
   write_losses(flags.out, history.losses, {"validation loss", validation_loss});

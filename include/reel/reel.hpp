@@ -2,6 +2,7 @@
 
 // The whole API but for extend.hpp, which is for writing ops.
 #include "reel/autograd.hpp"
+#include "reel/checkpoint_folder.hpp"
 #include "reel/device.hpp"
 #include "reel/dtype.hpp"
 #include "reel/error.hpp"

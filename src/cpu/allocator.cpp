@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/require.hpp"
+#include "core/system_error.hpp"
 #include "core/view.hpp"
 #include "cpu/pool.hpp"
 #include "reel/runtime.hpp"
@@ -61,8 +62,10 @@ std::byte* obtain(Dim bytes) {
 
 std::byte* allocate(Dim bytes) {
   std::byte* data = obtain(bytes);
-  require(data != nullptr, "out of memory: the system refused {} more bytes, with {} in use", bytes,
-          live.load(std::memory_order_relaxed));
+  if (data == nullptr) {
+    fail_in_system(fmt::format("out of memory: the system refused {} more bytes, with {} in use",
+                               bytes, live.load(std::memory_order_relaxed)));
+  }
   const Dim now = live.fetch_add(bytes, std::memory_order_relaxed) + bytes;
   Dim seen = peak.load(std::memory_order_relaxed);
   while (seen < now && !peak.compare_exchange_weak(seen, now, std::memory_order_relaxed)) {

@@ -19,7 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_with_errno(const char* action, const std::string& path) {
-  refuse("cannot {} '{}': {}", action, path, std::generic_category().message(errno));
+  fail_in_system(
+      fmt::format("cannot {} '{}': {}", action, path, std::generic_category().message(errno)));
 }
 
 /// Unlike fs::canonical, this also follows a link whose target is yet to be made.
@@ -129,6 +130,28 @@ void OutputFile::commit() {
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
   sync_folder_of(target_);
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code missing;
+  if (path.empty() || fs::is_directory(path, missing)) return;
+  if (path.has_relative_path()) make_folder(path.parent_path());
+  if (mkdir(path.c_str(), S_IRWXU | S_IRWXG | S_IRWXO) != 0 && errno != EEXIST) {
+    refuse_with_errno("make the folder", path.string());
+  }
+  sync_folder_of(path);
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    names.push_back(at->path().filename().string());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    fail_in_system(fmt::format("cannot read the folder '{}': {}", folder, error.message()));
+  }
+  return names;
 }
 
 }  // namespace detail

@@ -5,7 +5,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "core/system_error.hpp"
 #include "reel/shape.hpp"
 
 // Files as bytes. Every failure throws an Error with the path and the system's reason.
@@ -59,5 +61,11 @@ class OutputFile {
   std::filesystem::path temporary_;
   Stream stream_;
 };
+
+/// Makes a folder and those above it, to outlast a power cut. It may exist already.
+void make_folder(const std::filesystem::path& path);
+
+/// What a folder holds, in no order. Nothing, if it does not exist.
+std::vector<std::string> names_in(const std::string& folder);
 
 }  // namespace reel::detail

@@ -1,0 +1,148 @@
+#include "common/checkpoints.hpp"
+
+#include <zlib.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+
+#include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
+
+namespace example {
+namespace {
+
+using reel::Dim;
+using reel::RunPosition;
+using reel::Tensor;
+
+// No variable of a program's own has a name with a colon.
+constexpr const char* losses_name = "run:losses";
+constexpr const char* seconds_name = "run:seconds";
+constexpr const char* finished_name = "run:finished";
+
+std::atomic<int> caught_signal{0};
+
+void note_signal(int number) { caught_signal = number; }
+
+void handle_signals(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  // Ctrl-C also ends the `tee` that a run is piped to, and so may bring a SIGPIPE first.
+  for (const int number : {SIGINT, SIGTERM, SIGPIPE}) sigaction(number, &action, nullptr);
+}
+
+void put(RunPosition& position, const std::string& name, const std::string& text) {
+  position.values[name] = text;
+}
+
+void put(RunPosition& position, const std::string& name, const Tensor& tensor) {
+  if (tensor.defined()) position.tensors.add({name, tensor});
+}
+
+/// As a tensor, a number comes back to the last bit.
+template <reel::Element Number>
+void put(RunPosition& position, const std::string& name, Number number) {
+  put(position, name, reel::from_values<Number>({number}));
+}
+
+void get(const RunPosition& position, const std::string& name, std::string& text) {
+  if (!position.values.contains(name)) refuse("the checkpoint has no value named '{}'", name);
+  text = position.values.at(name);
+}
+
+void get(const RunPosition& position, const std::string& name, Tensor& tensor) {
+  tensor = position.tensors.contains(name) ? position.tensors.at(name) : Tensor();
+}
+
+template <reel::Element Number>
+void get(const RunPosition& position, const std::string& name, Number& number) {
+  number = position.tensors.at(name).item<Number>();
+}
+
+reel::Metadata with_precision(reel::Metadata identity) {
+  identity["--precision"] = precision_in_use();
+  return identity;
+}
+
+}  // namespace
+
+bool stop_requested() { return caught_signal != 0; }
+
+Checkpoints::Checkpoints(const CheckpointFlags& flags, Run run)
+    : every_(flags.every),
+      run_(std::move(run)),
+      folder_(run_.out + "/checkpoints", {.identity = with_precision(run_.identity)}) {
+  const reel::Restored restored = folder_.restore(run_.state);
+  for (const std::string& damage : restored.damaged) {
+    if (run_.writes) fmt::print(stderr, "Passing over a checkpoint: {}\n", damage);
+  }
+  if (restored.position) {
+    take(*restored.position);
+    const bool finished = restored.position->values.contains(finished_name);
+    if (!finished && !flags.resume && step() > 0) {
+      refuse("{} holds this run at step {}; add --resume, or remove the folder to start again",
+             run_.out, step());
+    }
+    if (run_.writes && finished) {
+      fmt::print("This run has finished already. Remove {} to train it again.\n", run_.out);
+    } else if (run_.writes && step() > 0) {
+      fmt::print("Resuming after step {}\n", step());
+    }
+  } else if (std::filesystem::exists(run_.out + "/model.safetensors")) {
+    refuse("{} holds a model but no checkpoint of this run; choose another --out", run_.out);
+  } else {
+    // This marks the folder as this run's, and shows at once if the disk has no room.
+    save(history_, false);
+  }
+  handle_signals(note_signal);
+}
+
+Checkpoints::~Checkpoints() { handle_signals(SIG_DFL); }
+
+void Checkpoints::after_step(const History& history, bool stop) {
+  const Dim done = std::ssize(history.losses);
+  if (stop || (every_ > 0 && done % every_ == 0)) save(history, false);
+  if (!stop) return;
+  throw Stopped(fmt::format("stopped and saved after step {}; add --resume to go on", done),
+                stop_requested() ? caught_signal.load() : SIGTERM);
+}
+
+void Checkpoints::finish(const History& history) {
+  save(history, true);
+  handle_signals(SIG_DFL);
+  if (stop_requested()) throw Stopped("stopped at the very end; run it again", caught_signal);
+}
+
+void Checkpoints::take(const RunPosition& position) {
+  history_.losses = position.tensors.at(losses_name).to_vector<double>();
+  get(position, seconds_name, history_.seconds);
+  for (const auto& item : run_.variables) {
+    std::visit([&](auto* variable) { get(position, item.first, *variable); }, item.second);
+  }
+}
+
+void Checkpoints::save(const History& history, bool finished) {
+  if (!run_.writes) return;
+  RunPosition position{std::ssize(history.losses)};
+  put(position, losses_name, reel::from_values(history.losses, {position.step}));
+  put(position, seconds_name, history.seconds);
+  if (finished) position.values[finished_name] = "yes";
+  for (const auto& item : run_.variables) {
+    std::visit([&](const auto* variable) { put(position, item.first, *variable); }, item.second);
+  }
+  folder_.save(run_.state, position);
+}
+
+std::string fingerprint(const Tensor& values) {
+  const auto digest = [&](const auto& numbers) {
+    const auto* bytes = reinterpret_cast<const Bytef*>(numbers.data());
+    return fmt::format("{}, CRC-32 {:08x}", to_string(values.shape()),
+                       crc32_z(0, bytes, numbers.size() * sizeof numbers[0]));
+  };
+  if (is_floating(values.dtype())) return digest(cast(values, reel::DType::f32).to_vector<float>());
+  return digest(values.to_vector<Dim>());
+}
+
+}  // namespace example

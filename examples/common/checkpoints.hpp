@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "common/program.hpp"
+#include "common/progress.hpp"
+#include "reel/checkpoint_folder.hpp"
+
+namespace example {
+
+/// Variables that a run needs in order to go on, such as its place in the data. Each is read at a
+/// save and written on resuming.
+using Variables =
+    std::map<std::string, std::variant<reel::Dim*, double*, std::string*, reel::Tensor*>>;
+
+struct Run {
+  /// The output folder. Checkpoints go in its subfolder "checkpoints".
+  std::string out{};
+  /// Every setting that changes the result, but for --precision, which is added.
+  reel::Metadata identity{};
+  reel::TrainingState state{};
+  Variables variables{};
+  /// Of several processes that share a run, all resume and one writes.
+  bool writes = true;
+};
+
+/// Whether Ctrl-C, SIGTERM or SIGPIPE has come while a Checkpoints lived.
+bool stop_requested();
+
+/// Keeps a run safe. The number of steps done is that of the losses in a History:
+///
+///   Checkpoints checkpoints(flags, {out, identity, {model.state(), {&adam}}});
+///   Progress progress(steps, batch, "tokens", checkpoints.history());
+///   for (Dim step = checkpoints.step(); step < steps; ++step) {
+///     ...
+///     progress.add(loss);
+///     checkpoints.after_step(progress.history());
+///   }
+///   checkpoints.finish(progress.history());
+class Checkpoints {
+ public:
+  /// Restores the run if it is under way or finished. Refuses a folder that holds a different run,
+  /// or this one under way without --resume. Make it before anything is written to the folder.
+  Checkpoints(const CheckpointFlags& flags, Run run);
+  Checkpoints(const Checkpoints&) = delete;
+  Checkpoints& operator=(const Checkpoints&) = delete;
+  ~Checkpoints();
+
+  // What had been done before this process started.
+  reel::Dim step() const { return std::ssize(history_.losses); }
+  const History& history() const { return history_; }
+
+  /// Saves if it is time to. With `stop`, saves and ends the program. Call it last in a step.
+  void after_step(const History& history, bool stop = stop_requested());
+  /// Saves for the last time.
+  void finish(const History& history);
+
+ private:
+  void take(const reel::RunPosition& position);
+  void save(const History& history, bool finished);
+
+  reel::Dim every_;
+  Run run_;
+  reel::CheckpointFolder folder_;
+  History history_;
+};
+
+/// A short digest of a tensor's values, to stand for the data in an identity.
+std::string fingerprint(const reel::Tensor& values);
+
+}  // namespace example
