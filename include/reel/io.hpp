@@ -2,6 +2,7 @@
 
 #include <iosfwd>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +29,28 @@ struct LoadOptions {
 };
 
 /// The tensors of a safetensors file, sorted by name. Restore a model with
-/// `assign(model.state(), load(path))`. Throws, naming the file, if it is damaged.
+/// `assign(model.state(), load(path))`. F16 is widened to f32. Throws, naming the file, if it is
+/// damaged.
 NamedTensors load(const std::string& path, const LoadOptions& options = {}, Where where = {});
+
+/// A safetensors file that is read piece by piece, for tensors too large to hold twice.
+/// It is for one thread at a time.
+class TensorFile {
+ public:
+  /// Reads the header, and verifies the checksum if there is one.
+  explicit TensorFile(const std::string& path, const LoadOptions& options = {}, Where where = {});
+
+  /// Of every tensor, by name.
+  const std::map<std::string, Shape>& shapes() const;
+
+  Tensor read(const std::string& name, Where where = {}) const;
+  /// The indices from `start` up to, and without, `stop` along the first axis.
+  Tensor read(const std::string& name, Dim start, Dim stop, Where where = {}) const;
+
+ private:
+  struct Contents;
+  std::shared_ptr<const Contents> contents_;
+};
 
 /// A safetensors file's metadata, without reel's own keys. Reads the header alone.
 Metadata load_metadata(const std::string& path, Where where = {});

@@ -84,12 +84,12 @@ MultiheadAttention::MultiheadAttention(const Scope& scope, Dim dim, Dim heads,
   }
 }
 
-Heads MultiheadAttention::project(const Tensor& query, const Tensor& key,
-                                  const Tensor& value) const {
-  Heads heads{.queries = split_heads(query_(query), heads_, query_norm_)};
+Heads MultiheadAttention::project(const Tensor& query, const Tensor& key, const Tensor& value,
+                                  const Pass& pass) const {
+  Heads heads{.queries = split_heads(query_(query, pass), heads_, query_norm_)};
   if (key.defined()) {
-    heads.keys = split_heads(key_(key), options_.kv_heads, key_norm_);
-    heads.values = split_heads(value_(value), options_.kv_heads);
+    heads.keys = split_heads(key_(key, pass), options_.kv_heads, key_norm_);
+    heads.values = split_heads(value_(value, pass), options_.kv_heads);
   }
   return heads;
 }
@@ -105,7 +105,7 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
     check_sequence("value", value);
   }
 
-  Heads heads = project(query, key, value);
+  Heads heads = project(query, key, value, pass);
   if (inputs.process_heads) heads = processed(heads, inputs.process_heads);
   if (inputs.cache != nullptr) {
     if (key.defined())
@@ -130,7 +130,7 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
                            ? attention_output(weights, heads.values)
                            : attention(heads.queries, heads.keys, heads.values, options);
   heads = {};
-  Tensor y = output_(merge_heads(mixed));
+  Tensor y = output_(merge_heads(mixed), pass);
 
   if (inputs.cache != nullptr) *inputs.cache = std::move(cache);
   if (inputs.scores != nullptr) *inputs.scores = scores;

@@ -18,9 +18,9 @@ FeedForward::FeedForward(const Scope& scope, Dim dim, Dim hidden_dim,
 
 Tensor FeedForward::operator()(const Tensor& x, const Pass& pass, Where where) const {
   const Frame frame = enter(where);
-  Tensor hidden = activate(gate_ ? (*gate_)(x) : up_(x), activation_);
-  if (gate_) hidden = up_(x) * hidden;
-  return down_(dropout_(hidden, pass));
+  Tensor hidden = activate(gate_ ? (*gate_)(x, pass) : up_(x, pass), activation_);
+  if (gate_) hidden = up_(x, pass) * hidden;
+  return down_(dropout_(hidden, pass), pass);
 }
 
 }  // namespace reel::nn

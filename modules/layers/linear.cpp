@@ -1,7 +1,9 @@
 #include "reel/nn/linear.hpp"
 
+#include "layers/adapter.hpp"
 #include "layers/checks.hpp"
 #include "layers/fan_in.hpp"
+#include "layers/tree.hpp"
 #include "reel/ops/products.hpp"
 
 namespace reel::nn {
@@ -20,12 +22,24 @@ Linear::Linear(const Scope& scope, Dim in, Dim out, const LinearOptions& options
     weight_ = scope.parameter("weight", shape, fan_in_uniform(in));
   }
   if (options.bias) bias_ = scope.parameter("bias", {out}, fan_in_uniform(in));
+  slot_ = std::make_shared<AdapterSlot>(AdapterSlot{weight_});
+  scope.tree_->adapter_slots[join_path(scope.path(), "weight")] = slot_;
 }
 
-Tensor Linear::operator()(const Tensor& x, Where where) const {
-  const Frame frame = enter(where);
-  return linear(x, weight_, bias_);
+Tensor Linear::operator()(const Tensor& x, Where where) const { return apply(x, nullptr, where); }
+
+Tensor Linear::operator()(const Tensor& x, const Pass& pass, Where where) const {
+  return apply(x, &pass, where);
 }
+
+Tensor Linear::apply(const Tensor& x, const Pass* pass, Where where) const {
+  const Frame frame = enter(where);
+  Tensor y = linear(x, weight_, bias_);
+  if (const auto adapter = slot_->adapter.lock()) return adapter->add_to(std::move(y), x, pass);
+  return y;
+}
+
+bool Linear::has_adapter() const { return slot_ != nullptr && !slot_->adapter.expired(); }
 
 Dense::Dense(const Scope& scope, Dim in, Dim out, const DenseOptions& options, Where where)
     : Module(scope, "Dense"),
@@ -35,6 +49,11 @@ Dense::Dense(const Scope& scope, Dim in, Dim out, const DenseOptions& options, W
 Tensor Dense::operator()(const Tensor& x, Where where) const {
   const Frame frame = enter(where);
   return activate(linear_(x), activation_);
+}
+
+Tensor Dense::operator()(const Tensor& x, const Pass& pass, Where where) const {
+  const Frame frame = enter(where);
+  return activate(linear_(x, pass), activation_);
 }
 
 }  // namespace reel::nn

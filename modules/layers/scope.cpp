@@ -7,6 +7,7 @@
 #include "layers/tree.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
 
 namespace reel::nn {
 
@@ -27,6 +28,8 @@ Scope Scope::operator[](Dim index) const { return (*this)[std::to_string(index)]
 
 TensorOptions Scope::options() const { return tree_->computing_options(); }
 
+bool Scope::is_blank() const { return tree_->options.blank; }
+
 std::string Scope::free_path(std::string_view name) const {
   std::string full = join_path(path(), name);
   tree_->check_free(full);
@@ -37,7 +40,8 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
                         Where where) const {
   const Frame frame("parameter", where);
   const std::string full = free_path(name);
-  Tensor tensor = variable(tree_->initial_values(full, shape, initializer));
+  Tensor tensor = variable(is_blank() ? zeros(shape, {tree_->options.dtype, options().device})
+                                      : tree_->initial_values(full, shape, initializer));
   tree_->add_entry(full, tensor, true);
   return tensor;
 }

@@ -12,6 +12,8 @@ namespace reel::nn {
 
 namespace detail {
 
+struct AdapterSlot;
+
 /// One name of a parameter or buffer.
 struct Entry {
   Tensor tensor;
@@ -75,6 +77,8 @@ struct Scope::Tree {
   std::map<std::string, std::weak_ptr<const detail::Entry>, std::less<>> entries;
   /// A module may build another in its own place, so a path can have several, outermost first.
   std::multimap<std::string, std::weak_ptr<Owner>, std::less<>> owners;
+  /// Of each Linear, by the path of its weight.
+  std::map<std::string, std::weak_ptr<detail::AdapterSlot>, std::less<>> adapter_slots;
   /// Keeps what was made outside any module.
   Owner outside{"", 0};
 };

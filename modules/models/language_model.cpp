@@ -37,6 +37,7 @@ LanguageModel::LanguageModel(const Scope& scope, const LanguageModelOptions& opt
       head_(scope["head"], options.decoder.dim, options.vocab,
             {.bias = false, .tied_weight = options.tie ? tokens_.weight() : Tensor()}, where) {
   const Frame frame = enter(where);
+  if (scope.is_blank()) return;
   const Initializer normal = init::normal(initial_deviation);
   tokens_.initialize("weight", normal);
   if (positions_) positions_->initialize("weight", normal);
@@ -54,7 +55,7 @@ LanguageModel::LanguageModel(const Scope& scope, const LanguageModelOptions& opt
 Tensor LanguageModel::operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
                                  Where where) const {
   const Frame frame = enter(where);
-  return logits(hidden(ids, pass, inputs));
+  return head_(hidden(ids, pass, inputs), pass);
 }
 
 Tensor LanguageModel::hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs,

@@ -50,8 +50,8 @@ Tensor allowed_pairs(const Tensor& key_mask, const Tensor& allow) {
 std::function<Heads(Heads)> rotary_turn(const Tensor& positions, const StackOptions& o,
                                         DType dtype) {
   const Tensor for_all_heads = positions.rank() == 2 ? unsqueeze(positions, 1) : positions;
-  return [turn = rotation(for_all_heads, o.rotary_dims, {.base = o.rotary_base, .dtype = dtype})](
-             const Heads& heads) {
+  const RotationOptions options{.base = o.rotary_base, .dtype = dtype, .scaling = o.rotary_scaling};
+  return [turn = rotation(for_all_heads, o.rotary_dims, options)](const Heads& heads) {
     return Heads{rotary(heads.queries, turn), rotary(heads.keys, turn), heads.values};
   };
 }
@@ -113,9 +113,11 @@ struct Stack::Layers {
   Tensor run(Tensor x, const Pass& pass, Lane& self, Lane& cross, std::vector<KeyValues>& cache,
              Trace* trace) const {
     Lane feed_forward;
+    auto window = options.windows.begin();
     for (std::size_t i = 0; i < sublayers.size(); ++i) {
       const Sublayer& sublayer = *sublayers[i];
       Lane& lane = sublayer.kind() == 'a' ? self : sublayer.kind() == 'c' ? cross : feed_forward;
+      if (&lane == &self && !options.windows.empty()) self.inputs.attention.window = *window++;
       SublayerOutputs outputs;
       if (sublayer.is_skipped(pass)) {
         outputs.y = skip(x, sublayer, lane.inputs);

@@ -1,5 +1,7 @@
 #include "models/stack_options.hpp"
 
+#include <algorithm>
+
 #include "layers/checks.hpp"
 
 namespace reel::nn::detail {
@@ -18,6 +20,7 @@ void fill_defaults(StackOptions& o) {
   o.rotary_dims = size_or("rotary_dims", o.rotary_dims, o.head_dim);
   o.ff_dim = size_or("ff_dim", o.ff_dim, product(4, o.dim));
   o.context_dim = size_or("context_dim", o.context_dim, o.dim);
+  o.attention_output_bias = o.attention_output_bias.value_or(o.attention_bias);
   o.activation = o.activation.value_or(Activation::gelu);
   o.norm_position = o.norm_position.value_or(NormPosition::pre);
   o.cross_attend = o.cross_attend || o.custom_layers.find('c') != std::string::npos;
@@ -44,6 +47,16 @@ void check_order(const StackOptions& o) {
   needs('c', "cross_residual_attn", o.cross_residual_attn);
 }
 
+void check_windows(const StackOptions& o) {
+  if (o.windows.empty()) return;
+  require(o.window == 0, "window and windows cannot both be set");
+  const std::string order = sublayer_order(o);
+  const Dim count = std::count(order.begin(), order.end(), 'a');
+  require(std::ssize(o.windows) == count, "there are {} windows for {} self-attention sublayers",
+          o.windows.size(), count);
+  for (const Dim window : o.windows) require_not_negative({{"a window", window}});
+}
+
 void check_positions(const StackOptions& o, bool causal) {
   if (o.positions == Positions::rotary) {
     require(o.rotary_dims % 2 == 0 && o.rotary_dims <= o.head_dim,
@@ -51,6 +64,7 @@ void check_positions(const StackOptions& o, bool causal) {
     require(o.rotary_base > 0, "rotary_base must be positive, not {}", o.rotary_base);
   } else {
     require(o.rotary_dims == o.head_dim, "rotary_dims is set, but positions is not rotary");
+    require(o.rotary_scaling.factor == 1, "rotary_scaling is set, but positions is not rotary");
   }
   if (o.positions == Positions::relative) {
     const Dim fewest = causal ? 2 : 4;
@@ -68,6 +82,7 @@ void check_positions(const StackOptions& o, bool causal) {
 StackOptions resolved(StackOptions options, bool causal) {
   fill_defaults(options);
   check_order(options);
+  check_windows(options);
   check_positions(options, causal);
   require_probability("attention_dropout", options.attention_dropout);
   require_probability("ff_dropout", options.ff_dropout);

@@ -21,7 +21,7 @@ MultiheadAttentionOptions attention_options(const StackOptions& o, Dim source_di
           .query_bias = o.attention_bias,
           .key_bias = o.attention_bias,
           .value_bias = o.attention_bias,
-          .output_bias = o.attention_bias,
+          .output_bias = *o.attention_output_bias,
           .qk_norm = o.qk_norm,
           .norm_eps = o.norm_eps,
           .dropout = o.attention_dropout};

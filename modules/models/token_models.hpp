@@ -17,6 +17,7 @@ std::optional<Embedding> position_table(const Scope& scope, Dim max_length, Dim 
 Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs);
 
 /// Module::initialize for each pattern, passing over those that the options left without a match.
+/// A blank module stays blank.
 void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,
                         const Initializer& initializer);
 

@@ -70,7 +70,7 @@ Transformer::Transformer(const Scope& scope, const TransformerOptions& options, 
       encoder_(scope["encoder"], encoder_options(options_.stack), where),
       decoder_(scope["decoder"], decoder_options(options_.stack, options_.decoder_depth), where) {
   const Frame frame = enter(where);
-  tokens_.initialize("weight", init::normal(1 / root_of_dim(options)));
+  initialize_present(tokens_, {"weight"}, init::normal(1 / root_of_dim(options)));
   initialize_stack(encoder_);
   initialize_stack(decoder_);
 }

@@ -124,10 +124,9 @@ class HeaderReader {
   }
 
   void check_size(const StoredTensor& tensor) const {
-    const std::optional<DType> dtype = dtype_named(tensor.dtype);
-    if (!dtype) return;
+    if (!dtype_named(tensor.dtype)) return;
     // An empty tensor has strides too, so its other sizes must not overflow either.
-    Dim bytes = size_of(*dtype);
+    Dim bytes = stored_size(tensor.dtype);
     for (const Dim size : tensor.shape) {
       expect(!__builtin_mul_overflow(bytes, std::max<Dim>(size, 1), &bytes),
              "the shape {} of '{}' is too large", tensor.shape, tensor.name);
@@ -168,7 +167,12 @@ std::optional<DType> dtype_named(std::string_view stored_name) {
   for (const auto& [dtype, name] : dtype_names) {
     if (name == stored_name) return dtype;
   }
+  if (stored_name == half_precision) return DType::f32;
   return std::nullopt;
+}
+
+Dim stored_size(std::string_view stored_name) {
+  return stored_name == half_precision ? 2 : size_of(dtype_named(stored_name).value());
 }
 
 std::string encode_header(const Header& header) {

@@ -11,6 +11,8 @@
 // The start of a safetensors file, which says what the rest of it holds.
 namespace reel::detail {
 
+constexpr std::string_view half_precision = "F16";
+
 struct StoredTensor {
   std::string name;
   /// The format's name for it, which may be that of a dtype that reel lacks.
@@ -30,7 +32,10 @@ struct Header {
 };
 
 std::string stored_name(DType dtype);
+/// What a tensor is read as, which for F16 is f32.
 std::optional<DType> dtype_named(std::string_view stored_name);
+/// The bytes of one element in the file, for a dtype that reel reads.
+Dim stored_size(std::string_view stored_name);
 
 /// The bytes that come before the data. Their count is a multiple of 8.
 std::string encode_header(const Header& header);

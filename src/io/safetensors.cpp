@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "core/require.hpp"
 #include "core/tensor_impl.hpp"
@@ -24,8 +26,8 @@ Metadata without_reserved(Metadata metadata) {
   return metadata;
 }
 
-/// Covers what a file means and not how it is laid out. `bytes_of` is called once for each tensor.
-std::string content_checksum(const Header& header, const auto& bytes_of) {
+/// Covers what a file means and not how it is laid out. `add_data` is called once for each tensor.
+std::string content_checksum(const Header& header, const auto& add_data) {
   Checksum checksum;
   checksum.add_number(header.tensors.size());
   for (const StoredTensor& tensor : header.tensors) {
@@ -33,7 +35,7 @@ std::string content_checksum(const Header& header, const auto& bytes_of) {
     checksum.add_string(tensor.dtype);
     checksum.add_number(tensor.shape.size());
     for (const Dim size : tensor.shape) checksum.add_number(size);
-    checksum.add_bytes(bytes_of(tensor));
+    add_data(tensor, checksum);
   }
   for (const auto& [key, value] : without_reserved(header.metadata)) {
     checksum.add_string(key);
@@ -64,6 +66,55 @@ Header read_known_header(const InputFile& file) {
   return header;
 }
 
+/// Calls `add_data` for each tensor and compares the checksum, or returns false if none is due.
+bool verify(const Header& header, const std::string& path, const LoadOptions& options,
+            const auto& add_data) {
+  const auto expected = header.metadata.find(checksum_key);
+  if (!options.verify || expected == header.metadata.end()) return false;
+  require(content_checksum(header, add_data) == expected->second,
+          "'{}' is damaged: its content does not match its checksum; if another tool edited it "
+          "on purpose, load it with verify = false",
+          path);
+  return true;
+}
+
+void require_readable(const StoredTensor& stored, const std::string& path) {
+  require(dtype_named(stored.dtype).has_value(),
+          "'{}' in '{}' is {}, and reel reads F32, F64, BF16, F16, I64 and BOOL; convert it first",
+          stored.name, path, stored.dtype);
+}
+
+/// IEEE half precision has a sign, 5 bits of exponent with a bias of 15, and 10 of fraction.
+float widened_half(std::uint32_t half) {
+  const std::uint32_t rest = half & 0x7FFF;
+  const std::uint32_t new_bias = rest >= 0x7C00 ? 255 - 31 : 127 - 15;
+  const float size = rest < 0x400 ? static_cast<float>(rest) * 0x1p-24F
+                                  : std::bit_cast<float>((rest << 13) + (new_bias << 23));
+  return half == rest ? size : -size;
+}
+
+/// `bytes` are all or some of the data of `stored`, and fill `shape`.
+Tensor decode(const std::string& bytes, const Shape& shape, const StoredTensor& stored,
+              const std::string& path, Device device) {
+  Tensor x = allocate(shape, {*dtype_named(stored.dtype), device});
+  const auto is_bool = [](char byte) { return byte == 0 || byte == 1; };
+  require(x.dtype() != DType::boolean || std::all_of(bytes.begin(), bytes.end(), is_bool),
+          "'{}' is damaged: the BOOL tensor '{}' holds a byte other than 0 and 1", path,
+          stored.name);
+  if (stored.dtype == half_precision) {
+    std::vector<float> values(bytes.size() / 2);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      std::uint16_t half = 0;
+      std::memcpy(&half, &bytes[2 * i], sizeof half);
+      values[i] = widened_half(half);
+    }
+    backend(x).upload(values.data(), view(x));
+  } else {
+    backend(x).upload(bytes.data(), view(x));
+  }
+  return x;
+}
+
 }  // namespace
 
 void save(const NamedTensors& tensors, const std::string& path, const SaveOptions& options,
@@ -79,8 +130,10 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
   std::sort(header.tensors.begin(), header.tensors.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   header.metadata[version_key] = std::to_string(format_version);
-  header.metadata[checksum_key] = content_checksum(
-      header, [&](const StoredTensor& stored) { return download(tensors.at(stored.name)); });
+  header.metadata[checksum_key] =
+      content_checksum(header, [&](const StoredTensor& stored, Checksum& checksum) {
+        checksum.add_bytes(download(tensors.at(stored.name)));
+      });
 
   // Wide elements go first, which leaves every tensor aligned for a reader that maps the file.
   std::vector<Tensor> in_file_order;
@@ -105,34 +158,80 @@ NamedTensors load(const std::string& path, const LoadOptions& options, Where whe
   const Frame frame("load", where);
   const InputFile file(path);
   const Header header = read_known_header(file);
-  for (const StoredTensor& stored : header.tensors) {
-    require(dtype_named(stored.dtype).has_value(),
-            "'{}' in '{}' is {}, and reel reads F32, F64, BF16, I64 and BOOL; convert it first",
-            stored.name, path, stored.dtype);
-  }
+  for (const StoredTensor& stored : header.tensors) require_readable(stored, path);
 
   NamedTensors tensors;
   const auto take = [&](const StoredTensor& stored) {
     std::string bytes = file.read(header.data_start + stored.begin, stored.end - stored.begin);
-    const Tensor x = allocate(stored.shape, {*dtype_named(stored.dtype), options.device});
-    const auto is_bool = [](char byte) { return byte == 0 || byte == 1; };
-    require(x.dtype() != DType::boolean || std::all_of(bytes.begin(), bytes.end(), is_bool),
-            "'{}' is damaged: the BOOL tensor '{}' holds a byte other than 0 and 1", path,
-            stored.name);
-    backend(x).upload(bytes.data(), view(x));
-    tensors.add({stored.name, x});
+    tensors.add({stored.name, decode(bytes, stored.shape, stored, path, options.device)});
     return bytes;
   };
-  const auto expected = header.metadata.find(checksum_key);
-  if (options.verify && expected != header.metadata.end()) {
-    require(content_checksum(header, take) == expected->second,
-            "'{}' is damaged: its content does not match its checksum; if another tool edited it "
-            "on purpose, load it with verify = false",
-            path);
-  } else {
+  const auto take_and_add = [&](const StoredTensor& stored, Checksum& checksum) {
+    checksum.add_bytes(take(stored));
+  };
+  if (!verify(header, path, options, take_and_add)) {
     for (const StoredTensor& stored : header.tensors) take(stored);
   }
   return tensors;
+}
+
+struct TensorFile::Contents {
+  Contents(const std::string& path, Device device)
+      : file(path), header(read_known_header(file)), device(device) {
+    for (const StoredTensor& stored : header.tensors) shapes.emplace(stored.name, stored.shape);
+  }
+
+  const StoredTensor& find(const std::string& name) const {
+    require(shapes.contains(name), "'{}' has no tensor named '{}'", file.path(), name);
+    const StoredTensor& stored =
+        *std::partition_point(header.tensors.begin(), header.tensors.end(),
+                              [&](const StoredTensor& other) { return other.name < name; });
+    require_readable(stored, file.path());
+    return stored;
+  }
+
+  /// The elements from number `first` on that fill `shape`.
+  Tensor read(const StoredTensor& stored, Dim first, const Shape& shape) const {
+    const Dim width = stored_size(stored.dtype);
+    return decode(
+        file.read(header.data_start + stored.begin + first * width, shape.numel() * width), shape,
+        stored, file.path(), device);
+  }
+
+  InputFile file;
+  Header header;
+  Device device;
+  std::map<std::string, Shape> shapes;
+};
+
+TensorFile::TensorFile(const std::string& path, const LoadOptions& options, Where where) {
+  const Frame frame("TensorFile", where);
+  contents_ = std::make_shared<const Contents>(path, options.device);
+  const Header& header = contents_->header;
+  verify(header, path, options, [&](const StoredTensor& stored, Checksum& checksum) {
+    constexpr Dim block = Dim{1} << 20;
+    for (Dim at = stored.begin; at < stored.end; at += block) {
+      checksum.add_bytes(
+          contents_->file.read(header.data_start + at, std::min(block, stored.end - at)));
+    }
+  });
+}
+
+const std::map<std::string, Shape>& TensorFile::shapes() const { return contents_->shapes; }
+
+Tensor TensorFile::read(const std::string& name, Where where) const {
+  const Frame frame("TensorFile::read", where);
+  const StoredTensor& stored = contents_->find(name);
+  return contents_->read(stored, 0, stored.shape);
+}
+
+Tensor TensorFile::read(const std::string& name, Dim start, Dim stop, Where where) const {
+  const Frame frame("TensorFile::read", where);
+  const StoredTensor& stored = contents_->find(name);
+  require(!stored.shape.empty() && 0 <= start && start <= stop && stop <= stored.shape[0],
+          "'{}' has shape {}, and so no rows from {} up to {}", name, stored.shape, start, stop);
+  const Shape row = stored.shape.from(1);
+  return contents_->read(stored, start * row.numel(), join({stop - start}, row));
 }
 
 Metadata load_metadata(const std::string& path, Where where) {

@@ -1,6 +1,7 @@
 #include "reel/ops/positions.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "ops/support.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -16,14 +17,28 @@ using namespace detail;
 
 namespace {
 
+Tensor slowed(const Tensor& frequencies, const RotaryScaling& s) {
+  require(std::isfinite(s.factor) && s.factor > 0, "the scaling factor must be positive, not {}",
+          s.factor);
+  require(s.original_length >= 0 && s.low_turns < s.high_turns,
+          "the scaling needs an original_length of at least 0, and low_turns below high_turns");
+  if (s.factor == 1) return frequencies;
+  if (s.original_length == 0) return frequencies / s.factor;
+  const Tensor turns =
+      frequencies * (static_cast<double>(s.original_length) / (2 * std::numbers::pi));
+  const Tensor kept = minimum(maximum((turns - s.low_turns) / (s.high_turns - s.low_turns), 0), 1);
+  return frequencies * (kept + (1 - kept) / s.factor);
+}
+
 /// position * base^(-2c / width) for each pair c. In f64, as f32 would blur late positions.
-Tensor angles(const Tensor& positions, Dim width, double base, DType result) {
+Tensor angles(const Tensor& positions, Dim width, double base, DType result,
+              const RotaryScaling& scaling = {}) {
   require_dtype(positions, DType::i64, "the positions");
   require(width > 0 && width % 2 == 0, "the width must be positive and even, not {}", width);
   require(is_floating(result), "the dtype must be floating, not {}", result);
   const Tensor pairs = cast(arange(0, width / 2, positions.device()), DType::f64);
   const Tensor frequencies = exp(pairs * (-2 * std::log(base) / static_cast<double>(width)));
-  return unsqueeze(cast(positions, DType::f64), -1) * frequencies;
+  return unsqueeze(cast(positions, DType::f64), -1) * slowed(frequencies, scaling);
 }
 
 Tensor interleave(const Tensor& even, const Tensor& odd) {
@@ -52,7 +67,7 @@ Tensor sinusoids(const Tensor& positions, Dim dim, DType dtype, Where where) {
 Rotation rotation(const Tensor& positions, Dim dims, const RotationOptions& options, Where where) {
   const Frame frame("rotation", where);
   require(options.base > 0, "the base must be positive, not {}", options.base);
-  const Tensor phase = angles(positions, dims, options.base, options.dtype);
+  const Tensor phase = angles(positions, dims, options.base, options.dtype, options.scaling);
   return {cast(cos(phase), options.dtype), cast(sin(phase), options.dtype), options.interleaved};
 }
 

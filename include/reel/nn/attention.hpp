@@ -66,7 +66,8 @@ class MultiheadAttention final : public Module {
                     const AttentionInputs& inputs = {}, Where where = {}) const;
 
  private:
-  Heads project(const Tensor& query, const Tensor& key, const Tensor& value) const;
+  Heads project(const Tensor& query, const Tensor& key, const Tensor& value,
+                const Pass& pass) const;
 
   Dim heads_;
   MultiheadAttentionOptions options_;

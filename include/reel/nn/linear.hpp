@@ -5,6 +5,10 @@
 
 namespace reel::nn {
 
+namespace detail {
+struct AdapterSlot;
+}
+
 struct LinearOptions {
   bool bias = true;
   /// Use this parameter [out, in], such as an embedding's table, as the weight.
@@ -17,14 +21,21 @@ class Linear final : public Module {
   Linear(const Scope& scope, Dim in, Dim out, const LinearOptions& options = {}, Where where = {});
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
+  /// The pass is for the dropout of an adapter, which cannot be trained without one.
+  Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
 
   const Tensor& weight() const { return weight_; }
   /// Not defined if there is none.
   const Tensor& bias() const { return bias_; }
+  /// Whether a Lora adds to the output, which `weight` and `bias` then no longer define.
+  bool has_adapter() const;
 
  private:
+  Tensor apply(const Tensor& x, const Pass* pass, Where where) const;
+
   Tensor weight_;
   Tensor bias_;
+  std::shared_ptr<detail::AdapterSlot> slot_;
 };
 
 struct DenseOptions {
@@ -38,6 +49,7 @@ class Dense final : public Module {
   Dense(const Scope& scope, Dim in, Dim out, const DenseOptions& options = {}, Where where = {});
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
+  Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
 
   const Tensor& weight() const { return linear_.weight(); }
   const Tensor& bias() const { return linear_.bias(); }

@@ -15,6 +15,8 @@ struct RootOptions {
   /// Of the parameters. bf16 ones are frozen, and the activations are then f32.
   DType dtype = DType::f32;
   Device device = cpu();
+  /// Start every parameter at zero and draw nothing, for a model that is about to be loaded.
+  bool blank = false;
 };
 
 /// A place in a model's tree of names. Making a parameter through a scope registers it, until the
@@ -35,6 +37,7 @@ class Scope {
   const std::string& path() const { return *path_; }
   /// The dtype and device that the tree's modules compute in.
   TensorOptions options() const;
+  bool is_blank() const;
 
   /// A tensor that is trained and saved. Throws if the name is taken.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,
@@ -52,6 +55,8 @@ class Scope {
 
  private:
   friend class Module;
+  friend class Linear;
+  friend class Lora;
   struct Tree;
   struct Owner;
 

@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "reel/ops/activations.hpp"
+#include "reel/ops/positions.hpp"
 #include "reel/shape.hpp"
 
 namespace reel::nn {
@@ -28,13 +30,17 @@ struct StackOptions {
   Dim value_head_dim = 0;  ///< head_dim
   Dim kv_heads = 0;        ///< heads
   bool attention_bias = false;
+  std::optional<bool> attention_output_bias{};  ///< attention_bias
   bool qk_norm = false;  ///< an RMSNorm over each query and key head, before rotary
   Dim window = 0;        ///< self-attention sees only tokens less than this far away: no limit
+  /// In place of `window`, one for each self-attention sublayer.
+  std::vector<Dim> windows{};
 
   // Positions, in self-attention only.
   Positions positions = Positions::none;
   double rotary_base = 10000;
   Dim rotary_dims = 0;  ///< head_dim
+  RotaryScaling rotary_scaling{};
   Dim relative_buckets = 32;
   Dim relative_max_distance = 128;
 

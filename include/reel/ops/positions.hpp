@@ -17,10 +17,22 @@ struct Rotation {
   bool interleaved = false;
 };
 
+/// Slows rotary positions down by `factor`, for texts longer than a model was first trained on.
+struct RotaryScaling {
+  double factor = 1;
+  /// With 0, every pair is slowed. Otherwise the rule is Llama 3's: a pair that makes at most
+  /// `low_turns` turns in this length is slowed, one that makes at least `high_turns` is not, and
+  /// the frequencies between them are blended.
+  Dim original_length = 0;
+  double low_turns = 1;
+  double high_turns = 4;
+};
+
 struct RotationOptions {
   double base = 10000;
   bool interleaved = false;
   DType dtype = DType::f32;
+  RotaryScaling scaling{};
 };
 
 /// For i64 positions [..., length], turns pair c by position * base^(-2c / dims).
