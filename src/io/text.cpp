@@ -83,7 +83,7 @@ void require_utf8(const std::string& path, std::string_view text) {
                   static_cast<unsigned char>(text[valid_bytes]), is_cut ? "cut short, or " : ""));
 }
 
-std::string read_text(const std::string& path) {
+std::string decoded_text(const std::string& path) {
   std::string bytes = InputFile(path).read_to_end();
   const Encoding& encoding = *std::find_if(encodings.begin(), encodings.end(), [&](Encoding known) {
     return bytes.starts_with(known.byte_order_mark);
@@ -109,7 +109,7 @@ std::string read_text(const std::string& path) {
 
 std::vector<std::string> read_lines(const std::string& path, Where where) {
   const Frame frame("read_lines", where);
-  const std::string text = read_text(path);
+  const std::string text = decoded_text(path);
   std::vector<std::string> lines;
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find('\n', start), text.size());
