@@ -8,7 +8,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string read_text(const std::string& path) {
+std::string read_whole_lines(const std::string& path) {
   std::string text;
   for (const std::string& line : reel::read_lines(path)) text += line + '\n';
   return text;
@@ -26,7 +26,7 @@ std::string read_own_docs() {
     }
   }
   std::string text;
-  for (const fs::path& file : files) text += read_text(file.string());
+  for (const fs::path& file : files) text += read_whole_lines(file.string());
   return text;
 }
 
@@ -34,7 +34,7 @@ std::string read_own_docs() {
 
 Corpus read_corpus(const std::string& path, Dim context) {
   const std::string name = path.empty() ? "reel's docs and headers" : path;
-  const std::string text = path.empty() ? read_own_docs() : read_text(path);
+  const std::string text = path.empty() ? read_own_docs() : read_whole_lines(path);
   if (text.find_first_not_of(" \t\n") == std::string::npos) refuse("{} is empty", name);
 
   const Vocabulary vocabulary(text);
