@@ -13,6 +13,7 @@
 #include "reel/modes.hpp"
 #include "reel/named_tensors.hpp"
 #include "reel/nn/attention.hpp"
+#include "reel/nn/beam_search.hpp"
 #include "reel/nn/cache.hpp"
 #include "reel/nn/convolution.hpp"
 #include "reel/nn/dropout.hpp"
