@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 
 #include "generate/sampling_options.hpp"
@@ -20,12 +19,23 @@ using namespace detail;
 
 namespace {
 
-/// Of logits in falling order, keeps each one whose betters have not yet reached `top_p`.
-Tensor nucleus(const Tensor& sorted, double top_p) {
-  const Tensor probabilities = softmax(sorted);
-  const Tensor keep = cumsum(probabilities, -1) - probabilities < top_p;
+Tensor token_at(const Tensor& tokens, const Tensor& rank) {
+  return squeeze(gather(tokens, -1, unsqueeze(rank, -1)), -1);
+}
+
+/// A draw from the likeliest tokens, up to the first with which their sum reaches `top_p`.
+Tensor sample_nucleus(Key key, const Tensor& logits, double top_p) {
+  if (top_p == 1) return categorical(key, logits);
+  const Tensor probabilities = softmax(logits);
+  // Tokens below this add up to less than 1 - top_p, so the many that are need no sorting.
+  const double least = (1 - top_p) / static_cast<double>(2 * logits.size(-1));
+  const Dim count = logits.numel() == 0 ? 1 : max(sum(probabilities >= least, -1)).item<Dim>();
+  const auto [sorted, tokens] = topk(logits, count);
+  const Tensor shares = gather(probabilities, -1, tokens);
+  const Tensor keep = cumsum(shares, -1) - shares < top_p;
   // Not an infinity, which anomaly detection would report.
-  return masked_fill(sorted, keep, std::numeric_limits<double>::lowest());
+  const Tensor kept = masked_fill(sorted, keep, std::numeric_limits<double>::lowest());
+  return token_at(tokens, categorical(key, kept));
 }
 
 }  // namespace
@@ -41,15 +51,14 @@ Tensor sample(Key key, const Tensor& logits, const SamplingOptions& options, Whe
           "a row of the logits holds NaN or infinity, or forbids every token");
   if (options.temperature == 0) return argmax(logits);
 
-  // With the best at 0, no temperature is too small.
-  const Tensor scaled = cast(logits - best, DType::f64) / options.temperature;
-  const Dim vocab = logits.size(-1);
-  const Dim k = options.top_k > 0 ? std::min(options.top_k, vocab) : vocab;
-  if (k == vocab && options.top_p == 1) return categorical(key, scaled);
-
-  const auto [sorted, tokens] = topk(scaled, k);
-  const Tensor rank = categorical(key, options.top_p < 1 ? nucleus(sorted, options.top_p) : sorted);
-  return squeeze(gather(tokens, -1, unsqueeze(rank, -1)), -1);
+  const auto draw = [&](const Tensor& candidates) {
+    // With the best at 0, no temperature is too small.
+    const Tensor scaled = cast(candidates - best, DType::f64) / options.temperature;
+    return sample_nucleus(key, scaled, options.top_p);
+  };
+  if (options.top_k == 0 || options.top_k >= logits.size(-1)) return draw(logits);
+  const TopK top = topk(logits, options.top_k);
+  return token_at(top.indices, draw(top.values));
 }
 
 }  // namespace reel::nn
