@@ -12,8 +12,8 @@ void print_samples(const CharModel& model, const SampleFlags& flags) {
                     .context_length = model.settings.context});
 
   const char* separator = "";
-  for (const std::vector<Dim>& ids : continuations) {
-    fmt::print("{}{}{}\n", separator, flags.prompt, model.vocabulary.decode(ids));
+  for (const nn::Continuation& continuation : continuations) {
+    fmt::print("{}{}{}\n", separator, flags.prompt, model.vocabulary.decode(continuation.tokens));
     separator = "---\n";
   }
 }

@@ -1,11 +1,12 @@
 #include "reel/nn/generate.hpp"
 
-#include <algorithm>
-
+#include "generate/continue_prompts.hpp"
 #include "generate/sampling_options.hpp"
 #include "reel/modes.hpp"
+#include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
+#include "reel/ops/logic.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel::nn {
@@ -16,20 +17,35 @@ namespace {
 
 /// A prompt that is still being continued.
 struct Text {
-  /// Its place among the prompts.
-  std::size_t index;
-  /// What the model is to see: the newest tokens, of which the cache holds the first `cached`.
-  std::vector<Dim> tokens;
-  Dim cached = 0;
+  Text(Dim place, const Tokens& prompt, Dim vocab) : index(place), has_occurred(vocab) {
+    for (const Dim token : prompt) add(token);
+  }
 
-  Dim pending() const { return std::ssize(tokens) - cached; }
+  void add(Dim token) {
+    tokens.push_back(token);
+    has_occurred[token] = true;
+  }
+
+  /// Its place among the prompts.
+  Dim index;
+  /// What the model is to see: the newest tokens, of which the cache holds the first `cached`.
+  Tokens tokens;
+  Dim cached = 0;
+  std::vector<bool> has_occurred;
 };
 
-void check_tokens(const char* name, const std::vector<Dim>& tokens, Dim vocab) {
-  for (const Dim token : tokens) {
-    require(token >= 0 && token < vocab, "{} holds the token {}, but the vocabulary has {}", name,
-            token, vocab);
-  }
+/// Returns the context's length, or 0 if it has no limit.
+Dim check_options(const GenerateOptions& o, const LanguageModelOptions& model) {
+  const Dim context_length = size_or("context_length", o.context_length, model.max_length);
+  require(model.max_length == 0 || context_length <= model.max_length,
+          "context_length {} is more than the model's max_length {}", context_length,
+          model.max_length);
+  require_not_negative({{"max_tokens", o.max_tokens}});
+  require(std::isfinite(o.repetition_penalty) && o.repetition_penalty > 0,
+          "repetition_penalty must be finite and positive, not {}", o.repetition_penalty);
+  check_sampling(o.sampling);
+  check_tokens("stop_tokens", o.stop_tokens, model.vocab);
+  return context_length;
 }
 
 /// Cuts each text that has outgrown the context to its newest half. Returns whether any had.
@@ -43,82 +59,95 @@ bool crop(std::vector<Text>& texts, Dim context_length) {
   return cropped;
 }
 
-/// Feeds the tokens that the cache lacks, padded on the left, and returns logits [texts, vocab].
-Tensor next_logits(const LanguageModel& model, std::vector<Text>& texts, Cache& cache) {
-  Dim width = 0;
-  for (const Text& text : texts) width = std::max(width, text.pending());
-  std::vector<Dim> ids;
-  std::vector<Dim> positions;
-  std::vector<bool> real;
-  for (Text& text : texts) {
-    const Dim length = std::ssize(text.tokens);
-    for (Dim at = length - width; at < length; ++at) {
-      real.push_back(at >= text.cached);
-      ids.push_back(real.back() ? text.tokens[static_cast<std::size_t>(at)] : 0);
-      positions.push_back(real.back() ? at : 0);
-    }
-    text.cached = length;
+/// Feeds the tokens that the cache lacks, and returns logits [texts, vocab].
+Tensor catch_up(const LanguageModel& model, std::vector<Text>& texts, Dim context_length,
+                Cache& cache) {
+  if (crop(texts, context_length)) {
+    cache = {};
+    for (Text& text : texts) text.cached = 0;
   }
+  std::vector<TextPart> parts;
+  parts.reserve(texts.size());
+  for (Text& text : texts) {
+    parts.push_back({std::span(text.tokens).subspan(text.cached), text.cached});
+    text.cached = std::ssize(text.tokens);
+  }
+  return next_logits(model, parts, cache);
+}
 
-  const auto batch_of = [&](const auto& values) {
-    return to_device(from_values(values, {-1, width}), model.scope().options().device);
-  };
-  StackInputs inputs{.positions = batch_of(positions), .cache = &cache};
-  if (std::find(real.begin(), real.end(), false) != real.end()) inputs.mask = batch_of(real);
-  return model.logits(select(model.hidden(batch_of(ids), Pass::inference(), inputs), 1, -1));
+Tensor penalize_repeats(const Tensor& logits, const Text& text, double penalty) {
+  if (penalty == 1) return logits;
+  return where(to_device(from_values(text.has_occurred), logits.device()),
+               where(logits > 0, logits / penalty, logits * penalty), logits);
+}
+
+/// Adds a drawn token to a continuation. Returns why that ends it, if it does.
+std::optional<Ending> accept(Dim token, Dim prompt, Continuation& continuation,
+                             const GenerateOptions& options, const Listener& listener) {
+  if (contains(options.stop_tokens, token)) return Ending::stop_token;
+  continuation.tokens.push_back(token);
+  const bool goes_on = !options.on_token || options.on_token(prompt, token);
+  if (listener.on_token) {
+    if (const std::optional<Ending> ending = listener.on_token(prompt, token)) return ending;
+  }
+  if (!goes_on) return Ending::cancelled;
+  if (std::ssize(continuation.tokens) == options.max_tokens) return Ending::max_tokens;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<std::vector<Dim>> generate(Key key, const LanguageModel& model,
-                                       const std::vector<std::vector<Dim>>& prompts,
-                                       const GenerateOptions& options, Where where) {
-  const Frame frame("generate", where);
-  const Dim vocab = model.options().vocab;
-  const Dim max_length = model.options().max_length;
-  const Dim context_length = size_or("context_length", options.context_length, max_length);
-  const std::vector<Dim>& stops = options.stop_tokens;
-  require(max_length == 0 || context_length <= max_length,
-          "context_length {} is more than the model's max_length {}", context_length, max_length);
-  require_not_negative({{"max_tokens", options.max_tokens}});
-  check_sampling(options.sampling);
-  check_tokens("stop_tokens", stops, vocab);
+std::vector<Continuation> detail::continue_prompts(Key key, const LanguageModel& model,
+                                                   const std::vector<Tokens>& prompts,
+                                                   const GenerateOptions& options,
+                                                   const Listener& listener) {
+  const Dim context_length = check_options(options, model.options());
+  check_prompts(prompts, model.options().vocab);
+  std::vector<Continuation> continuations(prompts.size());
+  if (options.max_tokens == 0) return continuations;
+
   std::vector<Text> texts;
-  for (const std::vector<Dim>& prompt : prompts) {
-    require(!prompt.empty(), "prompt {} is empty; give it a start token", texts.size());
-    check_tokens("a prompt", prompt, vocab);
-    texts.push_back({texts.size(), prompt});
+  texts.reserve(prompts.size());
+  for (const Tokens& prompt : prompts) {
+    texts.emplace_back(std::ssize(texts), prompt, model.options().vocab);
   }
+  const auto end = [&](const Text& text, Ending ending) {
+    continuations[text.index].ending = ending;
+    if (listener.on_end) listener.on_end(text.index, continuations[text.index]);
+  };
 
   const NoGrad no_grad;
-  std::vector<std::vector<Dim>> continuations(prompts.size());
   Cache cache;
-  for (Dim step = 0; step < options.max_tokens && !texts.empty(); ++step) {
-    if (crop(texts, context_length)) {
-      cache = {};
-      for (Text& text : texts) text.cached = 0;
-    }
-    const Tensor logits = next_logits(model, texts, cache);
-
+  for (Dim step = 0; !texts.empty() && !(options.cancel != nullptr && *options.cancel); ++step) {
+    const Tensor logits = catch_up(model, texts, context_length, cache);
     std::vector<Text> live;
     std::vector<Dim> live_rows;
     for (Dim row = 0; row < logits.size(0); ++row) {
-      Text& text = texts[static_cast<std::size_t>(row)];
+      Text& text = texts[row];
+      const Tensor own = penalize_repeats(select(logits, 0, row), text, options.repetition_penalty);
       // A key for each prompt, so that its tokens do not depend on when the others end.
-      const Key draw = key.fold(static_cast<Dim>(text.index)).fold(step);
-      const Dim token = sample(draw, select(logits, 0, row), options.sampling).item<Dim>();
-      if (std::find(stops.begin(), stops.end(), token) != stops.end()) continue;
-      continuations[text.index].push_back(token);
-      text.tokens.push_back(token);
+      const Dim token = sample(key.fold(text.index).fold(step), own, options.sampling).item<Dim>();
+      if (const auto ending =
+              accept(token, text.index, continuations[text.index], options, listener)) {
+        end(text, *ending);
+        continue;
+      }
+      text.add(token);
       live.push_back(std::move(text));
       live_rows.push_back(row);
     }
-    if (!live.empty() && live.size() < texts.size()) {
-      cache.reorder(to_device(from_values(live_rows), logits.device()));
-    }
+    if (!live.empty() && live.size() < texts.size()) reorder(cache, live_rows, logits.device());
     texts = std::move(live);
   }
+  for (const Text& text : texts) end(text, Ending::cancelled);
   return continuations;
+}
+
+std::vector<Continuation> generate(Key key, const LanguageModel& model,
+                                   const std::vector<Tokens>& prompts,
+                                   const GenerateOptions& options, Where where) {
+  const Frame frame("generate", where);
+  return continue_prompts(key, model, prompts, options, {});
 }
 
 }  // namespace reel::nn

@@ -63,8 +63,8 @@ TEST_CASE("a back end with no fused kernels and unreadable memory trains, saves 
       const auto restored = make_model({.seed = 5, .dtype = DType::f64, .device = destination}, 16);
       assign(restored.state(), load(scratch.path, {.device = device}));
       check_same_state(model, restored);
-      CHECK(nn::generate(Key(0), restored, {{3}}, {.max_tokens = 3, .sampling = {.top_k = 1}})[0] ==
-            std::vector<Dim>{4, 5, 6});
+      CHECK(nn::generate(Key(0), restored, {{3}}, {.max_tokens = 3, .sampling = {.top_k = 1}})[0]
+                .tokens == std::vector<Dim>{4, 5, 6});
     }
   }
   CHECK(backend.live_bytes() == 0);

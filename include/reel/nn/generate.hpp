@@ -1,9 +1,14 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "reel/key.hpp"
 #include "reel/nn/language_model.hpp"
+#include "reel/text/tokenizer.hpp"
 
 namespace reel::nn {
 
@@ -24,17 +29,53 @@ struct GenerateOptions {
   /// The most new tokens for each prompt.
   Dim max_tokens = 100;
   SamplingOptions sampling{};
+  /// Before sampling, the logit of each token in the prompt or the continuation so far is divided
+  /// by this if it is positive, and multiplied by it otherwise.
+  double repetition_penalty = 1;
   /// A continuation ends at any of these, which is left out.
   std::vector<Dim> stop_tokens{};
   /// The most tokens that the model sees. A text that outgrows it goes on from its newest half.
   /// The default is the model's max_length, or no limit if it has none.
   Dim context_length = 0;
+  /// Sees each token that joins a prompt's continuation. Returning false cancels that one.
+  std::function<bool(Dim prompt, Dim token)> on_token{};
+  /// Read before each step. Another thread or a signal handler sets it to cancel them all.
+  const std::atomic<bool>* cancel = nullptr;
+};
+
+enum class Ending { max_tokens, stop_token, stop_string, cancelled };
+
+struct Continuation {
+  /// Those that spell a stop string are among them.
+  std::vector<Dim> tokens{};
+  /// Empty unless a tokenizer was given.
+  std::string text{};
+  Ending ending = Ending::max_tokens;
+
+  friend bool operator==(const Continuation&, const Continuation&) = default;
 };
 
 /// The continuation of each prompt, sampled with a key/value cache. Prompts may differ in length
-/// and do not affect each other. Throws if one is empty.
-std::vector<std::vector<Dim>> generate(Key key, const LanguageModel& model,
-                                       const std::vector<std::vector<Dim>>& prompts,
-                                       const GenerateOptions& options = {}, Where where = {});
+/// and do not affect each other. Throws if one is empty. Threads may share the model.
+std::vector<Continuation> generate(Key key, const LanguageModel& model,
+                                   const std::vector<std::vector<Dim>>& prompts,
+                                   const GenerateOptions& options = {}, Where where = {});
+
+struct TextOptions {
+  /// The text ends before the first of these that it spells, in any tokens.
+  std::vector<std::string> stop_strings{};
+  /// Gets a continuation's text in pieces of whole characters. What may become a stop string is
+  /// held back until it cannot. Returning false cancels that continuation after this piece.
+  std::function<bool(Dim prompt, std::string_view piece)> on_text{};
+  /// For the prompts.
+  EncodeOptions encode{};
+  DecodeOptions decode{.skip_special = true};
+};
+
+/// The same, from text to text. A token that the model has and the tokenizer lacks gives no text.
+std::vector<Continuation> generate(Key key, const LanguageModel& model, const Tokenizer& tokenizer,
+                                   const std::vector<std::string>& prompts,
+                                   const GenerateOptions& options = {},
+                                   const TextOptions& text_options = {}, Where where = {});
 
 }  // namespace reel::nn
