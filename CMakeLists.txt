@@ -23,7 +23,7 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-include(cmake/reelOpenBLAS.cmake)
+include(cmake/reelLibraries.cmake)
 
 file(GLOB_RECURSE reel_sources CONFIGURE_DEPENDS src/*.cpp modules/*.cpp)
 add_library(reel STATIC ${reel_sources})
@@ -43,7 +43,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set_source_files_properties(src/cpu/tile_product.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 target_link_libraries(reel PRIVATE
-  fmt::fmt hwy::hwy reel::openblas OpenMP::OpenMP_CXX
+  fmt::fmt hwy::hwy reel::openblas reel::pcre2 reel::utf8proc OpenMP::OpenMP_CXX
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(cmake/install.cmake)

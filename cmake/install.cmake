@@ -6,6 +6,6 @@ install(TARGETS reel EXPORT reelTargets)
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT reelTargets NAMESPACE reel:: DESTINATION ${package_dir})
 write_basic_package_version_file(reelConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/reelConfig.cmake cmake/reelOpenBLAS.cmake
+install(FILES cmake/reelConfig.cmake cmake/reelLibraries.cmake
               ${PROJECT_BINARY_DIR}/reelConfigVersion.cmake
         DESTINATION ${package_dir})

@@ -1,12 +1,15 @@
+#include "io/text.hpp"
+
 #include <iconv.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <fstream>
+#include <system_error>
 
 #include "core/require.hpp"
-#include "io/files.hpp"
 #include "reel/io.hpp"
 
 namespace reel {
@@ -15,6 +18,8 @@ using namespace detail;
 using namespace std::string_view_literals;
 
 namespace {
+
+constexpr TextLimits line_limit{.line_bytes = std::size_t{256} << 20};
 
 struct Encoding {
   std::string_view byte_order_mark;
@@ -56,69 +61,146 @@ Conversion convert(std::string_view bytes, const char* from, const char* to, con
   return {bytes.size() - left, fault == EINVAL};
 }
 
-/// `before` is the text, in UTF-8, that precedes the fault.
-[[noreturn]] void refuse_text(const std::string& path, std::string_view before,
-                              std::string_view fault) {
-  refuse("'{}', line {}: {}", path, std::count(before.begin(), before.end(), '\n') + 1, fault);
-}
+/// Reads block by block, so that a fault is refused without reading what follows it.
+class TextReader {
+ public:
+  TextReader(std::istream& stream, const std::string& name, TextLimits limits)
+      : stream_(stream), name_(name), limits_(limits) {}
 
-void require_no_zero_byte(const std::string& path, std::string_view text) {
-  const std::size_t place = text.find('\0');
-  if (place == std::string_view::npos) return;
-  refuse_text(path, text.substr(0, place),
-              text.starts_with("\x1F\x8B")
-                  ? "the file is compressed with gzip; unpack it first"
-                  : "a zero byte is not text; the file is probably binary, or UTF-16 without a "
-                    "byte-order mark; save it as UTF-8");
-}
+  std::string read() && {
+    read_block();
+    encoding_ = *std::find_if(encodings.begin(), encodings.end(), [&](Encoding known) {
+      return bytes_.starts_with(known.byte_order_mark);
+    });
+    bytes_.erase(0, encoding_.byte_order_mark.size());
+    if (bytes_.starts_with("\x1F\x8B")) {
+      refuse_text(name_, "", "the file is compressed with gzip; unpack it first");
+    }
+    for (take_characters(); !stream_.eof(); take_characters()) read_block();
+    return std::move(text_);
+  }
 
-void require_utf8(const std::string& path, std::string_view text) {
-  // To UTF-16, because from UTF-8 to itself iconv lets numbers beyond Unicode through.
-  const auto [valid_bytes, is_cut] = convert(text, "UTF-8", "UTF-16LE", [](std::string_view) {});
-  if (valid_bytes == text.size()) return;
-  refuse_text(
-      path, text.substr(0, valid_bytes),
-      fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
-                  "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
-                  static_cast<unsigned char>(text[valid_bytes]), is_cut ? "cut short, or " : ""));
-}
+ private:
+  void read_block() {
+    std::array<char, 1 << 16> block{};
+    try {
+      stream_.read(block.data(), block.size());
+    } catch (const std::ios::failure&) {
+      // The caller's stream may be set to throw, even at its end. Its state says the same.
+    }
+    if (stream_.bad() || (stream_.fail() && !stream_.eof())) {
+      refuse("cannot read '{}': {}", name_,
+             errno != 0 ? std::generic_category().message(errno) : "the stream has failed");
+    }
+    bytes_.append(block.data(), stream_.gcount());
+  }
 
-std::string decoded_text(const std::string& path) {
-  std::string bytes = InputFile(path).read_to_end();
-  const Encoding& encoding = *std::find_if(encodings.begin(), encodings.end(), [&](Encoding known) {
-    return bytes.starts_with(known.byte_order_mark);
-  });
-  bytes.erase(0, encoding.byte_order_mark.size());
-  if (encoding.name != "UTF-8"sv) {
-    std::string text;
-    const auto append = [&](std::string_view piece) { text += piece; };
-    if (convert(bytes, encoding.name, "UTF-8", append).valid_bytes < bytes.size()) {
-      refuse_text(path, text,
+  void take_characters() {
+    const auto append = [&](std::string_view piece) { this->append(piece); };
+    const bool is_utf8 = encoding_.name == "UTF-8"sv;
+    // To UTF-16, because from UTF-8 to itself iconv lets numbers beyond Unicode through.
+    const auto [valid_bytes, is_cut] =
+        is_utf8 ? convert(bytes_, "UTF-8", "UTF-16LE", [](std::string_view) {})
+                : convert(bytes_, encoding_.name, "UTF-8", append);
+    if (is_utf8) append(std::string_view(bytes_).substr(0, valid_bytes));
+    bytes_.erase(0, valid_bytes);
+    if (bytes_.empty() || (is_cut && !stream_.eof())) return;
+    if (!is_utf8) {
+      refuse_text(name_, text_,
                   fmt::format("the bytes are not {}, as the byte-order mark says; the file is "
                               "probably cut short or damaged",
-                              encoding.name));
+                              encoding_.name));
     }
-    bytes = std::move(text);
+    if (bytes_.find('\0') != std::string::npos) refuse_zero_byte();
+    refuse_text(
+        name_, text_,
+        fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
+                    "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
+                    static_cast<unsigned char>(bytes_[0]), is_cut ? "cut short, or " : ""));
   }
-  require_no_zero_byte(path, bytes);
-  require_utf8(path, bytes);
-  return bytes;
+
+  void append(std::string_view piece) {
+    while (!piece.empty()) {
+      const std::string_view line = piece.substr(0, piece.find('\n'));
+      if (line.find('\0') != std::string_view::npos) refuse_zero_byte();
+      const std::size_t size = text_.size() + line.size();
+      require(size <= limits_.bytes, "'{}' is over the limit of {} bytes", name_, limits_.bytes);
+      // A CR may yet turn out to be part of the line's end.
+      const bool has_cr = (line.empty() ? text_ : line).ends_with('\r');
+      if (size - line_start_ - (has_cr ? 1 : 0) > limits_.line_bytes) {
+        refuse_text(name_, text_,
+                    fmt::format("the line is over the limit of {} bytes; lines must end with LF "
+                                "or CRLF",
+                                limits_.line_bytes));
+      }
+      text_ += line;
+      if (line.size() == piece.size()) return;
+      if (has_cr) text_.pop_back();
+      text_ += '\n';
+      line_start_ = text_.size();
+      piece.remove_prefix(line.size() + 1);
+    }
+  }
+
+  [[noreturn]] void refuse_zero_byte() const {
+    refuse_text(name_, text_,
+                "a zero byte is not text; the file is probably binary, or UTF-16 without a "
+                "byte-order mark; save it as UTF-8");
+  }
+
+  std::istream& stream_;
+  const std::string& name_;
+  TextLimits limits_;
+  Encoding encoding_{};
+  /// Read, and yet to become text.
+  std::string bytes_;
+  std::string text_;
+  std::size_t line_start_ = 0;
+};
+
+std::string read_stream(std::istream& stream, const std::string& name, TextLimits limits) {
+  errno = 0;
+  return TextReader(stream, name, limits).read();
+}
+
+std::vector<std::string> split_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  for (std::size_t start = 0; start < text.size();) {
+    lines.emplace_back(text.substr(start, text.find('\n', start) - start));
+    start += lines.back().size() + 1;
+  }
+  return lines;
 }
 
 }  // namespace
 
+void detail::refuse_text(const std::string& path, std::string_view before, std::string_view fault) {
+  refuse("'{}', line {}: {}", path, std::count(before.begin(), before.end(), '\n') + 1, fault);
+}
+
+std::string detail::read_limited_text(const std::string& path, TextLimits limits) {
+  std::ifstream file(path, std::ios::binary);
+  return TextReader(file, path, limits).read();
+}
+
+std::string read_text(const std::string& path, Where where) {
+  const Frame frame("read_text", where);
+  return read_limited_text(path, {});
+}
+
+std::string read_text(std::istream& stream, const std::string& name, Where where) {
+  const Frame frame("read_text", where);
+  return read_stream(stream, name, {});
+}
+
 std::vector<std::string> read_lines(const std::string& path, Where where) {
   const Frame frame("read_lines", where);
-  const std::string text = decoded_text(path);
-  std::vector<std::string> lines;
-  for (std::size_t start = 0; start < text.size();) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
-    std::string_view line = std::string_view(text).substr(start, end - start);
-    if (end < text.size() && line.ends_with('\r')) line.remove_suffix(1);
-    lines.emplace_back(line);
-    start = end + 1;
-  }
-  return lines;
+  return split_lines(read_limited_text(path, line_limit));
+}
+
+std::vector<std::string> read_lines(std::istream& stream, const std::string& name, Where where) {
+  const Frame frame("read_lines", where);
+  return split_lines(read_stream(stream, name, line_limit));
 }
 
 }  // namespace reel

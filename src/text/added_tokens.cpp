@@ -1,0 +1,81 @@
+#include "text/added_tokens.hpp"
+
+#include <algorithm>
+
+#include "text/unicode.hpp"
+
+namespace reel::detail {
+namespace {
+
+bool touches_word(std::string_view before, std::string_view after) {
+  return (!before.empty() && is_word_character(last_character(before).code)) ||
+         (!after.empty() && is_word_character(first_character(after).code));
+}
+
+std::string_view without_last_spaces(std::string_view text) {
+  while (!text.empty() && is_white_space(last_character(text).code)) {
+    text.remove_suffix(last_character(text).size);
+  }
+  return text;
+}
+
+std::string_view without_first_spaces(std::string_view text) {
+  while (!text.empty() && is_white_space(first_character(text).code)) {
+    text.remove_prefix(first_character(text).size);
+  }
+  return text;
+}
+
+}  // namespace
+
+void AddedTokens::add(std::string_view text, AddedToken token) {
+  std::size_t node = 0;
+  for (const char byte : text) {
+    if (nodes_[node].bytes.find(byte) == std::string::npos) {
+      nodes_[node].bytes += byte;
+      nodes_[node].children.push_back(nodes_.size());
+      nodes_.emplace_back();
+    }
+    node = nodes_[node].children[nodes_[node].bytes.find(byte)];
+  }
+  nodes_[node].token = token;
+}
+
+AddedTokens::Match AddedTokens::find(std::string_view text, std::size_t from) const {
+  Match longest;
+  for (std::size_t start = from; longest.token == nullptr; ++start) {
+    start = text.find_first_of(nodes_[0].bytes, start);
+    if (start == std::string_view::npos) break;
+    const Node* node = nodes_.data();
+    for (std::size_t place = start; place < text.size(); ++place) {
+      const std::size_t child = node->bytes.find(text[place]);
+      if (child == std::string::npos) break;
+      node = &nodes_[node->children[child]];
+      if (node->token) longest = {&*node->token, start, place + 1};
+    }
+  }
+  return longest;
+}
+
+void AddedTokens::split(std::string_view text, bool match_special,
+                        FunctionRef<void(TokenId)> on_token,
+                        FunctionRef<void(std::string_view)> on_text) const {
+  std::size_t done = 0;
+  for (Match match = find(text, 0); match.token != nullptr; match = find(text, match.end)) {
+    const AddedToken& token = *match.token;
+    if (token.is_special && !match_special) continue;
+    if (token.single_word && touches_word(text.substr(0, match.start), text.substr(match.end))) {
+      continue;
+    }
+    // A token of white space may lie in what the last one swallowed.
+    std::string_view before = text.substr(done, std::max(match.start, done) - done);
+    if (token.lstrip) before = without_last_spaces(before);
+    if (!before.empty()) on_text(before);
+    on_token(token.id);
+    done = match.end;
+    if (token.rstrip) done = text.size() - without_first_spaces(text.substr(done)).size();
+  }
+  if (done < text.size()) on_text(text.substr(done));
+}
+
+}  // namespace reel::detail

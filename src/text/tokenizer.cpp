@@ -1,0 +1,111 @@
+#include "reel/text/tokenizer.hpp"
+
+#include <filesystem>
+
+#include "core/require.hpp"
+#include "reel/io.hpp"
+#include "text/tokenizer_files.hpp"
+#include "text/unicode.hpp"
+
+namespace reel {
+
+using namespace detail;
+
+namespace {
+
+/// Removes and returns the characters in `bytes`. One that is cut short stays, unless `is_end`.
+std::string take_text(std::string& bytes, const Decoder& decoder, bool is_end) {
+  std::string text;
+  std::string_view rest = bytes;
+  while (!rest.empty()) {
+    const Character next = first_character(rest);
+    if (next.kind == Character::Kind::cut && !is_end) break;
+    if (next.kind == Character::Kind::whole) {
+      text += rest.substr(0, next.size);
+    } else {
+      // Hugging Face's byte fallback marks each byte of a fault.
+      for (std::size_t i = 0; i < (decoder.is_byte_level ? 1 : next.size); ++i) text += "\uFFFD";
+    }
+    rest.remove_prefix(next.size);
+  }
+  bytes.erase(0, bytes.size() - rest.size());
+  return text;
+}
+
+}  // namespace
+
+Tokenizer::Tokenizer(std::shared_ptr<const Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+Tokenizer Tokenizer::train(const std::vector<std::string>& texts,
+                           const TrainTokenizerOptions& options, Where where) {
+  const Frame frame("Tokenizer::train", where);
+  return Tokenizer(
+      std::make_shared<Pipeline>(trained_pipeline(learn_bpe(texts, options), options)));
+}
+
+Tokenizer Tokenizer::load(const std::string& path, Where where) {
+  const Frame frame("Tokenizer::load", where);
+  return Tokenizer(std::make_shared<Pipeline>(load_pipeline(path)));
+}
+
+void Tokenizer::save(const std::string& path, Where where) const {
+  const Frame frame("Tokenizer::save", where);
+  std::error_code ignored;
+  write_file(std::filesystem::is_directory(path, ignored) ? path + "/tokenizer.json" : path,
+             pipeline_->source);
+}
+
+std::vector<Dim> Tokenizer::encode(std::string_view text, const EncodeOptions& options,
+                                   Where where) const {
+  const Frame frame("Tokenizer::encode", where);
+  if (const auto fault = find_invalid_utf8(text)) {
+    refuse("the byte 0x{:02X} at offset {} is not UTF-8", static_cast<unsigned char>(text[*fault]),
+           *fault);
+  }
+  return pipeline_->encode(text, options);
+}
+
+std::string Tokenizer::decode(const std::vector<Dim>& ids, const DecodeOptions& options,
+                              Where where) const {
+  const Frame frame("Tokenizer::decode", where);
+  TextStream stream(*this, options);
+  std::string text;
+  for (const Dim id : ids) text += stream.push(id);
+  text += stream.finish();
+  return text;
+}
+
+Dim Tokenizer::size() const { return pipeline_->size(); }
+
+bool Tokenizer::contains(std::string_view token) const {
+  return pipeline_->find(token).has_value();
+}
+
+Dim Tokenizer::id(std::string_view token, Where where) const {
+  const Frame frame("Tokenizer::id", where);
+  if (const auto id = pipeline_->find(token)) return *id;
+  refuse("there is no token '{}'", token);
+}
+
+std::string Tokenizer::token(Dim id, Where where) const {
+  const Frame frame("Tokenizer::token", where);
+  return pipeline_->token(id);
+}
+
+TextStream::TextStream(const Tokenizer& tokenizer, const DecodeOptions& options)
+    : pipeline_(tokenizer.pipeline_), options_(options) {}
+
+std::string TextStream::push(Dim id, Where where) {
+  const Frame frame("TextStream::push", where);
+  if (options_.skip_special && pipeline_->special_ids.contains(id)) return "";
+  unfinished_ += pipeline_->bytes_of(id, is_at_start_);
+  is_at_start_ = false;
+  return take_text(unfinished_, pipeline_->decoder, false);
+}
+
+std::string TextStream::finish() {
+  is_at_start_ = true;
+  return take_text(unfinished_, pipeline_->decoder, true);
+}
+
+}  // namespace reel

@@ -1,0 +1,148 @@
+#include "text/unicode.hpp"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace reel::detail {
+namespace {
+
+void append_utf8(std::string& text, char32_t code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
+}
+
+/// Bytes that Latin-1 prints stand for themselves, and the 68 others take U+0100 onwards.
+struct ByteAlphabet {
+  constexpr ByteAlphabet() {
+    bytes.fill(-1);
+    char32_t spare = 0x100;
+    for (int byte = 0; byte < 256; ++byte) {
+      const bool prints = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+      codes[byte] = prints ? byte : spare++;
+      bytes[codes[byte]] = byte;
+    }
+  }
+
+  std::array<char32_t, 256> codes{};
+  std::array<int, 256 + 68> bytes{};
+};
+constexpr ByteAlphabet alphabet;
+
+int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
+
+/// utf8proc's own ordering takes quadratic time on a long run of marks.
+void order_marks(std::vector<utf8proc_int32_t>& codes) {
+  const auto is_mark = [](auto code) { return combining_class(code) != 0; };
+  for (auto end = codes.begin(); end != codes.end();) {
+    const auto start = std::find_if(end, codes.end(), is_mark);
+    end = std::find_if_not(start, codes.end(), is_mark);
+    if (end - start < 2) continue;
+    std::stable_sort(start, end,
+                     [](auto a, auto b) { return combining_class(a) < combining_class(b); });
+  }
+}
+
+}  // namespace
+
+// utf8proc tells neither how long a fault is, nor whether more bytes could mend it.
+Character first_character(std::string_view bytes) {
+  const auto lead = static_cast<unsigned char>(bytes[0]);
+  if (lead < 0x80) return {Character::Kind::whole, 1, lead};
+  if (lead < 0xC2 || lead > 0xF4) return {Character::Kind::invalid, 1};
+  const std::size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  // The second byte's range rules out overlong forms, surrogates and numbers beyond Unicode.
+  unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  char32_t code = lead & (0x7FU >> size);
+  for (std::size_t i = 1; i < size; ++i, low = 0x80, high = 0xBF) {
+    if (i == bytes.size()) return {Character::Kind::cut, i};
+    const auto byte = static_cast<unsigned char>(bytes[i]);
+    if (byte < low || byte > high) return {Character::Kind::invalid, i};
+    code = code << 6 | (byte & 0x3FU);
+  }
+  return {Character::Kind::whole, size, code};
+}
+
+Character last_character(std::string_view text) {
+  std::size_t start = text.size() - 1;
+  while ((text[start] & 0xC0) == 0x80) --start;
+  return first_character(text.substr(start));
+}
+
+std::optional<std::size_t> find_invalid_utf8(std::string_view bytes) {
+  for (std::size_t place = 0; place < bytes.size();) {
+    const Character next = first_character(bytes.substr(place));
+    if (next.kind != Character::Kind::whole) return place;
+    place += next.size;
+  }
+  return std::nullopt;
+}
+
+bool is_white_space(char32_t code) {
+  if ((code >= '\t' && code <= '\r') || code == 0x85) return true;
+  return utf8proc_category_string(code)[0] == 'Z';
+}
+
+bool is_word_character(char32_t code) {
+  const std::string_view category = utf8proc_category_string(code);
+  const bool is_joiner = code == 0x200C || code == 0x200D;
+  const bool is_enclosed_letter =
+      (code >= 0x24B6 && code <= 0x24E9) || (code >= 0x1F130 && code <= 0x1F149) ||
+      (code >= 0x1F150 && code <= 0x1F169) || (code >= 0x1F170 && code <= 0x1F189);
+  return category[0] == 'L' || category[0] == 'M' || category == "Nd" || category == "Nl" ||
+         category == "Pc" || is_joiner || is_enclosed_letter;
+}
+
+std::string to_nfc(std::string_view text) {
+  // Nothing below U+0300, whose first byte this is, ever changes.
+  const auto is_plain = [](unsigned char byte) { return byte < 0xCC; };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
+
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+  std::vector<utf8proc_int32_t> codes;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    text.remove_prefix(next.size);
+    // No canonical decomposition is longer.
+    std::array<utf8proc_int32_t, 4> parts{};
+    const auto count = utf8proc_decompose_char(next.code, parts.data(), 4, options, nullptr);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+  }
+  order_marks(codes);
+  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
+  std::string composed;
+  for (const auto code : codes) append_utf8(composed, code);
+  return composed;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t place = 0; (place = text.find(from)) != std::string_view::npos;) {
+    result.append(text, 0, place).append(to);
+    text.remove_prefix(place + from.size());
+  }
+  result += text;
+  return result;
+}
+
+std::string spell_bytes(std::string_view bytes) {
+  std::string token;
+  for (const unsigned char byte : bytes) append_utf8(token, alphabet.codes[byte]);
+  return token;
+}
+
+std::optional<std::string> bytes_spelt_by(std::string_view token) {
+  std::string bytes;
+  while (!token.empty()) {
+    const Character next = first_character(token);
+    if (next.code >= alphabet.bytes.size() || alphabet.bytes[next.code] < 0) return std::nullopt;
+    bytes += static_cast<char>(alphabet.bytes[next.code]);
+    token.remove_prefix(next.size);
+  }
+  return bytes;
+}
+
+}  // namespace reel::detail
