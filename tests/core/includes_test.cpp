@@ -34,10 +34,15 @@ const std::vector<Rule> rules{
     {{"src/io/"},
      {"core/", "io/", "reel/", "fmt/", "nlohmann/", "sys/", "fcntl.h", "iconv.h", "unistd.h"},
      {"reel/nn/"}},
+    {{"src/text/"},
+     {"core/", "io/", "text/", "reel/", "fmt/", "pcre2.h", "utf8proc.h"},
+     {"reel/nn/"}},
     {{"modules/"},
-     {"layers/", "models/", "generate/", "reel/", "fmt/", "nlohmann/"},
+     {"layers/", "models/", "generate/", "io/json.hpp", "reel/", "fmt/", "nlohmann/"},
      {"reel/extend.hpp"}},
-    {{"examples/", "benchmarks/"}, {""}, {"core/", "cpu/", "autograd/", "ops/", "optim/", "io/"}},
+    {{"examples/", "benchmarks/"},
+     {""},
+     {"core/", "cpu/", "autograd/", "ops/", "optim/", "io/", "text/"}},
 };
 
 bool starts_with_any(const std::string& text, const Prefixes& prefixes) {
