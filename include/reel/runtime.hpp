@@ -26,6 +26,11 @@ MemoryStats memory_stats();
 /// Returns the cached blocks to the system, and restarts the peak from what is live.
 void release_cached_memory();
 
+/// The most that `live_bytes` may reach, or 0, the default, for no limit. An op that would pass it
+/// throws an Error with the size that it asked for. Cached memory gives way to live memory.
+Dim memory_limit();
+void set_memory_limit(Dim bytes, Where where = {});
+
 struct CpuInfo {
   /// The instruction set of the vector kernels, such as "AVX2".
   std::string vector_target{};

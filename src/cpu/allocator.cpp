@@ -11,6 +11,7 @@
 #include "core/require.hpp"
 #include "core/system_error.hpp"
 #include "core/view.hpp"
+#include "cpu/faults.hpp"
 #include "cpu/pool.hpp"
 #include "reel/runtime.hpp"
 
@@ -37,6 +38,8 @@ constexpr Dim least_pooled = 4096;
 
 std::atomic<Dim> live{0};
 std::atomic<Dim> peak{0};
+std::atomic<Dim> limit{0};
+std::atomic<Dim> until_failure{0};
 
 struct SharedPool {
   std::mutex mutex;
@@ -49,8 +52,20 @@ SharedPool& shared() {
   return *instance;
 }
 
+bool is_to_fail() {
+  Dim left = until_failure.load(std::memory_order_relaxed);
+  while (left > 0 && !until_failure.compare_exchange_weak(left, left - 1)) {
+  }
+  return left == 1;
+}
+
+[[noreturn, gnu::cold]] void run_out(Dim bytes) {
+  fail_in_system(fmt::format("out of memory: the system refused {} more bytes, with {} in use",
+                             bytes, live.load()));
+}
+
 std::byte* obtain(Dim bytes) {
-  if (bytes > largest_block) return nullptr;
+  if (bytes > largest_block || is_to_fail()) return nullptr;
   if (bytes < least_pooled) {
     return static_cast<std::byte*>(std::malloc(static_cast<std::size_t>(std::max<Dim>(bytes, 1))));
   }
@@ -58,17 +73,39 @@ std::byte* obtain(Dim bytes) {
   return shared().pool.take(round_up(bytes, cache_line));
 }
 
+void require_within_limit(Dim bytes, Dim in_use) {
+  const Dim most = limit.load(std::memory_order_relaxed);
+  if (most == 0 || bytes <= most - in_use) return;
+  fail_in_system(
+      fmt::format("out of memory: {} more bytes, with {} in use, would pass the limit of {}", bytes,
+                  in_use, most));
+}
+
+Dim most_cached() {
+  const Dim usual = std::max(least_cache_limit, peak.load(std::memory_order_relaxed));
+  const Dim most = limit.load(std::memory_order_relaxed);
+  return most == 0 ? usual : std::clamp<Dim>(most - live.load(std::memory_order_relaxed), 1, usual);
+}
+
 }  // namespace
 
+Dim fail_allocation(Dim n) { return until_failure.exchange(n); }
+
 std::byte* allocate(Dim bytes) {
+  require_within_limit(bytes, live.load(std::memory_order_relaxed));
   std::byte* data = obtain(bytes);
-  if (data == nullptr) {
-    fail_in_system(fmt::format("out of memory: the system refused {} more bytes, with {} in use",
-                               bytes, live.load(std::memory_order_relaxed)));
+  if (data == nullptr) run_out(bytes);
+  const Dim before = live.fetch_add(bytes, std::memory_order_relaxed);
+  try {
+    // Another thread may have taken the room meanwhile.
+    require_within_limit(bytes, before);
+  } catch (...) {
+    release(data, bytes);
+    throw;
   }
-  const Dim now = live.fetch_add(bytes, std::memory_order_relaxed) + bytes;
   Dim seen = peak.load(std::memory_order_relaxed);
-  while (seen < now && !peak.compare_exchange_weak(seen, now, std::memory_order_relaxed)) {
+  while (seen < before + bytes &&
+         !peak.compare_exchange_weak(seen, before + bytes, std::memory_order_relaxed)) {
   }
   return data;
 }
@@ -79,7 +116,7 @@ void release(std::byte* data, Dim bytes) noexcept {
   const std::lock_guard lock(shared().mutex);
   try {
     shared().pool.give(data, round_up(bytes, cache_line));
-    shared().pool.trim(std::max(least_cache_limit, peak.load(std::memory_order_relaxed)));
+    shared().pool.trim(most_cached());
   } catch (const std::bad_alloc&) {
     // With no memory left even to note the gap, losing the block is better than aborting.
   }
@@ -95,7 +132,7 @@ std::byte* workspace_bytes(Workspace which, Dim bytes) {
   if (block.bytes < bytes) {
     void* data =
         std::aligned_alloc(cache_line, static_cast<std::size_t>(round_up(bytes, cache_line)));
-    require(data != nullptr, "out of memory: the system refused {} more bytes", bytes);
+    if (data == nullptr) run_out(bytes);
     block.data.reset(data);
     block.bytes = bytes;
   }
@@ -109,6 +146,16 @@ using namespace detail::host;
 MemoryStats memory_stats() {
   const std::lock_guard lock(shared().mutex);
   return {live, peak, shared().pool.cached()};
+}
+
+Dim memory_limit() { return limit; }
+
+void set_memory_limit(Dim bytes, Where where) {
+  const Frame frame("set_memory_limit", where);
+  detail::require(bytes >= 0, "the limit must be a number of bytes, or 0 for none, not {}", bytes);
+  limit = bytes;
+  const std::lock_guard lock(shared().mutex);
+  shared().pool.trim(most_cached());
 }
 
 void release_cached_memory() {

@@ -6,7 +6,7 @@
 
 namespace reel::detail::host {
 
-/// Not zeroed. Throws if the system has no more.
+/// Not zeroed. Throws if the system has no more, or at the memory limit.
 std::byte* allocate(Dim bytes);
 void release(std::byte* data, Dim bytes) noexcept;
 

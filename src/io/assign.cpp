@@ -135,10 +135,17 @@ void assign(const NamedTensors& destinations, const NamedTensors& sources,
     const Tensor& x = transfer.destination->tensor;
     const Tensor values = agreed_values(transfer);
     written.insert(impl(x).storage.get());
-    // A source that an earlier write would overwrite, as in a swap, is read first.
-    writes.emplace_back(x, written.contains(impl(values).storage.get()) ? clone(values) : values);
+    // A source that an earlier write would overwrite, as in a swap, is read first. Wrapped buffers
+    // may overlap in any way.
+    const Storage* source = impl(values).storage.get();
+    const bool at_risk = written.contains(source) || !source->owned || !impl(x).storage->owned;
+    writes.emplace_back(x, at_risk ? clone(values) : values);
   }
-  for (const auto& [x, values] : writes) assign(x, values);
+  // Nothing is allocated from here on, so a lack of memory cannot stop it halfway.
+  for (const auto& [x, values] : writes) {
+    backend(x).copy(view(values), view(x));
+    mark_written(x);
+  }
 }
 
 }  // namespace reel

@@ -51,7 +51,8 @@ void require_same_run(const std::string& folder, const Metadata& there, const Me
     differences += fmt::format("{}{} is {} there and {} here", differences.empty() ? "" : "; ", key,
                                value(there, key), value(here, key));
   }
-  require(differences.empty(), "'{}' holds a different run: {}", folder, differences);
+  require(differences.empty(), "'{}' holds a different run: {}; use another folder", folder,
+          differences);
 }
 
 }  // namespace
@@ -69,6 +70,7 @@ void CheckpointFolder::save(const TrainingState& state, const RunPosition& posit
   require_ours(position.step);
   const NamedTensors tensors = tensors_of(state);
   make_folder(path_);
+  remove_stale_temporaries(path_);
   // Left under their names, they would count among those kept and push out whole ones.
   for (const Dim step : damaged_) {
     std::error_code gone_already;

@@ -1,11 +1,10 @@
 #include "io/files.hpp"
 
-#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -35,12 +34,30 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-/// Makes a rename outlast a power cut. Some file systems cannot, and the file is whole either way.
-void sync_folder_of(const fs::path& file) {
-  const int folder = open((file.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
+/// Makes a rename outlast a power cut. That some file systems cannot is no failure.
+bool sync_folder_of(const fs::path& file) {
+  const Stream folder(std::fopen((file.parent_path() / ".").c_str(), "re"));
+  return folder == nullptr || fsync(fileno(folder.get())) == 0 ||
+         (errno != EIO && errno != ENOSPC && errno != EDQUOT);
+}
+
+constexpr std::string_view temporary_start = ".reel-";
+constexpr std::string_view temporary_end = ".tmp";
+
+bool still_names(const fs::path& name, const Stream& stream) {
+  struct stat named {};
+  struct stat opened {};
+  return stat(name.c_str(), &named) == 0 && fstat(fileno(stream.get()), &opened) == 0 &&
+         named.st_ino == opened.st_ino;
+}
+
+/// A writer keeps its temporary file locked, and the system drops the lock when the writer dies.
+void remove_if_stale(const fs::path& name) {
+  const Stream stream(std::fopen(name.c_str(), "r+e"));
+  if (stream != nullptr && flock(fileno(stream.get()), LOCK_EX | LOCK_NB) == 0 &&
+      still_names(name, stream)) {
+    unlink(name.c_str());
+  }
 }
 
 }  // namespace
@@ -98,16 +115,23 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (exists) fchmod(fileno(stream_.get()), older.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
 }
 
-// Beside the target, since a rename cannot cross file systems.
+// Beside the target, since a rename cannot cross file systems. The name follows from the target's,
+// so that the next save finds what a killed one left.
 void OutputFile::open_temporary() {
-  static std::atomic<unsigned> count{0};
-  fs::path name;
-  do {
-    name = target_.parent_path() / fmt::format(".reel-{}-{}.tmp", getpid(), count++);
+  const std::size_t hash = std::hash<std::string>()(target_.filename().string());
+  for (int attempt = 0;; ++attempt) {
+    fs::path name = target_.parent_path() /
+                    fmt::format("{}{:x}-{}{}", temporary_start, hash, attempt, temporary_end);
+    remove_if_stale(name);
     stream_.reset(std::fopen(name.c_str(), "wbxe"));
-  } while (stream_ == nullptr && errno == EEXIST);
-  check(stream_ != nullptr);
-  temporary_ = std::move(name);
+    check(stream_ != nullptr || errno == EEXIST);
+    if (stream_ == nullptr) continue;
+    // Until it is locked, another writer may take it for stale.
+    const bool taken = flock(fileno(stream_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (taken || !still_names(name, stream_)) continue;
+    temporary_ = std::move(name);
+    return;
+  }
 }
 
 OutputFile::~OutputFile() {
@@ -126,20 +150,17 @@ void OutputFile::commit() {
   check(std::fflush(stream_.get()) == 0);
   if (temporary_.empty()) return;
   check(fsync(fileno(stream_.get())) == 0);
-  check(std::fclose(stream_.release()) == 0);
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
-  sync_folder_of(target_);
+  check(sync_folder_of(target_));
 }
 
 void make_folder(const fs::path& path) {
   std::error_code missing;
   if (path.empty() || fs::is_directory(path, missing)) return;
   if (path.has_relative_path()) make_folder(path.parent_path());
-  if (mkdir(path.c_str(), S_IRWXU | S_IRWXG | S_IRWXO) != 0 && errno != EEXIST) {
-    refuse_with_errno("make the folder", path.string());
-  }
-  sync_folder_of(path);
+  const bool made = mkdir(path.c_str(), S_IRWXU | S_IRWXG | S_IRWXO) == 0 || errno == EEXIST;
+  if (!made || !sync_folder_of(path)) refuse_with_errno("make the folder", path.string());
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
@@ -152,6 +173,14 @@ std::vector<std::string> names_in(const std::string& folder) {
     fail_in_system(fmt::format("cannot read the folder '{}': {}", folder, error.message()));
   }
   return names;
+}
+
+void remove_stale_temporaries(const std::string& folder) {
+  for (const std::string& name : names_in(folder)) {
+    if (name.starts_with(temporary_start) && name.ends_with(temporary_end)) {
+      remove_if_stale(fs::path(folder) / name);
+    }
+  }
 }
 
 }  // namespace detail

@@ -68,4 +68,7 @@ void make_folder(const std::filesystem::path& path);
 /// What a folder holds, in no order. Nothing, if it does not exist.
 std::vector<std::string> names_in(const std::string& folder);
 
+/// Removes the temporary files of OutputFiles whose processes have died.
+void remove_stale_temporaries(const std::string& folder);
+
 }  // namespace reel::detail

@@ -25,20 +25,20 @@ std::vector<std::string> checked_buffers(const auto& options) {
   return {"mean", "mean_square"};
 }
 
+bool may_fuse(const Tensor& parameter) {
+  return fused(parameter) != nullptr && parameter.is_contiguous();
+}
+
 /// Fills in the views of `call`, whose numbers are set.
 bool run_fused(const auto& update, AdamCall call) {
   const Tensor& parameter = update.parameter;
-  FusedKernels* kernels = fused(parameter);
-  if (kernels == nullptr || !parameter.is_contiguous()) return false;
-  const Tensor gradient = packed(update.gradient);
-  const Tensor scale =
-      update.scale.defined() ? to_device(update.scale, parameter.device()) : Tensor();
+  if (!may_fuse(parameter)) return false;
   call.parameter = view(parameter);
-  call.gradient = view(gradient);
-  call.scale = view(scale);
+  call.gradient = view(update.gradient);
+  call.scale = view(update.scale);
   call.mean = view(update.buffers[0]);
   call.mean_square = view(update.buffers[1]);
-  if (!kernels->adam(call)) return false;
+  if (!fused(parameter)->adam(call)) return false;
   mark_written(parameter);
   for (const Tensor& buffer : update.buffers) mark_written(buffer);
   return true;
@@ -82,6 +82,8 @@ Adam::Adam(const std::vector<Group<AdamOptions>>& groups, Where where) {
   }
 }
 
+bool Adam::cannot_fail(const Tensor& parameter) const { return may_fuse(parameter); }
+
 void Adam::apply(const Update& update) const {
   adam_step(update, options_[update.group], Decay::coupled);
 }
@@ -96,6 +98,8 @@ AdamW::AdamW(const std::vector<Group<AdamWOptions>>& groups, Where where) {
     options_.push_back(options);
   }
 }
+
+bool AdamW::cannot_fail(const Tensor& parameter) const { return may_fuse(parameter); }
 
 void AdamW::apply(const Update& update) const {
   adam_step(update, options_[update.group], Decay::decoupled);

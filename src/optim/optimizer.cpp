@@ -1,6 +1,8 @@
 #include "reel/optim/optimizer.hpp"
 
 #include <cmath>
+#include <deque>
+#include <limits>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -105,18 +107,50 @@ void Optimizer::step(const Gradients& gradients, double rate_factor, Where where
   require_finite(gradients, moving);
   for (Slot* slot : moving) {
     allocate(*slot);
-    require(slot->steps.item<Dim>() >= 0, "the step count of '{}' is negative", slot->name);
+    const Dim count = slot->steps.item<Dim>();
+    require(count >= 0, "the step count of '{}' is negative", slot->name);
+    require(count < std::numeric_limits<Dim>::max(), "the step count of '{}' is too large",
+            slot->name);
   }
 
-  std::vector<Update> updates;
-  updates.reserve(moving.size());
+  // All that may fail comes before any write that could not be undone.
+  std::vector<Update> risky;
+  std::vector<Update> safe;
+  std::deque<Tensor> held;
+  std::vector<Dim> counts;
   for (const Slot* slot : moving) {
-    updates.push_back(
-        {slot->group, slot->parameter, GradientStore::unscaled(gradients, slot->parameter),
-         GradientStore::scale(gradients), slot->buffers, slot->steps.item<Dim>() + 1, rate_factor});
+    const Tensor& x = slot->parameter;
+    const Tensor& gradient = GradientStore::unscaled(gradients, x);
+    const Tensor& scale = GradientStore::scale(gradients);
+    const Dim count = counts.emplace_back(slot->steps.item<Dim>() + 1);
+    if (cannot_fail(x)) {
+      safe.push_back({slot->group, x, held.emplace_back(contiguous(gradient)),
+                      held.emplace_back(scale.defined() ? to_device(scale, x.device()) : scale),
+                      slot->buffers, count, rate_factor});
+    } else {
+      risky.push_back({slot->group, x, gradient, scale, slot->buffers, count, rate_factor});
+    }
   }
-  apply_all(updates);
-  for (const Slot* slot : moving) assign(slot->steps, slot->steps.item<Dim>() + 1);
+  apply_or_undo(risky);
+  apply_all(safe);
+  for (std::size_t i = 0; i < moving.size(); ++i) {
+    backend(moving[i]->steps).fill(counts[i], view(moving[i]->steps));
+    mark_written(moving[i]->steps);
+  }
+}
+
+void Optimizer::apply_or_undo(const std::vector<Update>& updates) const {
+  std::vector<std::pair<Tensor, Tensor>> copies;
+  for (const Update& update : updates) {
+    copies.emplace_back(update.parameter, clone(update.parameter));
+    for (const Tensor& buffer : update.buffers) copies.emplace_back(buffer, clone(buffer));
+  }
+  try {
+    apply_all(updates);
+  } catch (...) {
+    for (const auto& [x, copy] : copies) backend(x).copy(view(copy), view(x));
+    throw;
+  }
 }
 
 void Optimizer::apply_all(const std::vector<Update>& updates) const {

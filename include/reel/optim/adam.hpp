@@ -24,6 +24,7 @@ class Adam final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   std::vector<AdamOptions> options_;
 };
 
@@ -45,6 +46,7 @@ class AdamW final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   std::vector<AdamWOptions> options_;
 };
 

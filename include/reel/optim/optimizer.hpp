@@ -26,6 +26,7 @@ class Optimizer {
   /// Updates each parameter that has a gradient, at its group's learning rate times
   /// `rate_factor`, which is what a schedule returns. The others and their state do not move.
   /// Throws, changing nothing, if a gradient is not finite or none is for these parameters.
+  /// Nor does anything change if memory runs out, or the rule throws, part of the way through.
   void step(const Gradients& gradients, double rate_factor = 1, Where where = {});
 
   /// Handles to the step count and buffers of each parameter that is not frozen, named
@@ -70,6 +71,10 @@ class Optimizer {
   virtual void apply(const Update& update) const = 0;
   /// Calls `apply` for each, unless the rule gains from taking several at once.
   virtual void apply_all(const std::vector<Update>& updates) const;
+  /// Whether `apply` allocates nothing and cannot throw, given a contiguous gradient and a scale on
+  /// the parameter's device. Otherwise `step` first copies what it would have to put back.
+  virtual bool cannot_fail(const Tensor& /*parameter*/) const { return false; }
+  void apply_or_undo(const std::vector<Update>& updates) const;
   void allocate(Slot& slot) const;
 
   std::vector<Slot> slots_;
