@@ -7,6 +7,10 @@ namespace reel::detail {
 
 using PhiloxBlock = std::array<std::uint32_t, 4>;
 
+constexpr int philox_rounds = 10;
+constexpr std::array<std::uint32_t, 2> philox_factors{0xD2511F53, 0xCD9E8D57};
+constexpr std::array<std::uint32_t, 2> philox_key_steps{0x9E3779B9, 0xBB67AE85};
+
 /// Philox4x32-10 (Salmon et al., 2011). A key's stream is the blocks of domain 0, in order;
 /// the other domains derive new keys.
 constexpr PhiloxBlock philox(std::uint64_t key, std::uint64_t index, std::uint64_t domain = 0) {
@@ -16,13 +20,13 @@ constexpr PhiloxBlock philox(std::uint64_t key, std::uint64_t index, std::uint64
   std::uint32_t key0 = low(key);
   std::uint32_t key1 = high(key);
 #pragma GCC unroll 10
-  for (int round = 0; round < 10; ++round) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * block[0];
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * block[2];
+  for (int round = 0; round < philox_rounds; ++round) {
+    const std::uint64_t first = std::uint64_t{philox_factors[0]} * block[0];
+    const std::uint64_t second = std::uint64_t{philox_factors[1]} * block[2];
     block = {high(second) ^ block[1] ^ key0, low(second), high(first) ^ block[3] ^ key1,
              low(first)};
-    key0 += 0x9E3779B9;
-    key1 += 0xBB67AE85;
+    key0 += philox_key_steps[0];
+    key1 += philox_key_steps[1];
   }
   return block;
 }

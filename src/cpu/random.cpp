@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
 
@@ -20,18 +21,55 @@ namespace {
 
 constexpr Dim draws_per_task = 2048;
 
-void random_words(Key key, Dim first, Dim count, std::uint32_t* out) {
-  // A fixed number of Philox blocks side by side, which the compiler turns into vectors.
-  constexpr Dim blocks = 16;
-  for (Dim skipped = first % 4; count > 0; skipped = 0) {
-    std::array<std::uint32_t, 4 * blocks> words;
-    const auto base = static_cast<std::uint64_t>(first / 4);
-    for (std::uint64_t i = 0; i < blocks; ++i) {
-      const PhiloxBlock block = philox(key.bits(), base + i);
-      for (std::size_t k = 0; k < 4; ++k) words[4 * i + k] = block[k];
+/// The Philox blocks that are computed together: enough to hide the multiplications' latency.
+constexpr Dim blocks_at_once = 16;
+
+/// The words of the blocks from `first` on, as `philox` gives them.
+void philox_blocks(std::uint64_t key, std::uint64_t first, std::uint32_t* out) {
+#if HWY_TARGET == HWY_SCALAR
+  for (std::uint64_t i = 0; i < blocks_at_once; ++i) {
+    std::copy_n(philox(key, first + i).begin(), 4, out + 4 * i);
+  }
+#else
+  // Each word is the low half of a 64-bit lane. The high half holds whatever was left there.
+  using Wide = Vec<std::uint64_t>;
+  const Tag<std::uint64_t> wide;
+  const Tag<std::uint32_t> narrow;
+  const auto times = [&](Wide word, std::uint32_t factor) {
+    return hn::MulEven(hn::BitCast(narrow, word), hn::Set(narrow, factor));
+  };
+  const auto joined = [&](Wide low, Wide high) {
+    return hn::Or(hn::And(low, hn::Set(wide, 0xFFFFFFFF)), hn::ShiftLeft<32>(high));
+  };
+  std::array<std::uint64_t, 2 * blocks_at_once> pairs;
+#pragma GCC unroll 8
+  for (Dim i = 0; i < blocks_at_once; i += lanes<std::uint64_t>) {
+    const Wide index = hn::Iota(wide, 0) + hn::Set(wide, first + i);
+    std::array<Wide, 4> block{index, hn::ShiftRight<32>(index), hn::Zero(wide), hn::Zero(wide)};
+#pragma GCC unroll 10
+    for (std::uint64_t round = 0; round < philox_rounds; ++round) {
+      const Wide left = times(block[0], philox_factors[0]);
+      const Wide right = times(block[2], philox_factors[1]);
+      const Wide key0 = hn::Set(wide, key + round * philox_key_steps[0]);
+      const Wide key1 = hn::Set(wide, (key >> 32) + round * philox_key_steps[1]);
+      block = {hn::ShiftRight<32>(right) ^ block[1] ^ key0, right,
+               hn::ShiftRight<32>(left) ^ block[3] ^ key1, left};
     }
-    const Dim taken = std::min(count, 4 * blocks - skipped);
-    out = std::copy_n(words.data() + skipped, taken, out);
+    hn::StoreInterleaved2(joined(block[0], block[1]), joined(block[2], block[3]), wide,
+                          pairs.data() + 2 * i);
+  }
+  std::memcpy(out, pairs.data(), sizeof pairs);
+#endif
+}
+
+HWY_FLATTEN void random_words(Key key, Dim first, Dim count, std::uint32_t* out) {
+  constexpr Dim at_once = 4 * blocks_at_once;
+  for (Dim skipped = first % 4; count > 0; skipped = 0) {
+    std::array<std::uint32_t, at_once> words;
+    const Dim taken = std::min(count, at_once - skipped);
+    philox_blocks(key.bits(), first / 4, taken == at_once ? out : words.data());
+    if (taken < at_once) std::copy_n(words.data() + skipped, taken, out);
+    out += taken;
     first += taken;
     count -= taken;
   }

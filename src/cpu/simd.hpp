@@ -132,48 +132,65 @@ HWY_INLINE V each_lane(V v, F f) {
   return load(values.data());
 }
 
-/// to[j][i] = from[i][j], for a square of one vector's width.
+/// Transposes a square of one vector's width: row(i) gives its rows, and take(j, v) gets its
+/// columns.
 template <class T>
-HWY_INLINE void transpose_square(const T* from, [[maybe_unused]] Dim from_stride, T* to,
-                                 [[maybe_unused]] Dim to_stride) {
+HWY_INLINE void transpose_square(auto row, auto take) {
   constexpr int size = lanes<T>;
-  if constexpr (size == 1) {
-    *to = *from;
-  } else {
+  std::array<Vec<T>, size> rows;
+#pragma GCC unroll 16
+  for (int i = 0; i < size; ++i) rows[i] = row(i);
 #if HWY_TARGET != HWY_SCALAR
     // Each round moves the lowest bit of a lane's index to the top of its vector's, and the
     // lowest bit of the vector's to the top of the lane's.
-    std::array<Vec<T>, size> rows;
-#pragma GCC unroll 16
-    for (int i = 0; i < size; ++i) rows[i] = load(from + i * from_stride);
 #pragma GCC unroll 4
-    for (int round = 1; round < size; round *= 2) {
-      const std::array<Vec<T>, size> old = rows;
+  for (int round = 1; round < size; round *= 2) {
+    const std::array<Vec<T>, size> old = rows;
 #pragma GCC unroll 8
-      for (int i = 0; i < size / 2; ++i) {
-        rows[i] = hn::ConcatEven(Tag<T>{}, old[2 * i + 1], old[2 * i]);
-        rows[i + size / 2] = hn::ConcatOdd(Tag<T>{}, old[2 * i + 1], old[2 * i]);
-      }
+    for (int i = 0; i < size / 2; ++i) {
+      rows[i] = hn::ConcatEven(Tag<T>{}, old[2 * i + 1], old[2 * i]);
+      rows[i + size / 2] = hn::ConcatOdd(Tag<T>{}, old[2 * i + 1], old[2 * i]);
     }
-#pragma GCC unroll 16
-    for (int i = 0; i < size; ++i) store(rows[i], to + i * to_stride);
-#endif
   }
+#endif
+#pragma GCC unroll 16
+  for (int i = 0; i < size; ++i) take(i, rows[i]);
+}
+
+/// `transpose`, for less than a whole square.
+template <class T>
+HWY_NOINLINE HWY_FLATTEN void transpose_edge(const T* from, Dim from_stride, Dim rows, Dim columns,
+                                             T* to, Dim to_stride) {
+  if (rows * columns <= 3 * lanes<T>) {
+    for (Dim i = 0; i < rows; ++i) {
+      for (Dim j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
+    }
+    return;
+  }
+  transpose_square<T>(
+      [=](Dim i) {
+        return Ragged<T>{0, columns}.load(from + std::min(i, rows - 1) * from_stride);
+      },
+      [=](Dim j, Vec<T> v) {
+        if (j < columns) Ragged<T>{0, rows}.store(v, to + j * to_stride);
+      });
 }
 
 /// to[j][i] = from[i][j], for `from` [rows, columns].
 template <class T>
-void transpose(const T* from, Dim from_stride, Dim rows, Dim columns, T* to, Dim to_stride) {
-  const Dim whole_rows = rows / lanes<T> * lanes<T>;
-  const Dim whole_columns = columns / lanes<T> * lanes<T>;
-  for (Dim i = 0; i < whole_rows; i += lanes<T>) {
-    for (Dim j = 0; j < whole_columns; j += lanes<T>) {
-      transpose_square(from + i * from_stride + j, from_stride, to + j * to_stride + i, to_stride);
-    }
-  }
-  for (Dim i = whole_columns == columns ? whole_rows : 0; i < rows; ++i) {
-    for (Dim j = i < whole_rows ? whole_columns : 0; j < columns; ++j) {
-      to[j * to_stride + i] = from[i * from_stride + j];
+HWY_FLATTEN void transpose(const T* from, Dim from_stride, Dim rows, Dim columns, T* to,
+                           Dim to_stride) {
+  for (Dim i = 0; i < rows; i += lanes<T>) {
+    for (Dim j = 0; j < columns; j += lanes<T>) {
+      const T* source = from + i * from_stride + j;
+      T* target = to + j * to_stride + i;
+      if (i + lanes < T >> rows || j + lanes < T >> columns) {
+        transpose_edge(source, from_stride, std::min(lanes<T>, rows - i),
+                       std::min(lanes<T>, columns - j), target, to_stride);
+      } else {
+        transpose_square<T>([=](Dim k) { return load(source + k * from_stride); },
+                            [=](Dim k, Vec<T> v) { store(v, target + k * to_stride); });
+      }
     }
   }
 }
