@@ -22,6 +22,12 @@ struct CrossEntropyOptions {
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
                      const CrossEntropyOptions& options = {}, Where where = {});
 
+/// cross_entropy(linear(x, weight), targets, options), for x [..., dim] and weight [classes, dim].
+/// For a mean or a sum without class weights, it holds the logits of only a few hundred rows at
+/// a time, and computes none for an ignored target.
+Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& targets,
+                            const CrossEntropyOptions& options = {}, Where where = {});
+
 struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
