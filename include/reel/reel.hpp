@@ -2,6 +2,7 @@
 
 // The whole API but for extend.hpp, which is for writing ops.
 #include "reel/autograd.hpp"
+#include "reel/average.hpp"
 #include "reel/checkpoint_folder.hpp"
 #include "reel/device.hpp"
 #include "reel/dtype.hpp"
@@ -59,5 +60,6 @@
 #include "reel/runtime.hpp"
 #include "reel/shape.hpp"
 #include "reel/tensor.hpp"
+#include "reel/text/batches.hpp"
 #include "reel/text/bleu.hpp"
 #include "reel/text/tokenizer.hpp"

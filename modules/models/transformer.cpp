@@ -56,7 +56,20 @@ double root_of_dim(const TransformerOptions& o) {
   return std::sqrt(static_cast<double>(o.stack.dim));
 }
 
+TransformerOptions paper_options(Dim vocab, Dim dim, Dim heads, double dropout) {
+  return {.vocab = vocab,
+          .stack = {.dim = dim,
+                    .depth = 6,
+                    .heads = heads,
+                    .attention_bias = true,
+                    .branch_dropout = dropout},
+          .embedding_dropout = dropout};
+}
+
 }  // namespace
+
+TransformerOptions transformer_base(Dim vocab) { return paper_options(vocab, 512, 8, 0.1); }
+TransformerOptions transformer_big(Dim vocab) { return paper_options(vocab, 1024, 16, 0.3); }
 
 Transformer::Transformer(const Scope& scope, const TransformerOptions& options, Where where)
     : Module(scope, "Transformer"),
@@ -78,9 +91,15 @@ Transformer::Transformer(const Scope& scope, const TransformerOptions& options, 
 Tensor Transformer::operator()(const Tensor& source, const Tensor& target, const Pass& pass,
                                const TransformerMasks& masks, Where where) const {
   const Frame frame = enter(where);
-  const Tensor memory = encode(source, pass, {.mask = masks.source});
-  return decode(target, pass,
-                {.mask = masks.target, .context = memory, .context_mask = masks.source});
+  return linear(hidden(source, target, pass, masks), tokens_.weight());
+}
+
+Tensor Transformer::loss(const Tensor& source, const Tensor& target, const Tensor& labels,
+                         const Pass& pass, const TransformerMasks& masks,
+                         const CrossEntropyOptions& options, Where where) const {
+  const Frame frame = enter(where);
+  return linear_cross_entropy(hidden(source, target, pass, masks), tokens_.weight(), labels,
+                              options);
 }
 
 Tensor Transformer::encode(const Tensor& source, const Pass& pass, const StackInputs& inputs,
@@ -93,9 +112,20 @@ Tensor Transformer::encode(const Tensor& source, const Pass& pass, const StackIn
 Tensor Transformer::decode(const Tensor& target, const Pass& pass, const StackInputs& inputs,
                            Where where) const {
   const Frame frame = enter(where);
+  return linear(hidden(target, pass, inputs), tokens_.weight());
+}
+
+Tensor Transformer::hidden(const Tensor& source, const Tensor& target, const Pass& pass,
+                           const TransformerMasks& masks) const {
+  const Tensor memory = encode(source, pass, {.mask = masks.source});
+  return hidden(target, pass,
+                {.mask = masks.target, .context = memory, .context_mask = masks.source});
+}
+
+Tensor Transformer::hidden(const Tensor& target, const Pass& pass,
+                           const StackInputs& inputs) const {
   check_ids("target", target);
-  const Tensor hidden = decoder_(embed(target, target_positions_, pass, inputs), pass, inputs);
-  return linear(hidden, tokens_.weight());
+  return decoder_(embed(target, target_positions_, pass, inputs), pass, inputs);
 }
 
 Tensor Transformer::embed(const Tensor& ids, const std::optional<Embedding>& learned,

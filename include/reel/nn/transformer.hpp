@@ -5,6 +5,7 @@
 #include "reel/nn/dropout.hpp"
 #include "reel/nn/embedding.hpp"
 #include "reel/nn/stack.hpp"
+#include "reel/ops/losses.hpp"
 
 namespace reel::nn {
 
@@ -18,6 +19,10 @@ struct TransformerOptions {
   Dim decoder_depth = 0;
   double embedding_dropout = 0;
 };
+
+/// The paper's two models. Its recipe adds a label smoothing of 0.1 to the loss.
+TransformerOptions transformer_base(Dim vocab);
+TransformerOptions transformer_big(Dim vocab);
 
 /// bool [batch, length] each, true for real tokens.
 struct TransformerMasks {
@@ -35,6 +40,12 @@ class Transformer final : public Module {
   Tensor operator()(const Tensor& source, const Tensor& target, const Pass& pass,
                     const TransformerMasks& masks = {}, Where where = {}) const;
 
+  /// The cross-entropy of the call's logits against i64 labels [batch, n], in less time and
+  /// memory: see linear_cross_entropy.
+  Tensor loss(const Tensor& source, const Tensor& target, const Tensor& labels, const Pass& pass,
+              const TransformerMasks& masks = {}, const CrossEntropyOptions& options = {},
+              Where where = {}) const;
+
   /// The call's two halves. Give `decode` the result of `encode` as its context.
   Tensor encode(const Tensor& source, const Pass& pass, const StackInputs& inputs = {},
                 Where where = {}) const;
@@ -44,6 +55,10 @@ class Transformer final : public Module {
   const TransformerOptions& options() const { return options_; }
 
  private:
+  /// The decoder's output [batch, n, dim].
+  Tensor hidden(const Tensor& source, const Tensor& target, const Pass& pass,
+                const TransformerMasks& masks) const;
+  Tensor hidden(const Tensor& target, const Pass& pass, const StackInputs& inputs) const;
   Tensor embed(const Tensor& ids, const std::optional<Embedding>& learned, const Pass& pass,
                const StackInputs& inputs) const;
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "reel/named_tensors.hpp"
+
+namespace reel {
+
+/// The plain mean of several versions of a model, such as its last checkpoints. It holds one sum
+/// in f64, however many are added.
+class Average {
+ public:
+  /// Throws, adding nothing, unless the names, shapes and dtypes are those of the first version.
+  void add(const NamedTensors& version, Where where = {});
+
+  /// In the versions' dtypes. A tensor that is not floating is the last version's.
+  /// Throws if none was added.
+  NamedTensors mean(Where where = {}) const;
+
+ private:
+  NamedTensors sums_;
+  std::map<std::string, DType> dtypes_;
+  Dim count_ = 0;
+};
+
+}  // namespace reel
