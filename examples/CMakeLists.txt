@@ -12,7 +12,7 @@ target_link_libraries(example_common
 target_compile_options(example_common PRIVATE -O0)
 
 # Each example is a folder of sources, and has a script in tests/ that runs it.
-foreach(example language_model autoencoder classifier custom_op)
+foreach(example language_model autoencoder classifier custom_op translate)
   file(GLOB example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
   add_executable(${example} ${example_sources})
   target_link_libraries(${example} PRIVATE example_common)

@@ -68,6 +68,12 @@ void Progress::add(double loss) {
   std::fflush(stdout);
 }
 
+void Progress::note(const std::string& line) const {
+  fmt::print("{}{}\n", on_terminal_ ? "\r\x1b[K" : "", line);
+  if (on_terminal_ && shown_steps_ > 0) draw_bar();
+  std::fflush(stdout);
+}
+
 std::string Progress::status() const {
   const double steps_per_second = static_cast<double>(shown_steps_) / shown_seconds_;
   const double seconds_left = static_cast<double>(steps_ - shown_steps_) / steps_per_second;

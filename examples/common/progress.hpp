@@ -29,6 +29,9 @@ class Progress {
   /// Call after each step.
   void add(double loss);
 
+  /// Prints a line of the program's own, clear of the bar.
+  void note(const std::string& line) const;
+
   const History& history() const { return history_; }
 
  private:

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "corpus.hpp"
+
+namespace example {
+
+struct TrainFlags {
+  std::string source{};
+  std::string target{};
+  std::string validation_source{};
+  std::string validation_target{};
+  std::string preset{};
+  std::string out = "runs/translate";
+  Dim epochs = 0;
+  /// What replaces the preset's values. A negative one replaces nothing.
+  Recipe changes{};
+  RunFlags run{};
+  CheckpointFlags checkpoints{.every = 100};
+};
+
+struct RunCommandFlags {
+  std::string model{};
+  Dim beam = 0;
+  double alpha = -1;
+  std::string attention{};
+  Dim attention_line = 1;
+};
+
+/// The flags of `train`, bound to `flags`.
+std::vector<Flag> train_flags(TrainFlags& flags);
+/// The preset, with the changes that the flags ask for.
+Recipe choose_recipe(const TrainFlags& flags);
+Corpora choose_corpora(const TrainFlags& flags);
+
+struct Quality {
+  double bleu = 0;
+  /// The share of translations that equal their target.
+  double accuracy = 0;
+};
+
+/// Translates the first `most` sentences of a corpus, and prints their scores and a sample.
+Quality show_quality(const Translator& translator, Corpus corpus, Dim most);
+
+void train_command(const TrainFlags& flags);
+void run_command(const RunCommandFlags& flags);
+void score_command(const std::string& reference);
+
+}  // namespace example

@@ -1,0 +1,33 @@
+#include "epochs.hpp"
+
+#include <filesystem>
+
+namespace example {
+
+Epochs::Epochs(const std::string& out, Dim kept) : folder_(out + "/epochs"), kept_(kept) {}
+
+void Epochs::add(double validation_loss, const reel::NamedTensors& weights) {
+  std::filesystem::create_directories(folder_);
+  reel::save(weights, path(count() + 1));
+  losses = reel::concat({losses, reel::from_values<double>({validation_loss})}, 0);
+  // A resumed run gets at least this far again, so it will not miss the older ones.
+  std::filesystem::remove(path(count() - kept_));
+}
+
+Dim Epochs::without_gain() const {
+  return count() == 0 ? 0 : count() - 1 - argmax(-losses).item<Dim>();
+}
+
+reel::NamedTensors Epochs::average(Dim epochs) const {
+  reel::Average average;
+  for (Dim epoch = count() - epochs + 1; epoch <= count(); ++epoch) {
+    average.add(reel::load(path(epoch)));
+  }
+  return average.mean();
+}
+
+std::string Epochs::path(Dim epoch) const {
+  return fmt::format("{}/{}.safetensors", folder_, epoch);
+}
+
+}  // namespace example
