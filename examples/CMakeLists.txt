@@ -29,5 +29,10 @@ foreach(example language_model autoencoder classifier custom_op translate)
   endif()
 endforeach()
 
+if(REEL_BUILD_TESTS)
+  add_test(NAME kills
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:classifier> --steps 40)
+endif()
+
 target_compile_definitions(language_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(autoencoder PRIVATE ZLIB::ZLIB)

@@ -13,17 +13,17 @@
 namespace example {
 namespace {
 
-/// A file's bytes, unzipped if need be.
-std::vector<unsigned char> read_bytes(const std::string& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) refuse("cannot open {}", path);
+/// The next `most` bytes, or all that are left. Memory is taken only as they arrive, so a size from
+/// a header costs nothing until the file bears it out.
+std::vector<unsigned char> read_bytes(gzFile file, Dim most) {
   std::vector<unsigned char> bytes;
   std::array<unsigned char, 65536> block{};
-  for (int size = 0; (size = gzread(file.get(), block.data(), block.size())) > 0;) {
-    bytes.insert(bytes.end(), block.begin(), block.begin() + size);
+  for (int size = 1; size > 0 && std::ssize(bytes) < most;) {
+    size = gzread(file, block.data(), std::min(most - std::ssize(bytes), std::ssize(block)));
+    bytes.insert(bytes.end(), block.begin(), block.begin() + std::max(size, 0));
   }
   int status = Z_OK;
-  const char* problem = gzerror(file.get(), &status);
+  const char* problem = gzerror(file, &status);
   if (status != Z_OK) refuse("cannot read {}", problem);
   return bytes;
 }
@@ -33,28 +33,29 @@ Tensor read_idx(const std::string& plain_path) {
   using std::filesystem::exists;
   const std::string path = exists(plain_path) ? plain_path : plain_path + ".gz";
   if (!exists(path)) refuse("there is no {}, with or without .gz", plain_path);
-  const std::vector<unsigned char> bytes = read_bytes(path);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) refuse("cannot open {}", path);
 
   constexpr Dim header_size = 16;
+  const std::vector<unsigned char> start = read_bytes(file.get(), header_size);
   std::array<Dim, 4> header{};
-  for (Dim i = 0; i < std::min(header_size, std::ssize(bytes)); ++i) {
-    header[i / 4] = header[i / 4] * 256 + bytes[i];
-  }
+  for (Dim i = 0; i < std::ssize(start); ++i) header[i / 4] = header[i / 4] * 256 + start[i];
   const auto [mark, count, height, width] = header;
-  if (mark != 0x803 || std::ssize(bytes) < header_size) {
+  if (mark != 0x803 || std::ssize(start) < header_size) {
     refuse("{} is not an IDX file of images", path);
   }
   if (count == 0) refuse("{} has no images", path);
   if (height != side || width != side) {
     refuse("{0} has images of {1} x {2} pixels, not {3} x {3}", path, height, width, side);
   }
-  if (std::ssize(bytes) - header_size != count * side * side) {
-    refuse("{} should hold {} images, but has {} bytes of pixels", path, count,
-           std::ssize(bytes) - header_size);
+  const std::vector<unsigned char> bytes = read_bytes(file.get(), count * side * side);
+  if (std::ssize(bytes) < count * side * side) {
+    refuse("{} should hold {} images, but has {} bytes of pixels", path, count, bytes.size());
   }
+  if (!read_bytes(file.get(), 1).empty()) refuse("{} goes on after its {} images", path, count);
 
   Tensor images = reel::empty({count, 1, side, side});
-  std::transform(bytes.begin() + header_size, bytes.end(), reel::write_host<float>(images).begin(),
+  std::transform(bytes.begin(), bytes.end(), reel::write_host<float>(images).begin(),
                  [](unsigned char level) { return static_cast<float>(level) / 255; });
   return images;
 }

@@ -1,5 +1,6 @@
 // Squeezes images through a code of 32 numbers, and compares what comes back with what 32
 // principal components can do.
+#include "common/checkpoints.hpp"
 #include "common/loss_files.hpp"
 #include "common/png.hpp"
 #include "model.hpp"
@@ -13,12 +14,15 @@ constexpr const char* weights_file = "model.safetensors";
 
 struct Flags {
   RunFlags run{.steps = 300};
+  CheckpointFlags checkpoints{};
   std::string data{};
   std::string out = "runs/autoencoder";
 };
 
-History train(const nn::Sequential& model, const Tensor& images, Dim steps, Key seed) {
+History train(const nn::Sequential& model, const Tensor& images, const Flags& flags) {
   constexpr Dim batch = 16;
+  const Dim steps = flags.run.steps;
+  const Key seed(flags.run.seed);
   const reel::NamedTensors parameters = model.parameters();
   const reel::NamedTensors matrices =
       parameters.filter([](const reel::NamedTensor& entry) { return entry.tensor.rank() == 2; });
@@ -27,8 +31,11 @@ History train(const nn::Sequential& model, const Tensor& images, Dim steps, Key 
   optim::Adam adam(parameters.without(matrices), {.learning_rate = 0.01, .beta2 = 0.99});
   const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 20};
 
-  Progress progress(steps, batch, "images");
-  for (Dim step = 0; step < steps; ++step) {
+  const reel::Metadata identity = run_identity(flags.run, {{"the images", fingerprint(images)}});
+  Checkpoints checkpoints(flags.checkpoints,
+                          {flags.out, identity, {model.state(), {&muon, &adam}}});
+  Progress progress(steps, batch, "images", checkpoints.history());
+  for (Dim step = checkpoints.step(); step < steps; ++step) {
     const Key key = seed.fold(step);
     const Tensor x = index_select(images, 0, randint(key.fold("batch"), batch, 0, images.size(0)));
     const Tensor loss = mse_loss(model(x, nn::Pass::training(key)), x);
@@ -37,7 +44,9 @@ History train(const nn::Sequential& model, const Tensor& images, Dim steps, Key 
     muon.step(gradients, linear_schedule(step, schedule));
     adam.step(gradients, linear_schedule(step, schedule));
     progress.add(loss.item<double>());
+    checkpoints.after_step(progress.history());
   }
+  checkpoints.finish(progress.history());
   return progress.history();
 }
 
@@ -61,7 +70,7 @@ void run(const Flags& flags) {
   fmt::print("Images: {}, {} to train on and {} to test\n{}\n",
              flags.data.empty() ? "generated shapes" : flags.data, images.training.size(0),
              images.test.size(0), model.summary());
-  const History history = train(model, images.training, flags.run.steps, seed);
+  const History history = train(model, images.training, flags);
   reel::save(model.state(), flags.out + "/" + weights_file);
 
   const Tensor decoded = reconstruct(model, images.test);
@@ -92,7 +101,9 @@ int main(int argc, char** argv) {
   const std::vector<example::Flag> own{
       {"--data", &flags.data, "A folder with Fashion-MNIST's files; by default, generated shapes"},
       {"--out", &flags.out, "The folder for the picture, the model and its losses"}};
-  return example::run_program(argc, argv,
-                              {"autoencoder", "Trains a convolutional autoencoder with attention",
-                               with_run_flags(flags.run, own), [&] { example::run(flags); }});
+  return example::run_program(
+      argc, argv,
+      {"autoencoder", "Trains a convolutional autoencoder with attention",
+       with_run_flags(flags.run, with_checkpoint_flags(flags.checkpoints, own)),
+       [&] { example::run(flags); }});
 }

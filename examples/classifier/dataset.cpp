@@ -87,7 +87,9 @@ Dataset make_dataset(const std::vector<LabelledText>& examples, Dim max_words, K
   }
 
   const Numbering words = number_words(data.training.examples, max_words);
-  data.vocab = first_word_id + std::ssize(words);
+  data.words = {"<padding>", "<rare>"};
+  data.words.resize(first_word_id + words.size());
+  for (const auto& [word, id] : words) data.words[id] = word;
   encode(data.training, words, labels, max_words);
   encode(data.held_out, words, labels, max_words);
   return data;

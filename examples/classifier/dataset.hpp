@@ -23,7 +23,8 @@ struct Dataset {
   Split training{};
   Split held_out{};
   std::vector<std::string> label_names{};
-  Dim vocab = 0;
+  /// By id. The first two stand for padding and for a rare word.
+  std::vector<std::string> words{};
 };
 
 /// Holds out a random fifth, and keeps the first `max_words` words of each text. Words that the

@@ -1,17 +1,25 @@
 // Trains an Encoder to label texts of different lengths, and scores it on texts it has not seen.
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
+#include "common/checkpoints.hpp"
+#include "common/loss_files.hpp"
 #include "dataset.hpp"
 
 namespace example {
 namespace {
 
 constexpr Dim batch = 32;
+constexpr const char* weights_file = "model.safetensors";
 
 struct Flags {
   RunFlags run{.steps = 400};
+  CheckpointFlags checkpoints{};
   std::string data{};
   Dim max_words = 128;
+  std::string out = "runs/classifier";
 };
 
 /// head(the mean of the encoded words), from padded ids [batch, n] to logits [batch, labels].
@@ -42,12 +50,17 @@ struct Classifier : nn::Module {
   }
 };
 
-History train(const Classifier& model, const Split& data, Dim steps, Key seed) {
+History train(const Classifier& model, const Split& data, const Flags& flags) {
+  const Dim steps = flags.run.steps;
+  const Key seed(flags.run.seed);
   optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3});
   const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 10};
 
-  Progress progress(steps, batch, "texts");
-  for (Dim step = 0; step < steps; ++step) {
+  const reel::Metadata identity = run_identity(
+      flags.run, {{"the texts", fingerprint(data.ids)}, {"the labels", fingerprint(data.labels)}});
+  Checkpoints checkpoints(flags.checkpoints, {flags.out, identity, {model.state(), {&optimizer}}});
+  Progress progress(steps, batch, "texts", checkpoints.history());
+  for (Dim step = checkpoints.step(); step < steps; ++step) {
     const Key key = seed.fold(step);
     const Tensor rows = randint(key.fold("batch"), batch, 0, data.size());
     const Tensor logits = model(data.ids_at(rows), nn::Pass::training(key));
@@ -57,7 +70,9 @@ History train(const Classifier& model, const Split& data, Dim steps, Key seed) {
     clip_norm(gradients, 1.0);
     optimizer.step(gradients, cosine_schedule(step, schedule));
     progress.add(loss.item<double>());
+    checkpoints.after_step(progress.history());
   }
+  checkpoints.finish(progress.history());
   return progress.history();
 }
 
@@ -75,6 +90,12 @@ double accuracy(const Tensor& predicted, const Split& data) {
   return mean(cast(predicted == data.labels, reel::DType::f64)).item<double>();
 }
 
+Tensor commonest_label(const Split& data, Dim labels) {
+  std::vector<Dim> counts(static_cast<std::size_t>(labels));
+  for (const Dim label : data.labels.to_vector<Dim>()) ++counts[label];
+  return argmax(reel::from_values(counts));
+}
+
 void show_some(const Tensor& predicted, const Dataset& data) {
   const std::vector<Dim> guesses = slice(predicted, 0, 0, 5).to_vector<Dim>();
   for (std::size_t i = 0; i < guesses.size(); ++i) {
@@ -89,16 +110,21 @@ void run(const Flags& flags) {
   const Dataset data = make_dataset(
       flags.data.empty() ? generate_sentences(seed.fold("task"), 5000) : read_labelled(flags.data),
       flags.max_words, seed.fold("split"));
+  prepare_output(flags.out, {weights_file, loss_table_file, loss_curve_file});
   const Dim labels = std::ssize(data.label_names);
   fmt::print("Texts: {}, {} to train on and {} held out, with {} labels\n",
              flags.data.empty() ? "generated (who does it, cat or dog?)" : flags.data,
              data.training.size(), data.held_out.size(), labels);
 
-  const Classifier model(nn::Scope::root({.seed = flags.run.seed}), data.vocab, labels);
-  const History history = train(model, data.training, flags.run.steps, seed);
+  const Classifier model(nn::Scope::root({.seed = flags.run.seed}), std::ssize(data.words), labels);
+  const History history = train(model, data.training, flags);
+  reel::save(model.state(), flags.out + "/" + weights_file,
+             {.metadata = {{"words", fmt::format("{}", fmt::join(data.words, "\n"))},
+                           {"labels", fmt::format("{}", fmt::join(data.label_names, "\n"))}}});
+  write_losses(flags.out, history.losses, {"guessing", std::log(static_cast<double>(labels))});
 
   const Tensor predicted = predict(model, data.held_out);
-  const Tensor commonest = argmax(sum(one_hot(data.training.labels, labels), 0));
+  const Tensor commonest = commonest_label(data.training, labels);
   const double score = accuracy(predicted, data.held_out);
   const double baseline = accuracy(commonest, data.held_out);
   show_some(predicted, data);
@@ -119,8 +145,11 @@ int main(int argc, char** argv) {
   example::Flags flags;
   const std::vector<example::Flag> own{
       {"--data", &flags.data, "A file of label<TAB>text lines; by default, a generated task"},
-      {"--max-words", &flags.max_words, "Longer texts are cut to this many words", 1}};
-  return example::run_program(argc, argv,
-                              {"classifier", "Trains a Transformer encoder to label texts",
-                               with_run_flags(flags.run, own), [&] { example::run(flags); }});
+      {"--max-words", &flags.max_words, "Longer texts are cut to this many words", 1},
+      {"--out", &flags.out, "The folder for the model and its losses"}};
+  return example::run_program(
+      argc, argv,
+      {"classifier", "Trains a Transformer encoder to label texts",
+       with_run_flags(flags.run, with_checkpoint_flags(flags.checkpoints, own)),
+       [&] { example::run(flags); }});
 }

@@ -68,6 +68,12 @@ reel::Metadata with_precision(reel::Metadata identity) {
 
 }  // namespace
 
+reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own) {
+  own["--seed"] = std::to_string(flags.seed);
+  own["--steps"] = std::to_string(flags.steps);
+  return own;
+}
+
 bool stop_requested() { return caught_signal != 0; }
 
 Checkpoints::Checkpoints(const CheckpointFlags& flags, Run run)
@@ -96,6 +102,7 @@ Checkpoints::Checkpoints(const CheckpointFlags& flags, Run run)
     // This marks the folder as this run's, and shows at once if the disk has no room.
     save(history_, false);
   }
+  caught_signal = 0;
   handle_signals(note_signal);
 }
 

@@ -26,6 +26,9 @@ struct Run {
   bool writes = true;
 };
 
+/// --seed and --steps, with a program's `own` settings.
+reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own = {});
+
 /// Whether Ctrl-C, SIGTERM or SIGPIPE has come while a Checkpoints lived.
 bool stop_requested();
 

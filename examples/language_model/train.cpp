@@ -16,13 +16,6 @@ Tensor loss_at(const nn::LanguageModel& model, const Tensor& text, const Tensor&
   return cross_entropy(logits, index_select(text, 0, places + 1));
 }
 
-reel::Metadata identity_of(const TrainFlags& flags, const Recipe& recipe, const Tensor& text) {
-  return {{"--preset", flags.preset},
-          {"--seed", std::to_string(flags.run.seed)},
-          {"--steps", std::to_string(recipe.steps)},
-          {"the text", fingerprint(text)}};
-}
-
 History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& recipe,
               const TrainFlags& flags) {
   const reel::NamedTensors parameters = model.parameters();
@@ -31,7 +24,10 @@ History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& 
   const Dim context = recipe.settings.context;
   const Key seed(flags.run.seed);
 
-  Run run{flags.out, identity_of(flags, recipe, text), {model.state()}};
+  Run run{flags.out,
+          run_identity({.steps = recipe.steps, .seed = flags.run.seed},
+                       {{"--preset", flags.preset}, {"the text", fingerprint(text)}}),
+          {model.state()}};
   for (const auto& optimizer : optimizers) run.state.optimizers.push_back(optimizer.get());
   Checkpoints checkpoints(flags.checkpoints, run);
   Progress progress(recipe.steps, recipe.batch * context, "tokens", checkpoints.history());

@@ -7,6 +7,7 @@ expect(${test_error} LESS 0.03 AND ${pca_error} GREATER 0.001 AND ${pca_error} L
 expect_falling_losses(shapes 60 0.05 0.03)
 file(READ ${WORK}/shapes/reconstructions.png png LIMIT 24 HEX)
 expect(${png} MATCHES "^89504e47.*000003c0000000b4$")
+expect_other_run("--steps is '60' there and '2' here" --steps 2 --out shapes)
 
 # Writes both files of a data set. CMake cannot write a zero byte, so printf does the header.
 function(write_images folder octal_count pixels)
@@ -33,10 +34,12 @@ read_results(pca_error)
 expect(${pca_error} GREATER 1.499e-6 AND ${pca_error} LESS 1.502e-6)
 
 write_images(cut 42 "${gap}")
+write_images(long 1 "${gap}0")
 write_images(none 0 "")
 file(WRITE ${WORK}/text/train-images-idx3-ubyte "${gap}")
 expect_refusal("there is no missing/train-images-idx3-ubyte" --data missing)
 expect_refusal("should hold 34 images, but has 784 bytes" --data cut)
+expect_refusal("goes on after its 1 images" --data long)
 expect_refusal("has no images" --data none)
 expect_refusal("is not an IDX file" --data text)
 expect_refusal("cannot make the folder" --out shapes/losses.csv)

@@ -26,6 +26,12 @@ function(expect_refusal pattern)
   endif()
 endfunction()
 
+# The program must find that its output folder holds a run that differs as `pattern` says.
+function(expect_other_run pattern)
+  execute(${ARGN})
+  expect(status EQUAL 1 AND errors MATCHES "holds a different run: ${pattern}")
+endfunction()
+
 # Takes a condition, as `if` does.
 function(expect)
   if(NOT (${ARGN}))

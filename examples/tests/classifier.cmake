@@ -21,7 +21,7 @@ foreach(i RANGE 1 20)
 endforeach()
 foreach(form clean exported)
   file(WRITE ${WORK}/${form}.tsv "${${form}}")
-  run(--data ${form}.tsv --steps 20 --json)
+  run(--data ${form}.tsv --steps 20 --out ${form} --json)
   read_results(accuracy)
   expect(${accuracy} EQUAL 1 AND output MATCHES "48 to train on and 12 held out, with 3 labels")
   string(REGEX MATCH "20/20  loss [0-9.]+" ${form}_loss "${output}")
@@ -30,8 +30,9 @@ expect(clean_loss STREQUAL exported_loss AND output MATCHES "'Label', as a heade
 
 # A label that is probably a slip is pointed out.
 file(WRITE ${WORK}/slip.tsv "${clean}Good\tfine\n")
-run(--data slip.tsv --steps 1)
+run(--data slip.tsv --steps 1 --out slip)
 expect(output MATCHES "Only line 61 has the label 'Good'")
+expect_other_run("the labels is .*the texts is " --data clean.tsv --steps 1 --out slip --resume)
 
 function(expect_file_refused pattern contents)
   file(WRITE ${WORK}/bad.tsv "${contents}")

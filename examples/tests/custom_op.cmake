@@ -9,3 +9,9 @@ expect(${first_order_error} LESS 1e-6 AND ${second_order_error} LESS 1e-6)
 
 # The penalty holds the slope near 1, where the fit alone wants it steep.
 expect(${free_slope} GREATER 2 AND ${penalised_slope} GREATER 0.9 AND ${penalised_slope} LESS 1.3)
+
+# Run again, it takes the slopes from its checkpoints.
+set(first_slope ${penalised_slope})
+run(--json)
+read_results(penalised_slope)
+expect(output MATCHES "has finished already" AND ${penalised_slope} EQUAL ${first_slope})

@@ -35,6 +35,13 @@ foreach(folder plain windows reseeded)
 endforeach()
 expect(${plain} STREQUAL ${windows} AND NOT ${plain} STREQUAL ${reseeded})
 
+# A finished run is neither trained again nor replaced by another.
+run(train --text text.txt --preset nanogpt --steps 2 --out plain)
+expect(output MATCHES "has finished already" AND NOT output MATCHES "tokens/s")
+expect_other_run("--preset is 'nanogpt' there" train --text text.txt --steps 2 --out plain)
+file(SHA256 ${WORK}/plain/model.safetensors afterwards)
+expect(${afterwards} STREQUAL ${plain})
+
 # A sample follows from its seed.
 run(sample --model plain --prompt "café" --length 30 --seed 1)
 set(first "${output}")
