@@ -7,10 +7,12 @@ target_link_libraries(benchmark_harness
 # Only calls into the library are timed, and optimising CLI11 would slow the build.
 target_compile_options(benchmark_harness PRIVATE -O0)
 
-foreach(benchmark train_step conv_transpose small_op scaling fma_limit)
+foreach(benchmark train_step translation_step conv_transpose small_op scaling fma_limit)
   add_executable(${benchmark} ${benchmark}.cpp)
   target_link_libraries(${benchmark} PRIVATE benchmark_harness)
 endforeach()
+target_compile_definitions(translation_step PRIVATE
+  REEL_BATCHES="${CMAKE_CURRENT_BINARY_DIR}/translation_batches.safetensors")
 target_link_libraries(fma_limit PRIVATE hwy::hwy)
 target_include_directories(fma_limit PRIVATE .)
 target_compile_definitions(fma_limit PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)

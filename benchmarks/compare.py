@@ -48,6 +48,8 @@ BENCHMARKS = {
     **{f"{name}_bf16": training(name, mixed=True) for name in WORKLOADS},
     **{f"{name}_avx2": replace(training(name), settings=AVX2) for name in WORKLOADS},
     "small_dropout": training("small", "--attention-dropout", "0.1"),
+    # Dropout and the initial weights differ between the sides.
+    "translation": Benchmark("translation_step", "torch_translation.py", tolerance=0.15),
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }

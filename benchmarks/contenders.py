@@ -16,6 +16,7 @@ CONDA_BUILDS = {
     "openblas": ["pytorch=*=cpu_generic*", "libblas=*=*openblas"],
     "mkl": ["pytorch=*=cpu_mkl*"],
 }
+PEER_PACKAGES = ["numpy", "setuptools", "safetensors", "transformers", "peft"]
 # Settings that would slow or speed up one side, were the caller's shell to have them.
 CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM", "REEL_VECTOR_TARGET")
 # Keeps glibc from handing freed tensors back to the system, which costs PyTorch page faults.
@@ -127,7 +128,7 @@ def create_peers() -> None:
         prefix = BUILD / "peers" / name
         if not (prefix / "bin/python").exists():
             create = ["micromamba", "create", "--yes", "--prefix", str(prefix), "-c", "conda-forge"]
-            subprocess.run([*create, *packages, "numpy", "setuptools"], check=True)
+            subprocess.run([*create, *packages, *PEER_PACKAGES], check=True)
 
 
 def find_peers(given: list[Path]) -> list[Path]:

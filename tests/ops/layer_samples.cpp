@@ -51,6 +51,14 @@ Samples cross_entropies() {
       SAMPLE(cross_entropy(x[0], x[1], {Reduction::none}), {batch, 2, 3}, ids(3, {batch, 2})),
       SAMPLE(cross_entropy(x[0], x[1], smoothed), {batch, 2, 3}, ids(3, {batch, 2})),
       SAMPLE(cross_entropy(x[0], x[1], {Reduction::sum}), {131, 1031}, ids(1031, {131})).threaded(),
+      SAMPLE(linear_cross_entropy(x[0], x[1], x[2], smoothed), {batch, 2, 4}, {3, 4},
+             ids(3, {batch, 2})),
+      SAMPLE(linear_cross_entropy(x[0], x[1], x[2], {Reduction::none}), {2, 4}, {3, 4},
+             ids(3, {2})),
+      // These have rows enough for several blocks.
+      SAMPLE(linear_cross_entropy(x[0], x[1], x[2], smoothed), {701, 2}, {3, 2}, ids(3, {701})),
+      SAMPLE(linear_cross_entropy(x[0], x[1], x[2]), {401, 17}, {531, 17}, ids(531, {401}))
+          .threaded(),
   };
 }
 
