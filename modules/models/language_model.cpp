@@ -55,7 +55,7 @@ LanguageModel::LanguageModel(const Scope& scope, const LanguageModelOptions& opt
 Tensor LanguageModel::operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
                                  Where where) const {
   const Frame frame = enter(where);
-  return head_(hidden(ids, pass, inputs), pass);
+  return keeping_cache_on_failure(inputs, [&] { return head_(hidden(ids, pass, inputs), pass); });
 }
 
 Tensor LanguageModel::hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs,

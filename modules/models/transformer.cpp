@@ -112,7 +112,8 @@ Tensor Transformer::encode(const Tensor& source, const Pass& pass, const StackIn
 Tensor Transformer::decode(const Tensor& target, const Pass& pass, const StackInputs& inputs,
                            Where where) const {
   const Frame frame = enter(where);
-  return linear(hidden(target, pass, inputs), tokens_.weight());
+  return keeping_cache_on_failure(
+      inputs, [&] { return linear(hidden(target, pass, inputs), tokens_.weight()); });
 }
 
 Tensor Transformer::hidden(const Tensor& source, const Tensor& target, const Pass& pass,

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -85,16 +84,6 @@ std::string InputFile::read(Dim offset, Dim count) const {
   const std::size_t received = std::fread(bytes.data(), 1, bytes.size(), stream_.get());
   check(std::ferror(stream_.get()) == 0);
   require(received == bytes.size(), "'{}' shrank while it was being read", path_);
-  return bytes;
-}
-
-std::string InputFile::read_to_end() const {
-  std::string bytes;
-  std::array<char, 1 << 14> block{};
-  while (const std::size_t received = std::fread(block.data(), 1, block.size(), stream_.get())) {
-    bytes.append(block.data(), received);
-  }
-  check(std::ferror(stream_.get()) == 0);
   return bytes;
 }
 

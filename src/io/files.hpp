@@ -29,8 +29,6 @@ class InputFile {
   /// The caller has checked `count` against the size.
   std::string read(Dim offset, Dim count) const;
 
-  std::string read_to_end() const;
-
  private:
   void check(bool succeeded) const;
 
