@@ -22,12 +22,17 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
 target_link_libraries(core_tests PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(reliability_tests PRIVATE nlohmann_json::nlohmann_json)
 # reliability/file_calls.cpp stands between the library and these.
 target_link_options(reliability_tests PRIVATE
   LINKER:--wrap=fopen,--wrap=fwrite,--wrap=fflush,--wrap=fsync,--wrap=rename)
 if(REEL_BUILD_EXAMPLES)
   target_link_libraries(examples_tests PRIVATE example_common)
 endif()
+
+add_test(NAME library_calls COMMAND ${CMAKE_NM} --undefined-only $<TARGET_FILE:reel>)
+set_tests_properties(library_calls PROPERTIES PASS_REGULAR_EXPRESSION " U fsync"
+  FAIL_REGULAR_EXPRESSION " U (signal|sigaction|sigprocmask|pthread_sigmask|exit|_exit|abort)\n")
 
 file(GLOB reference_sources CONFIGURE_DEPENDS reference_cases/*.cpp)
 add_executable(reference_cases ${reference_sources})

@@ -21,6 +21,8 @@ struct Scratch {
 
   /// Gives the file these bytes, and returns its path.
   const std::string& holding(std::string_view bytes) const {
+    // Cutting a file short would make some file systems wait for the disk.
+    std::filesystem::remove(path);
     std::ofstream(path, std::ios::binary) << bytes;
     return path;
   }

@@ -25,9 +25,7 @@ Dim fail_each_allocation(const std::function<void()>& action,
     CAPTURE(n, message);
     REQUIRE(message.find(got_through ? "no error" : "out of memory") != std::string::npos);
     if (got_through) return n - 1;
-    // It may have freed something, such as a cache's spare room.
-    REQUIRE(live().first <= before.first);
-    REQUIRE(live().second <= before.second);
+    REQUIRE(live() == before);
     REQUIRE(is_intact());
   }
 }
@@ -129,6 +127,10 @@ TEST_CASE("an assign that converts, or fills the caller's buffers, is never left
 
 TEST_CASE("a cache goes on as if a call in which any allocation failed had not been made") {
   const Trainee trainee;
+  const nn::Transformer translator(
+      nn::Scope::root(), {.vocab = Trainee::vocab, .stack = {.dim = 4, .depth = 1, .heads = 2}});
+  const Tensor context = normal(Key(0), {2, 3, 4});
+  const bool translates = GENERATE(false, true);
   const NoGrad no_grad;
   const Tensor swap = i64({1, 0});
   nn::Cache straight;
@@ -137,7 +139,9 @@ TEST_CASE("a cache goes on as if a call in which any allocation failed had not b
   for (Dim length = 0; length < 5; ++length) {
     const Tensor ids = randint(Key(length), {2, 1}, 0, Trainee::vocab);
     const auto next = [&](nn::Cache& cache) {
-      return trainee.model(ids, nn::Pass::inference(), {.cache = &cache});
+      const nn::Pass pass = nn::Pass::inference();
+      return translates ? translator.decode(ids, pass, {.context = context, .cache = &cache})
+                        : trainee.model(ids, pass, {.cache = &cache});
     };
     const Tensor expected = next(straight);
     Tensor logits;

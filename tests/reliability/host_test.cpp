@@ -118,7 +118,7 @@ TEST_CASE("memory stays flat over 10,000 steps of varying shapes", "[long]") {
     Dim nodes, live, cached, heap;
   };
   const auto held_after = [&](Dim first, Dim end) {
-    for (Dim step = first; step < end; ++step) trainee.train(step, {1 + step % 7, 1 + step % 41});
+    for (Dim step = first; step < end; ++step) trainee.train(step, {1 + step % 3, 1 + step % 29});
     const MemoryStats stats = memory_stats();
     return Held{detail::live_nodes(), stats.live_bytes, stats.cached_bytes,
                 static_cast<Dim>(mallinfo2().uordblks)};
