@@ -41,9 +41,25 @@ Settings load_settings(const std::string& path) {
   }
 }
 
+/// No size is used to build a model until the file's own tensors bear it out.
+void check_sizes(const Settings& settings, const reel::NamedTensors& weights,
+                 const std::string& path) {
+  const auto has_size = [&](const char* name, Dim axis, Dim size) {
+    return weights.contains(name) && weights.at(name).rank() == 2 &&
+           weights.at(name).size(axis) == size;
+  };
+  const auto dim = static_cast<double>(settings.dim);
+  if (!has_size("tokens.weight", 1, settings.dim) || settings.depth > weights.size() ||
+      static_cast<double>(settings.depth) * dim * dim > static_cast<double>(weights.numel()) ||
+      settings.context < 1 ||
+      !(settings.rotary || has_size("positions.weight", 0, settings.context))) {
+    refuse("the settings in {} do not fit its tensors", path);
+  }
+}
+
 Vocabulary load_vocabulary(const std::string& path) {
   try {
-    const auto listed = json::parse(joined(reel::read_lines(path))).get<std::vector<std::string>>();
+    const auto listed = json::parse(reel::read_text(path)).get<std::vector<std::string>>();
     Vocabulary vocabulary(joined(listed));
     if (vocabulary.characters() == listed) return vocabulary;
   } catch (const json::exception&) {
@@ -72,8 +88,10 @@ CharModel load_model(const std::string& folder) {
     refuse("there is no {}: give --model the folder that `language_model train` wrote", weights);
   }
   const Settings settings = load_settings(weights);
+  const reel::NamedTensors tensors = reel::load(weights);
+  check_sizes(settings, tensors, weights);
   CharModel model(settings, load_vocabulary(folder + "/" + vocabulary_file));
-  assign(model.network.state(), reel::load(weights));
+  assign(model.network.state(), tensors);
   return model;
 }
 

@@ -17,6 +17,7 @@ using Json = nlohmann::json;
 
 constexpr Dim length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;
+constexpr Dim longest_list = 1000;
 constexpr const char* metadata_key = "__metadata__";
 
 constexpr std::array<std::pair<DType, std::string_view>, 5> dtype_names{{{DType::f32, "F32"},
@@ -69,11 +70,17 @@ class HeaderReader {
     std::string name;
     std::set<std::string> names;
     std::set<std::string> fields;
+    Dim listed = 0;
     const auto on_event = [&](int depth, Event event, Json& parsed) {
       const bool opens = event == Event::object_start || event == Event::array_start;
       expect(depth > 0 || event == Event::object_start || event == Event::object_end,
              "its header is not a JSON object");
       expect(depth <= 2 || !opens, "the entry '{}' is nested too deeply", name);
+      // Parsed, a list takes many times the bytes of its text.
+      listed = depth > 2 ? listed + 1 : 0;
+      expect(listed <= longest_list,
+             "'{}' has a list of over {} items, and reel has a limit of {} axes", name,
+             longest_list, Shape::max_rank);
       if (event == Event::key && depth <= 2) {
         const auto key = parsed.get<std::string>();
         expect((depth == 1 ? names : fields).insert(key).second, "'{}' is named twice", key);
