@@ -73,4 +73,13 @@ Tensor LanguageModel::logits(const Tensor& hidden, Where where) const {
   return head_(hidden);
 }
 
+Tensor LanguageModel::loss(const Tensor& ids, const Tensor& targets, const Pass& pass,
+                           const StackInputs& inputs, const CrossEntropyOptions& options,
+                           Where where) const {
+  const Frame frame = enter(where);
+  const Tensor x = hidden(ids, pass, inputs);
+  if (head_.has_adapter()) return cross_entropy(head_(x, pass), targets, options);
+  return linear_cross_entropy(x, head_.weight(), targets, options);
+}
+
 }  // namespace reel::nn

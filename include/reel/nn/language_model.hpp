@@ -6,6 +6,7 @@
 #include "reel/nn/embedding.hpp"
 #include "reel/nn/linear.hpp"
 #include "reel/nn/stack.hpp"
+#include "reel/ops/losses.hpp"
 
 namespace reel::nn {
 
@@ -33,6 +34,11 @@ class LanguageModel final : public Module {
   Tensor hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
                 Where where = {}) const;
   Tensor logits(const Tensor& hidden, Where where = {}) const;
+
+  /// The cross-entropy of the logits against i64 targets [batch, n], by `linear_cross_entropy`.
+  Tensor loss(const Tensor& ids, const Tensor& targets, const Pass& pass,
+              const StackInputs& inputs = {}, const CrossEntropyOptions& options = {},
+              Where where = {}) const;
 
   const LanguageModelOptions& options() const { return options_; }
 
