@@ -22,6 +22,7 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
 endforeach()
 target_link_libraries(core_tests PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(pretrained_tests PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(reliability_tests PRIVATE nlohmann_json::nlohmann_json)
 # reliability/file_calls.cpp stands between the library and these.
 target_link_options(reliability_tests PRIVATE

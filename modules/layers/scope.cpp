@@ -30,6 +30,8 @@ TensorOptions Scope::options() const { return tree_->computing_options(); }
 
 bool Scope::is_blank() const { return tree_->options.blank; }
 
+void Scope::end_blank() const { tree_->options.blank = false; }
+
 std::string Scope::free_path(std::string_view name) const {
   std::string full = join_path(path(), name);
   tree_->check_free(full);

@@ -38,6 +38,8 @@ class Scope {
   /// The dtype and device that the tree's modules compute in.
   TensorOptions options() const;
   bool is_blank() const;
+  /// Lets the parameters that the tree gains from now on have their initial values.
+  void end_blank() const;
 
   /// A tensor that is trained and saved. Throws if the name is taken.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,

@@ -1,0 +1,181 @@
+#include "reel/nn/lora.hpp"
+
+#include <cmath>
+
+#include "layers/adapter.hpp"
+#include "layers/checks.hpp"
+#include "layers/fan_in.hpp"
+#include "layers/tree.hpp"
+#include "reel/autograd.hpp"
+#include "reel/modes.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/products.hpp"
+#include "reel/random.hpp"
+
+namespace reel::nn {
+
+using namespace detail;
+
+namespace {
+
+/// The weights of the Linear layers below `scope`, each under its layer's name, in the order of
+/// their making.
+NamedTensors linear_layers(const Scope& scope, const auto& slots) {
+  NamedTensors layers;
+  for (NamedTensor entry : scope.parameters()) {
+    entry.aliases.insert(entry.aliases.begin(), entry.name);
+    for (const std::string& name : entry.aliases) {
+      const auto slot = slots.find(join_path(scope.path(), name));
+      if (slot == slots.end() || slot->second.expired()) continue;
+      layers.add({std::string(parent_path(name)), entry.tensor});
+    }
+  }
+  return layers;
+}
+
+void check_matrices(const LoraLayer& layer, const Shape& weight) {
+  const Shape& a = layer.a.shape();
+  const Shape& b = layer.b.shape();
+  require(a.size() == 2 && a[0] > 0 && a[1] == weight[1] && b == Shape{weight[0], a[0]},
+          "the adapter of '{}' needs a [rank, {}] and b [{}, rank], not {} and {}", layer.name,
+          weight[1], weight[0], a, b);
+  require(is_floating(layer.a.dtype()) && is_floating(layer.b.dtype()),
+          "the adapter of '{}' must be floating", layer.name);
+  require(std::isfinite(layer.scale), "the adapter of '{}' has the scale {}", layer.name,
+          layer.scale);
+}
+
+}  // namespace
+
+class Lora::Branch final : public Module, public Adapter {
+ public:
+  Branch(const Scope& scope, const std::shared_ptr<AdapterSlot>& slot, const LoraLayer& start,
+         double dropout)
+      : Module(scope, "Lora"),
+        slot(slot),
+        layer{start.name, parameter("a", start.a), parameter("b", start.b), start.scale},
+        dropout_(dropout) {}
+
+  Tensor add_to(Tensor y, const Tensor& x, const Pass* pass) const override {
+    const Frame frame = enter({});
+    const bool drops = dropout_ > 0 && pass != nullptr && pass->is_training();
+    const Tensor low = linear(drops ? reel::dropout(x, dropout_, pass->draw(scope())) : x, layer.a);
+    require(dropout_ == 0 || pass != nullptr || !low.requires_grad(),
+            "the adapter has dropout, so call its layer with the pass: layer(x, pass)");
+    return y + linear(low * layer.scale, layer.b);
+  }
+
+  const std::shared_ptr<AdapterSlot> slot;
+  const LoraLayer layer;
+
+ private:
+  /// Unlike Scope::parameter, in the dtype that the tree computes in, and never blank.
+  Tensor parameter(const char* name, const Tensor& values) const {
+    const std::string path = scope().free_path(name);
+    const TensorOptions options = scope().options();
+    Tensor x = variable(clone(to_device(cast(detach(values), options.dtype), options.device)));
+    scope().tree_->add_entry(path, x, true);
+    return x;
+  }
+
+  double dropout_;
+};
+
+Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(options.dropout) {
+  const Frame frame("Lora", where);
+  require_positive({{"rank", options.rank}});
+  require(!options.targets.empty(), "there are no targets");
+  const Scope& scope = model.scope();
+  const NamedTensors candidates = linear_layers(scope, scope.tree_->adapter_slots);
+  require(!candidates.empty(), "the model has no Linear layer");
+  NamedTensors chosen;
+  for (const std::string& pattern : options.targets) {
+    const NamedTensors matches = candidates.matching(pattern);
+    require(!matches.empty(),
+            "no Linear layer matches '{}'; a pattern must match a whole name, such as '{}'",
+            pattern, candidates.begin()->name);
+    chosen.add_all(matches.filter([&](const NamedTensor& x) { return !chosen.contains(x.name); }));
+  }
+
+  std::vector<LoraLayer> layers;
+  for (const NamedTensor& entry : candidates) {
+    if (!chosen.contains(entry.name)) continue;
+    const Dim in = entry.tensor.size(1);
+    const Key key = Key(scope.tree_->options.seed).fold(scope[entry.name].path()).fold("lora");
+    layers.push_back({entry.name, fan_in_uniform(in)(key, {options.rank, in}, scope.options()),
+                      zeros({entry.tensor.size(0), options.rank}, scope.options()),
+                      options.alpha / static_cast<double>(options.rank)});
+  }
+  attach(scope, layers);
+}
+
+Lora Lora::from_layers(Module& model, const std::vector<LoraLayer>& layers, double dropout,
+                       Where where) {
+  const Frame frame("Lora", where);
+  require(!layers.empty(), "there are no layers");
+  Lora lora(dropout);
+  lora.attach(model.scope(), layers);
+  return lora;
+}
+
+// The slots refer to the branches weakly, so a failure part of the way leaves none behind.
+void Lora::attach(const Scope& scope, const std::vector<LoraLayer>& layers) {
+  require_probability("dropout", dropout_);
+  const NamedTensors base = scope.parameters();
+  const auto& slots = scope.tree_->adapter_slots;
+  for (const LoraLayer& layer : layers) {
+    const Scope place = layer.name.empty() ? scope : scope[layer.name];
+    const auto found = slots.find(place["weight"].path());
+    const auto slot = found != slots.end() ? found->second.lock() : nullptr;
+    require(slot != nullptr, "the model has no Linear layer named '{}'", layer.name);
+    require(slot->adapter.expired(), "'{}' has an adapter already", layer.name);
+    check_matrices(layer, slot->weight.shape());
+    branches_.push_back(std::make_shared<const Branch>(place["lora"], slot, layer, dropout_));
+    slot->adapter = branches_.back();
+  }
+  for (const NamedTensor& entry : base) freeze(entry.tensor);
+}
+
+NamedTensors Lora::parameters() const {
+  NamedTensors parameters;
+  for (const LoraLayer& layer : layers()) {
+    parameters.add({join_path(layer.name, "lora.a"), layer.a});
+    parameters.add({join_path(layer.name, "lora.b"), layer.b});
+  }
+  return parameters;
+}
+
+std::vector<LoraLayer> Lora::layers() const {
+  std::vector<LoraLayer> layers;
+  layers.reserve(branches_.size());
+  for (const auto& branch : branches_) layers.push_back(branch->layer);
+  return layers;
+}
+
+void Lora::merge(Where where) {
+  const Frame frame("Lora::merge", where);
+  const NoGrad no_grad;
+  const MixedPrecision exact(Precision::full);
+  if (branches_.empty()) return;
+  const NamedTensors tied =
+      Scope(branches_.front()->scope().tree_, "").parameters().filter([](const NamedTensor& entry) {
+        return !entry.aliases.empty();
+      });
+  for (const auto& branch : branches_) {
+    require(
+        !tied.contains(join_path(parent_path(branch->scope().path()), "weight")),
+        "the weight of '{}' is tied, so its adapter cannot be merged; leave it out of the targets",
+        branch->layer.name);
+  }
+  // One at a time, so that the model computes the same wherever memory may run out.
+  for (; !branches_.empty(); branches_.pop_back()) {
+    const LoraLayer& layer = branches_.back()->layer;
+    const Tensor& weight = branches_.back()->slot->weight;
+    const Tensor merged = cast(weight, layer.a.dtype()) + matmul(layer.b * layer.scale, layer.a);
+    assign(weight, cast(merged, weight.dtype()));
+  }
+}
+
+}  // namespace reel::nn
