@@ -3,7 +3,8 @@ find_package(Catch2 REQUIRED)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(test_support PUBLIC reel::reel fmt::fmt Catch2::Catch2)
+target_link_libraries(test_support
+  PUBLIC reel::reel fmt::fmt nlohmann_json::nlohmann_json Catch2::Catch2)
 target_compile_definitions(test_support PUBLIC REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The time goes into the library, so optimising the tests would only slow their build.
 target_compile_options(test_support PUBLIC -O0)

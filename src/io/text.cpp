@@ -112,34 +112,33 @@ class TextReader {
                               encoding_.name));
     }
     if (bytes_.find('\0') != std::string::npos) refuse_zero_byte();
-    refuse_text(
-        name_, text_,
-        fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
-                    "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
-                    static_cast<unsigned char>(bytes_[0]), is_cut ? "cut short, or " : ""));
+    refuse_text(name_, text_,
+                fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
+                            "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
+                            static_cast<unsigned char>(bytes_[0]), is_cut ? "cut short, or " : ""));
   }
 
   void append(std::string_view piece) {
     while (!piece.empty()) {
       const std::string_view line = piece.substr(0, piece.find('\n'));
       if (line.find('\0') != std::string_view::npos) refuse_zero_byte();
-      const std::size_t size = text_.size() + line.size();
-      require(size <= limits_.bytes, "'{}' is over the limit of {} bytes", name_, limits_.bytes);
       // A CR may yet turn out to be part of the line's end.
       const bool has_cr = (line.empty() ? text_ : line).ends_with('\r');
-      if (size - line_start_ - (has_cr ? 1 : 0) > limits_.line_bytes) {
+      if (text_.size() + line.size() - line_start_ - (has_cr ? 1 : 0) > limits_.line_bytes) {
         refuse_text(name_, text_,
                     fmt::format("the line is over the limit of {} bytes; lines must end with LF "
                                 "or CRLF",
                                 limits_.line_bytes));
       }
       text_ += line;
-      if (line.size() == piece.size()) return;
+      if (line.size() == piece.size()) break;
       if (has_cr) text_.pop_back();
       text_ += '\n';
       line_start_ = text_.size();
       piece.remove_prefix(line.size() + 1);
     }
+    require(text_.size() <= limits_.bytes, "'{}' is over the limit of {} bytes", name_,
+            limits_.bytes);
   }
 
   [[noreturn]] void refuse_zero_byte() const {

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "core/require.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {
 namespace {
+
+constexpr std::size_t most_bytes = 2'000'000;
 
 bool touches_word(std::string_view before, std::string_view after) {
   return (!before.empty() && is_word_character(last_character(before).code)) ||
@@ -32,6 +35,9 @@ void AddedTokens::add(std::string_view text, AddedToken token) {
   std::size_t node = 0;
   for (const char byte : text) {
     if (nodes_[node].bytes.find(byte) == std::string::npos) {
+      require(nodes_.size() <= most_bytes,
+              "the added tokens are over the limit of {} bytes, with shared starts counted once",
+              most_bytes);
       nodes_[node].bytes += byte;
       nodes_[node].children.push_back(nodes_.size());
       nodes_.emplace_back();
@@ -72,8 +78,9 @@ void AddedTokens::split(std::string_view text, bool match_special,
     if (token.lstrip) before = without_last_spaces(before);
     if (!before.empty()) on_text(before);
     on_token(token.id);
-    done = match.end;
-    if (token.rstrip) done = text.size() - without_first_spaces(text.substr(done)).size();
+    done = token.rstrip
+               ? text.size() - without_first_spaces(text.substr(std::max(match.end, done))).size()
+               : match.end;
   }
   if (done < text.size()) on_text(text.substr(done));
 }

@@ -154,8 +154,9 @@ void Pattern::split(std::string_view text, FunctionRef<void(std::string_view)> s
   while (done < text.size()) {
     // The sink may have run another pattern.
     pcre2_set_match_limit(context.get(), steps);
-    const int result = pcre2_match(static_cast<pcre2_code*>(code_.get()), bytes_of(text),
-                                   text.size(), done, PCRE2_NO_UTF_CHECK, match.get(), context.get());
+    const int result =
+        pcre2_match(static_cast<pcre2_code*>(code_.get()), bytes_of(text), text.size(), done,
+                    PCRE2_NO_UTF_CHECK, match.get(), context.get());
     if (result == PCRE2_ERROR_NOMATCH) return sink(text.substr(done));
     if (result < 0) refuse("the tokenizer's pattern gave up on this text: {}", explain(result));
     const std::size_t start = range[0];

@@ -61,7 +61,8 @@ std::optional<TokenId> Pipeline::find(std::string_view token) const {
 Dim Pipeline::size() const { return std::max(model.vocabulary().end(), added.end()); }
 
 std::string Pipeline::bytes_of(Dim id, bool is_first) const {
-  std::string text = token(id);
+  const auto normalized = normalized_forms.find(id);
+  std::string text = normalized != normalized_forms.end() ? normalized->second : token(id);
   // An added token is plain text, even if its letters could be read as bytes.
   const bool is_added = special_ids.contains(id) || added.token(id) != nullptr;
   if (decoder.is_byte_level && is_added) text = spell_bytes(text);

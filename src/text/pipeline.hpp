@@ -55,6 +55,8 @@ struct Pipeline {
   /// The added tokens that the model's vocabulary lacks.
   Vocabulary added{};
   std::unordered_set<Dim> special_ids{};
+  /// What the tokens in `normalized_tokens` match, and so what they decode to.
+  std::unordered_map<Dim, std::string> normalized_forms{};
   /// The tokenizer.json that all this came from.
   std::string source{};
 };

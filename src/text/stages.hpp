@@ -3,8 +3,11 @@
 #include "text/pipeline.hpp"
 #include "text/setting.hpp"
 
-// The parts of a tokenizer.json that surround its model. Each refuses what it cannot follow.
+// Readers of a tokenizer.json and of its stages. Each refuses what it cannot follow.
 namespace reel::detail {
+
+/// `source` is the document's text.
+Pipeline read_pipeline(const Json& document, std::string source);
 
 std::vector<Normalizer> read_normalizer(const Setting& normalizer);
 PreTokenizer read_pre_tokenizer(const Setting& pre_tokenizer);

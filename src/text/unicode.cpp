@@ -112,9 +112,14 @@ std::string to_nfc(std::string_view text) {
     codes.insert(codes.end(), parts.begin(), parts.begin() + count);
   }
   order_marks(codes);
-  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
   std::string composed;
-  for (const auto code : codes) append_utf8(composed, code);
+  for (auto start = codes.begin(); start != codes.end();) {
+    // utf8proc 2.8 would drop U+11A7 after a Hangul syllable.
+    const auto end = std::find(start + 1, codes.end(), 0x11A7);
+    const auto count = utf8proc_normalize_utf32(&*start, end - start, options);
+    std::for_each(start, start + count, [&](auto code) { append_utf8(composed, code); });
+    start = end;
+  }
   return composed;
 }
 
