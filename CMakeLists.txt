@@ -26,6 +26,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 include(cmake/reelLibraries.cmake)
 
 file(GLOB_RECURSE reel_sources CONFIGURE_DEPENDS src/*.cpp modules/*.cpp)
+list(FILTER reel_sources EXCLUDE REGEX "/src/mpi/[^/]*$")
 add_library(reel STATIC ${reel_sources})
 add_library(reel::reel ALIAS reel)
 set_target_properties(reel PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -46,6 +47,7 @@ target_link_libraries(reel PRIVATE
   fmt::fmt hwy::hwy reel::openblas reel::pcre2 reel::utf8proc OpenMP::OpenMP_CXX
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
+include(cmake/mpi.cmake)
 include(cmake/install.cmake)
 
 if(REEL_BUILD_TESTS)

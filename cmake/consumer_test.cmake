@@ -12,7 +12,7 @@ add_test(NAME consumer
   COMMAND ${CMAKE_CTEST_COMMAND}
     --build-and-test ${PROJECT_SOURCE_DIR}/tests/consumer ${work}/build
     --build-generator ${CMAKE_GENERATOR}
-    --build-options -DCMAKE_PREFIX_PATH=${work}/prefix
+    --build-options -DCMAKE_PREFIX_PATH=${work}/prefix -DWITH_MPI=$<TARGET_EXISTS:reel_mpi>
                     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
     --test-command consumer)
 
@@ -20,3 +20,9 @@ set_tests_properties(consumer_clean PROPERTIES FIXTURES_SETUP empty_prefix)
 set_tests_properties(consumer_install PROPERTIES
   FIXTURES_REQUIRED empty_prefix FIXTURES_SETUP installed_library)
 set_tests_properties(consumer PROPERTIES FIXTURES_REQUIRED installed_library)
+
+if(TARGET reel_mpi)
+  add_mpi_test(consumer_mpi ${work}/build/ranks)
+  set_tests_properties(consumer PROPERTIES FIXTURES_SETUP built_consumer)
+  set_tests_properties(consumer_mpi PROPERTIES FIXTURES_REQUIRED built_consumer)
+endif()

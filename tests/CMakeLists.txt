@@ -11,6 +11,7 @@ target_compile_options(test_support PUBLIC -O0)
 
 # Each folder with files named *_test.cpp is one program.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(FILTER test_files EXCLUDE REGEX "^mpi/")
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
 if(NOT REEL_BUILD_EXAMPLES)
@@ -53,5 +54,9 @@ add_test(NAME reference_failures
 set_tests_properties(${suites} reference reference_blas
                      PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 set_property(TEST reference_blas APPEND PROPERTY ENVIRONMENT REEL_GEMM=blas)
+
+if(TARGET reel_mpi)
+  add_subdirectory(mpi)
+endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/consumer_test.cmake)

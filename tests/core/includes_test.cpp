@@ -18,7 +18,7 @@ struct Rule {
 };
 
 const std::vector<Rule> rules{
-    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp"}},
+    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp", "reel/mpi.hpp"}},
     {{"include/reel/nn/"}, {"reel/"}, {"reel/extend.hpp", "reel/optim/"}},
     {{"include/reel/optim/"}, {"reel/"}, {"reel/nn/"}},
     {{"include/"}, {"reel/"}, {"reel/nn/", "reel/optim/"}},
@@ -36,6 +36,9 @@ const std::vector<Rule> rules{
      {"reel/nn/"}},
     {{"src/text/"},
      {"core/", "io/", "text/", "reel/", "fmt/", "pcre2.h", "utf8proc.h"},
+     {"reel/nn/"}},
+    {{"src/mpi/"},
+     {"core/", "autograd/", "mpi/", "reel/", "fmt/", "mpi.h", "omp.h", "sched.h"},
      {"reel/nn/"}},
     {{"modules/"},
      {"layers/", "models/", "generate/", "pretrained/", "io/json.hpp", "reel/", "fmt/",
