@@ -11,9 +11,18 @@ target_link_libraries(example_common
 # Nothing shared is hot, and optimising CLI11 would triple its time to compile.
 target_compile_options(example_common PRIVATE -O0)
 
+# What language_model shares with data_parallel.
+file(GLOB shared_sources CONFIGURE_DEPENDS language_model/*.cpp)
+list(FILTER shared_sources EXCLUDE REGEX "/(main|train)\\.cpp$")
+add_library(char_model STATIC ${shared_sources})
+target_link_libraries(char_model PUBLIC example_common)
+target_compile_options(char_model PUBLIC -O1)
+target_compile_definitions(char_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 # Each example is a folder of sources, and has a script in tests/ that runs it.
 foreach(example language_model autoencoder classifier custom_op translate)
   file(GLOB example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
+  list(REMOVE_ITEM example_sources ${shared_sources})
   add_executable(${example} ${example_sources})
   target_link_libraries(${example} PRIVATE example_common)
   # The time goes into the library, so more would only slow the build.
@@ -34,5 +43,14 @@ if(REEL_BUILD_TESTS)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:classifier> --steps 40)
 endif()
 
-target_compile_definitions(language_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(language_model PRIVATE char_model)
 target_link_libraries(autoencoder PRIVATE ZLIB::ZLIB)
+
+if(TARGET reel_mpi)
+  add_executable(data_parallel data_parallel/main.cpp)
+  target_link_libraries(data_parallel PRIVATE char_model reel::mpi)
+  if(REEL_BUILD_TESTS)
+    add_mpi_test(example_data_parallel ${CMAKE_CURRENT_SOURCE_DIR}/tests/data_parallel.sh
+      ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:data_parallel> $<TARGET_FILE:language_model>)
+  endif()
+endif()

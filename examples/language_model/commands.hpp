@@ -21,7 +21,6 @@ struct SampleFlags {
   Dim seed = 1;
 };
 
-void train_command(const TrainFlags& flags);
 void sample_command(const SampleFlags& flags);
 
 /// Prints the prompt with each of its continuations.

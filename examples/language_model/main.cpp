@@ -1,24 +1,13 @@
 // Trains a causal Transformer to predict the next character of a text, and samples from it.
 // The training loop is in train.cpp.
-#include "commands.hpp"
+#include "training.hpp"
 
 int main(int argc, char** argv) {
   using namespace example;
 
   TrainFlags training;
-  const Command train{
-      "train", "Train a model, save it and show a sample",
-      with_run_flags(
-          training.run,
-          with_checkpoint_flags(
-              training.checkpoints,
-              {{"--text", &training.text, "A text file; by default, reel's own docs and headers"},
-               {.name = "--preset",
-                .value = &training.preset,
-                .help = "The model, its optimizers and the default of --steps",
-                .choices = {"modern", "nanogpt"}},
-               {"--out", &training.out, "The folder for the model and its losses"}})),
-      [&] { train_command(training); }};
+  const Command train{"train", "Train a model, save it and show a sample", train_flags(training),
+                      [&] { train_command(training, example::train); }};
 
   SampleFlags sampling;
   const Command sample{

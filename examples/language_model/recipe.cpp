@@ -2,14 +2,13 @@
 
 namespace example {
 
-std::vector<std::unique_ptr<optim::Optimizer>> make_optimizers(
-    const Recipe& recipe, const reel::NamedTensors& parameters) {
+Optimizers make_optimizers(const Recipe& recipe, const reel::NamedTensors& parameters) {
   const double rate = recipe.learning_rate;
   reel::NamedTensors matrices =
       parameters.filter([](const reel::NamedTensor& entry) { return entry.tensor.rank() == 2; });
   const reel::NamedTensors vectors = parameters.without(matrices);
 
-  std::vector<std::unique_ptr<optim::Optimizer>> optimizers;
+  Optimizers optimizers;
   if (recipe.muon) {
     const reel::NamedTensors inner = matrices.matching("decoder.*");
     optimizers.push_back(std::make_unique<optim::Muon>(

@@ -28,8 +28,13 @@ inline constexpr Recipe modern{
     .learning_rate = 0.01,
     .muon = true};
 
+inline optim::DecayOptions schedule_of(const Recipe& recipe) {
+  return {.steps = recipe.steps, .warmup = recipe.warmup, .floor = 0.1};
+}
+
+using Optimizers = std::vector<std::unique_ptr<optim::Optimizer>>;
+
 /// Optimizers that between them cover each parameter once.
-std::vector<std::unique_ptr<optim::Optimizer>> make_optimizers(
-    const Recipe& recipe, const reel::NamedTensors& parameters);
+Optimizers make_optimizers(const Recipe& recipe, const reel::NamedTensors& parameters);
 
 }  // namespace example
