@@ -18,6 +18,10 @@ target_include_directories(fma_limit PRIVATE .)
 target_compile_definitions(fma_limit PRIVATE $<TARGET_PROPERTY:reel,COMPILE_DEFINITIONS>)
 target_compile_definitions(benchmark_harness PRIVATE
   REEL_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads.json")
+if(TARGET reel_mpi)
+  add_executable(parallel_step parallel_step.cpp)
+  target_link_libraries(parallel_step PRIVATE benchmark_harness reel::mpi)
+endif()
 
 # PyTorch counts as many parameters, and an untrained model's loss is a little over ln 65.
 if(REEL_BUILD_TESTS)

@@ -31,6 +31,7 @@ from contenders import (
     reel_contenders,
     torch_contenders,
 )
+from ranks import compare_ranks
 
 MODES = ["eager", "compile", "plain"]
 # Times drift by up to a third, so a peer that starts this far behind may still be the fastest.
@@ -53,8 +54,8 @@ BENCHMARKS = {
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
-# `scaling` compares reel with itself.
-NAMES = [*BENCHMARKS, "scaling"]
+# `scaling` and `ranks` compare reel with itself.
+NAMES = [*BENCHMARKS, "scaling", "ranks"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -189,6 +190,8 @@ def main() -> None:
     if "scaling" in names:
         sys.stdout.flush()
         subprocess.run([BUILD / "benchmarks/scaling", "--threads", str(flags.threads)], check=True)
+    if "ranks" in names:
+        compare_ranks(flags.rounds, flags.steps)
 
 
 if __name__ == "__main__":

@@ -27,14 +27,14 @@ Training::Training(const Workload& workload, double attention_dropout)
       parameters_(model_.parameters()),
       optimizer_(parameters_, {.learning_rate = 1e-4}) {}
 
-double Training::step() {
-  const Key key = Key(0).fold(steps_++);
+double Training::step(const Sharing& sharing) {
+  const Key key = sharing.key.fold(steps_++);
   const Tensor ids =
       randint(key.fold("ids"), {workload_.batch, workload_.length}, 0, workload_.vocab);
   const Tensor targets = randint(key.fold("targets"), ids.shape(), 0, workload_.vocab);
   return seconds_of([&] {
     const Tensor loss = cross_entropy(model_(ids, nn::Pass::training(key)), targets);
-    Gradients gradients = backward(loss, parameters_);
+    Gradients gradients = sharing.backward ? sharing.backward(loss) : backward(loss, parameters_);
     clip_norm(gradients, 1.0);
     optimizer_.step(gradients);
     loss_ = loss.item<double>();

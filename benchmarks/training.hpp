@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -20,15 +21,22 @@ struct Workload {
 /// Those of workloads.json.
 std::map<std::string, Workload> workloads();
 
+/// How one of several ranks differs from a process on its own.
+struct Sharing {
+  Key key = Key(0);
+  std::function<Gradients(const Tensor& loss)> backward{};
+};
+
 /// GPT-2's model, trained on random tokens through the public API.
 class Training {
  public:
   explicit Training(const Workload& workload, double attention_dropout = 0);
 
   /// Runs forward, backward, clipping and AdamW, and returns the seconds that they took.
-  double step();
+  double step(const Sharing& sharing = {});
 
   double loss() const { return loss_; }
+  NamedTensors state() const { return model_.state(); }
   Dim parameters() const { return parameters_.numel(); }
 
  private:
