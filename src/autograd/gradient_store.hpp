@@ -22,4 +22,7 @@ struct GradientStore {
 /// x times an optional f64 scalar from any device.
 Tensor scaled(const Tensor& x, const Tensor& scale);
 
+/// Of all the parts together, as an f64 scalar, where the square of no f32 overflows.
+Tensor sum_squares(const std::vector<Tensor>& parts);
+
 }  // namespace reel::detail

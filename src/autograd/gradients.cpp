@@ -58,25 +58,6 @@ Dim total_version(const Gradients& gradients) {
   return total;
 }
 
-/// In f64, where the square of no f32 overflows.
-Tensor sum_squares(const std::vector<Tensor>& parts) {
-  const TensorOptions options{DType::f64, parts.empty() ? cpu() : parts.front().device()};
-  Tensor total = zeros({}, options);
-  const bool plain = std::all_of(parts.begin(), parts.end(), [&](const Tensor& part) {
-    return part.device() == options.device && part.is_contiguous() && !is_tracked(part);
-  });
-  if (FusedKernels* kernels = fused(total); kernels != nullptr && plain) {
-    std::vector<View> views;
-    views.reserve(parts.size());
-    for (const Tensor& part : parts) views.push_back(view(part));
-    if (kernels->sum_squares(views, view(total))) return total;
-  }
-  for (const Tensor& part : parts) {
-    total = total + to_device(sum(square(cast(part, DType::f64))), options.device);
-  }
-  return total;
-}
-
 /// Multiplies every gradient by an f64 scalar, without touching one yet.
 void rescale(Gradients& gradients, const Tensor& factor) {
   Tensor& norm = Access::norm(gradients);
@@ -147,6 +128,24 @@ Gradients& Gradients::operator+=(const Gradients& other) {
 Gradients& Gradients::operator*=(double factor) {
   rescale(*this, full({}, factor, {.dtype = DType::f64}));
   return *this;
+}
+
+Tensor detail::sum_squares(const std::vector<Tensor>& parts) {
+  const TensorOptions options{DType::f64, parts.empty() ? cpu() : parts.front().device()};
+  Tensor total = zeros({}, options);
+  const bool plain = std::all_of(parts.begin(), parts.end(), [&](const Tensor& part) {
+    return part.device() == options.device && part.is_contiguous() && !is_tracked(part);
+  });
+  if (FusedKernels* kernels = fused(total); kernels != nullptr && plain) {
+    std::vector<View> views;
+    views.reserve(parts.size());
+    for (const Tensor& part : parts) views.push_back(view(part));
+    if (kernels->sum_squares(views, view(total))) return total;
+  }
+  for (const Tensor& part : parts) {
+    total = total + to_device(sum(square(cast(part, DType::f64))), options.device);
+  }
+  return total;
 }
 
 Tensor norm(const Gradients& gradients, Where where) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <limits>
 
@@ -17,6 +18,7 @@ void map(const View& x, const View& out, F f) {
     const auto [data, stride, count] = run;
     const In* from = run.first<In>(0);
     Out* to = run.first<Out>(1);
+    if (stride[0] == 1 && stride[1] == 1) return void(std::transform(from, from + count, to, f));
     for (Dim i = 0; i < count; ++i) to[i * stride[1]] = f(from[i * stride[0]]);
   });
 }
@@ -28,6 +30,10 @@ void map(const View& a, const View& b, const View& out, F f) {
     const In* left = run.first<In>(0);
     const In* right = run.first<In>(1);
     Out* to = run.first<Out>(2);
+    if (stride[0] == 1 && stride[1] == 0 && stride[2] == 1 && count > 0) {
+      return void(
+          std::transform(left, left + count, to, [f, y = *right](In x) { return f(x, y); }));
+    }
     for (Dim i = 0; i < count; ++i)
       to[i * stride[2]] = f(left[i * stride[0]], right[i * stride[1]]);
   });
@@ -91,6 +97,10 @@ void select(const View& condition, const View& a, const View& b, const View& out
       const std::array<Dim, 2> steps{stride[2], stride[1]};
       const bool* chosen = run.first<bool>(0);
       T* to = run.first<T>(3);
+      if (stride[0] == 0 && stride[3] == 1 && steps[*chosen] == 1) {
+        // A mask of whole rows, as padding has.
+        return void(std::memmove(to, sides[*chosen], count * sizeof(T)));
+      }
       for (Dim i = 0; i < count; ++i) {
         const auto side = static_cast<std::size_t>(chosen[i * stride[0]]);
         to[i * stride[3]] = sides[side][i * steps[side]];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/gradient_store.hpp"
 #include "autograd/modes.hpp"
 #include "core/require.hpp"
 #include "optim/rules.hpp"
@@ -11,7 +12,6 @@
 #include "reel/ops/factories.hpp"
 #include "reel/ops/math.hpp"
 #include "reel/ops/products.hpp"
-#include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel::optim {
@@ -34,20 +34,32 @@ void check(const MuonOptions& options) {
 
 /// x with the same singular vectors, and its singular values moved near 1.
 Tensor orthogonalize(Tensor x, const MuonOptions& options) {
-  // The Frobenius norm bounds every singular value. In f64, the square of no f32 overflows.
-  const Tensor length = sqrt(sum(square(cast(x, DType::f64))));
-  x = x * cast(1 / maximum(length, options.eps), x.dtype());
+  // The Frobenius norm bounds every singular value.
+  x = x * cast(1 / maximum(sqrt(sum_squares({x})), options.eps), x.dtype());
 
-  // The polynomial is taken of the smaller of x's two Gram matrices.
+  // An iteration multiplies x by a polynomial of the smaller of its two Gram matrices.
   const bool is_tall = x.size(0) > x.size(1);
-  const auto [a, b, c] = options.coefficients;
-  const Tensor identity = eye(x.size(is_tall ? 1 : 0), x.options());
-  const Tensor constant_term = a * identity;
-  const Tensor linear_term = b * identity;
-  for (Dim iteration = 0; iteration < options.iterations; ++iteration) {
-    const Tensor gram = is_tall ? matmul(transpose(x), x) : matmul(x, transpose(x));
-    const Tensor polynomial = constant_term + matmul(gram, linear_term + c * gram);
-    x = is_tall ? matmul(x, polynomial) : matmul(polynomial, x);
+  const Dim side = x.size(is_tall ? 1 : 0);
+  const Tensor identity = eye(side, x.options());
+  const Tensor constant_term = options.coefficients[0] * identity;
+  const Tensor linear_term = options.coefficients[1] * identity;
+  const auto polynomial = [&](const Tensor& gram) {
+    return constant_term + matmul(gram, linear_term + options.coefficients[2] * gram);
+  };
+  // The next Gram matrix also follows from the last, which is cheaper if x is oblong. Rounding
+  // errors then grow tenfold an iteration, so it is measured anew every third, and always in bf16.
+  const bool is_oblong = x.numel() >= 2 * side * side;
+  const Dim at_once = is_oblong && precision() == Precision::full ? 3 : 1;
+  for (Dim left = options.iterations; left > 0; left -= at_once) {
+    Tensor gram = is_tall ? matmul(transpose(x), x) : matmul(x, transpose(x));
+    Tensor factor = polynomial(gram);
+    Tensor factors = factor;
+    for (Dim done = 1; done < std::min(at_once, left); ++done) {
+      gram = matmul(factor, matmul(gram, factor));
+      factor = polynomial(gram);
+      factors = matmul(factors, factor);
+    }
+    x = is_tall ? matmul(x, factors) : matmul(factors, x);
   }
   return x;
 }

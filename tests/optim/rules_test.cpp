@@ -96,6 +96,25 @@ TEST_CASE("Muon takes PyTorch's steps with each of its options") {
       {0.1957879086, -0.8964341029, 1.7193941117, 0.0281091785, 1.2201262351, -0.5799939773});
 }
 
+TEST_CASE("Muon's step on an oblong matrix of low rank is that of the plain iteration") {
+  const Tensor gradient =
+      matmul(normal(Key(1), {16, 3}), normal(Key(2), {3, 64})) + 1e-3 * normal(Key(3), {16, 64});
+  const optim::MuonOptions options{.learning_rate = 1, .weight_decay = 0};
+  const auto [a, b, c] = options.coefficients;
+  Tensor x = cast(gradient, DType::f64);
+  x = x / sqrt(sum(square(x)));
+  for (Dim iteration = 0; iteration < options.iterations; ++iteration) {
+    const Tensor gram = matmul(x, transpose(x));
+    x = a * x + matmul(b * gram + c * matmul(gram, gram), x);
+  }
+  const Tensor wide = variable(zeros({16, 64}));
+  const Tensor tall = variable(zeros({64, 16}));
+  optim::Muon(named(wide), options).step(gradient_of(wide, gradient));
+  optim::Muon(named(tall), options).step(gradient_of(tall, transpose(gradient)));
+  CHECK_CLOSE(cast(wide, DType::f64), -x, 3e-5);
+  CHECK_CLOSE(cast(tall, DType::f64), -2 * transpose(x), 6e-5);
+}
+
 TEST_CASE("Muon leaves a matrix with a zero gradient where it is") {
   const Tensor p = variable(ones({3, 2}));
   optim::Muon(named(p), {.weight_decay = 0}).step(gradient_of(p, zeros({3, 2})));
