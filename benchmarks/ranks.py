@@ -34,7 +34,8 @@ def measure(flags: list[str]) -> dict[str, tuple[float, int]]:
     rows = {ONE: (step_times(alone)[0], 1)}
     # What the cores lose by sharing caches and memory, no communication can win back.
     with ThreadPoolExecutor() as pool:
-        rows["two processes that never communicate"] = (max(pool.map(step_times, [alone] * 2))[0], 2)
+        [slower] = max(pool.map(step_times, [alone, alone]))
+    rows["two processes that never communicate"] = (slower, 2)
     for name, components in TRANSPORTS.items():
         launcher = ["mpirun", "-n", "2", "--bind-to", "hwthread", "--mca", "btl", components]
         each, split = step_times([*launcher, str(BUILD / "benchmarks/parallel_step"), *flags])
