@@ -113,6 +113,8 @@ Json read_merges(const std::string& path) {
   Dim number = 0;
   for (const std::string& line : read_lines(path)) {
     number += 1;
+    require(line.find('\r') == std::string::npos, "'{}', line {}: lines must end with LF or CRLF",
+            path, number);
     const std::size_t start = line.find_first_not_of(" \t");
     if (start == std::string::npos || line.starts_with("#version")) continue;
     const std::string merge = line.substr(start, line.find_last_not_of(" \t") + 1 - start);

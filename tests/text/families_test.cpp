@@ -178,6 +178,8 @@ TEST_CASE_METHOD(Folder, "a folder that holds no tokenizer that reel can follow 
   put_config("gpt2", "GPT2Tokenizer");
   put("merges.txt", "t h\nt h e\n");
   CHECK_REFUSED(Tokenizer::load(folder), "merges.txt', line 2: a merge is two tokens");
+  put_parts("gpt2", "\r");
+  CHECK_REFUSED(Tokenizer::load(folder), "merges.txt', line 1: lines must end with LF or CRLF");
 }
 
 TEST_CASE_METHOD(Folder, "a setting that reel cannot follow is refused by name") {
