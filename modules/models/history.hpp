@@ -21,6 +21,10 @@ struct History {
   Tensor context_mask{};
   /// One for each sublayer, or none without a cache.
   std::vector<KeyValues> key_values{};
+  /// For each of them, whether it holds the context.
+  std::vector<bool> holds_context{};
+  /// So many rows in a run, such as a sentence's beams, share one row of the context and its mask.
+  Dim rows_per_context = 1;
 };
 
 }  // namespace reel::nn::detail

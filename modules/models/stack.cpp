@@ -26,6 +26,8 @@ struct Lane {
   /// Whether each sublayer's scores are added to the next one's.
   bool carries = false;
   Tensor carried{};
+  /// So many rows in a run attend to one row of keys.
+  Dim shared_by = 1;
 
   SublayerInputs next() const {
     SublayerInputs result = inputs;
@@ -77,6 +79,23 @@ SublayerOutputs checkpointed(const std::shared_ptr<const Sublayer>& sublayer, co
   return *first_run;
 }
 
+/// Runs each `count` rows of x as one row of all their tokens, for cross-attention to a context
+/// that they share. The scores stay in that form, for the next such sublayer.
+SublayerOutputs in_runs_of(Dim count, const Sublayer& sublayer, const Tensor& x, const Pass& pass,
+                           SublayerInputs inputs) {
+  if (count == 1) return sublayer(x, pass, inputs);
+  const Dim runs = x.size(0) / count;
+  const Dim n = x.size(1);
+  if (inputs.real.defined()) inputs.real = reshape(inputs.real, {runs, count * n, 1});
+  SublayerOutputs outputs = sublayer(reshape(x, {runs, count * n, x.size(2)}), pass, inputs);
+  outputs.y = reshape(outputs.y, x.shape());
+  if (Tensor& weights = outputs.weights; weights.defined()) {
+    const Tensor apart = reshape(weights, {runs, weights.size(1), count, n, weights.size(3)});
+    weights = flatten(transpose(apart, 1, 2), 0, 1);
+  }
+  return outputs;
+}
+
 }  // namespace
 
 struct Stack::Layers {
@@ -126,8 +145,9 @@ struct Stack::Layers {
         inputs.wants_weights = trace != nullptr;
         if (!cache.empty()) inputs.attention.cache = &cache[i];
         // A second run would append to the cache again.
-        outputs = options.checkpoint && cache.empty() ? checkpointed(sublayers[i], x, pass, inputs)
-                                                      : sublayer(x, pass, inputs);
+        outputs = options.checkpoint && cache.empty()
+                      ? checkpointed(sublayers[i], x, pass, inputs)
+                      : in_runs_of(lane.shared_by, sublayer, x, pass, inputs);
         lane.carried = outputs.scores;
       }
       if (trace != nullptr) {
@@ -177,9 +197,15 @@ History Stack::history_before(const Tensor& x, const Pass& pass, const StackInpu
     return history;
   }
   check_context(x, inputs, o);
-  return {.stack = layers_,
-          .context_mask = inputs.context_mask.defined() ? clone(inputs.context_mask) : Tensor(),
-          .key_values = std::vector<KeyValues>(cache != nullptr ? layers_->sublayers.size() : 0)};
+  History history{
+      .stack = layers_,
+      .context_mask = inputs.context_mask.defined() ? clone(inputs.context_mask) : Tensor()};
+  if (cache == nullptr) return history;
+  for (const auto& sublayer : layers_->sublayers) {
+    history.key_values.emplace_back();
+    history.holds_context.push_back(sublayer->kind() == 'c');
+  }
+  return history;
 }
 
 Tensor Stack::operator()(const Tensor& x, const Pass& pass, const StackInputs& inputs,
@@ -195,7 +221,8 @@ Tensor Stack::operator()(const Tensor& x, const Pass& pass, const StackInputs& i
   Lane cross{.inputs = {.attention = {.allow = for_all_queries(history.context_mask)},
                         .context = context_is_cached ? Tensor() : inputs.context,
                         .real = real},
-             .carries = options().cross_residual_attn};
+             .carries = options().cross_residual_attn,
+             .shared_by = history.rows_per_context};
   Trace trace;
   Tensor y = layers_->run(x, pass, self, cross, history.key_values,
                           inputs.trace != nullptr ? &trace : nullptr);
