@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "cpu/allocator.hpp"
+#include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/settings.hpp"
@@ -78,7 +79,7 @@ class CpuFusedKernels final : public FusedKernels {
   bool attention(const AttentionCall& call) override {
     report({&call.q, &call.k, &call.v, &call.bias, &call.out}, attention_flops(call, 1, 1));
 
-    host::attention(call);
+    (host::has_few_queries(call) ? host::few_queries_attention : host::attention)(call);
     return took(Path::attention);
   }
   bool attention_backward(const AttentionCall& call, const AttentionGradients& gradients) override {

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <vector>
 
+#include "cpu/allocator.hpp"
+#include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/product.hpp"
@@ -139,6 +141,16 @@ void matmul(const View& a, const View& b, const View& out, bool accumulate, Prec
 
 void linear(const View& x, const View& weight, const View& bias, const View& out,
             Precision precision) {
+  if (has_few_rows(x, weight, precision)) return few_rows_linear(x, weight, bias, out);
+  if (weight.dtype == DType::bf16) {
+    const Scratch<float> memory(weight.shape.numel());
+    const Shape strides =
+        weight.strides[0] == 1 ? Shape{1, weight.shape[0]} : Shape{weight.shape[1], 1};
+    const View wide{reinterpret_cast<std::byte*>(memory.data()), DType::f32, weight.shape, strides,
+                    true};
+    copy(weight, wide);
+    return linear(x, wide, bias, out, precision);
+  }
   const View transposed{weight.data,
                         weight.dtype,
                         {weight.shape[1], weight.shape[0]},

@@ -12,6 +12,8 @@ enum class Path {
   threaded,
   blas_product,
   tile_product,
+  few_rows,
+  few_queries,
   linear,
   activation,
   activation_backward,

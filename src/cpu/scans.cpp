@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cpu/allocator.hpp"
+#include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/runs.hpp"
 #include "cpu/threads.hpp"
@@ -47,6 +48,17 @@ bool is_larger(T a, T b) {
   return a > b;
 }
 
+/// Writes places that include those of the k largest, and returns how many.
+template <class T>
+Dim places_to_rank(const T* line, [[maybe_unused]] Dim step, Dim length, [[maybe_unused]] Dim k,
+                   Dim* places) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (step == 1) return contenders(line, length, k, places);
+  }
+  std::iota(places, places + length, 0);
+  return length;
+}
+
 }  // namespace
 
 void cumsum(const View& x, const View& out) {
@@ -67,11 +79,11 @@ void top_k(const View& x, const View& out) {
       };
       const Scratch<Dim> scratch(length);
       Dim* places = scratch.data();
-      std::iota(places, places + length, 0);
-      if (k == length) {
-        std::sort(places, places + length, comes_first);
+      const Dim count = places_to_rank(line, step, length, k, places);
+      if (count <= 4 * k) {
+        std::sort(places, places + count, comes_first);
       } else {
-        std::partial_sort(places, places + k, places + length, comes_first);
+        std::partial_sort(places, places + k, places + count, comes_first);
       }
       for (Dim i = 0; i < k; ++i) out.as<Dim>()[first + i * x.shape[2]] = places[i];
     });

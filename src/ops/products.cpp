@@ -32,7 +32,10 @@ void linear_backward(Backward& b) {
     set_product(b, 1, transpose(grad), reshape(b.saved(0), matrix_shape(b.saved(0).shape())));
   }
   // Last, so that it is still in the cache for the next rule.
-  if (b.needs(0)) set_product(b, 0, grad, widened(b.saved(1)));
+  if (!b.needs(0)) return;
+  const Tensor weight = b.saved(1);
+  if (weight.dtype() != DType::bf16) return set_product(b, 0, grad, weight);
+  b.set(0, reshape(linear(grad, transpose(weight)), b.input_shape(0)));
 }
 
 }  // namespace
@@ -76,13 +79,17 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
             bias.shape(), outputs, weight.shape());
   }
   require_same_kind(bias, weight, "the bias");
-  const Tensor factor = widened(weight);
   const Tensor offset = widened(bias);
-  require_same_kind(x, factor, "the input");
+  if (weight.dtype() == DType::bf16) {
+    require_dtype(x, DType::f32, "the input of a bf16 weight");
+    require_same_device(x, weight, "the input");
+  } else {
+    require_same_kind(x, weight, "the input");
+  }
 
   if (FusedKernels* kernels = fused(x)) {
     Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
-    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(factor),
+    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(weight),
                         view(packed(offset)), view(reshaped(y, matrix_shape(y.shape()))),
                         precision())) {
       return record(
@@ -91,7 +98,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
           [](Backward& b) { linear_backward(b); });
     }
   }
-  const Tensor product = matmul(x, transpose(factor));
+  const Tensor product = matmul(x, transpose(widened(weight)));
   return bias.defined() ? product + offset : product;
 }
 
