@@ -27,16 +27,18 @@ double median(std::vector<double> values) {
 }
 
 Flags parse_flags(int argc, char** argv, const std::string& description,
-                  const std::vector<std::string>& workloads) {
+                  const std::vector<std::string>& workloads, bool trains) {
   Flags flags;
   Dim thread_count = threads();
   CLI::App app(description);
   app.add_option("--threads", thread_count, "Threads for each op")->check(CLI::Range(1, 1024));
   app.add_option("--steps", flags.steps, "Steps to time")->check(CLI::Range(1, 1'000'000));
   if (!workloads.empty()) {
-    app.add_option("workload", flags.workload, "Sizes, from workloads.json")
+    app.add_option("workload", flags.workload, "The model's sizes")
         ->required()
         ->check(CLI::IsMember(workloads));
+  }
+  if (!workloads.empty() && trains) {
     app.add_option("--attention-dropout", flags.attention_dropout, "On the attention weights")
         ->check(CLI::Range(0.0, 1.0));
     app.add_option("--profile", flags.trace, "Profile one more step, and write its trace here");
@@ -57,7 +59,7 @@ void print(const Result& result) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   const CpuInfo cpu = cpu_info();
-  const nlohmann::ordered_json line = {
+  nlohmann::ordered_json line = {
       {"system", cpu.tile_kernel ? "reel" : "reel, OpenBLAS only"},
       {"workload", result.workload},
       {"precision", result.precision},
@@ -70,6 +72,10 @@ void print(const Result& result) {
       {"blas_kernel", cpu.blas_kernel},
       {"vector_target", cpu.vector_target},
   };
+  if (result.bytes > 0) {
+    line["gb_per_s"] = rounded(result.bytes / seconds / 1e9, 2);
+    line["limit_gb_per_s"] = rounded(result.most_bytes_per_second / 1e9, 2);
+  }
   std::cout << line << '\n';
 }
 

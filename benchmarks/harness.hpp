@@ -25,9 +25,9 @@ struct Flags {
 };
 
 /// Applies --threads, and exits on a bad flag. Only a benchmark that names `workloads` takes one,
-/// and with it --attention-dropout, --precision and --profile.
+/// and with it, if it `trains`, --attention-dropout, --precision and --profile.
 Flags parse_flags(int argc, char** argv, const std::string& description,
-                  const std::vector<std::string>& workloads = {});
+                  const std::vector<std::string>& workloads = {}, bool trains = true);
 
 double seconds_of(const auto& work) {
   const auto start = std::chrono::steady_clock::now();
@@ -48,6 +48,9 @@ struct Result {
   double loss = 0;
   /// What the products got, which on a CPU with no bf16 instructions is always "fp32".
   std::string precision = "fp32";
+  /// For a step that memory bounds: what it must read, and the most that the machine reads.
+  double bytes = 0;
+  double most_bytes_per_second = 0;
 };
 
 void print(const Result& result);
