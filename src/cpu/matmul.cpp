@@ -93,11 +93,12 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
   const Engine engine = engine_for(out.dtype, precision, rows, columns);
   ++times_taken(engine != Engine::blas ? Path::tile_product : Path::blas_product);
   const auto product_at = [&](Dim item) {
-    const auto matrix = [&](const View& x) {
-      if (!x.present) return Matrix<T>{};
-      return Matrix<T>{x.as<T>() + offset_of(x, axes, item), x.strides[-2], x.strides[-1]};
+    const auto matrix = [&]<class E = T>(const View& x, E = {}) {
+      if (!x.present || (x.dtype == DType::bf16) != std::is_same_v<E, Bf16>) return Matrix<E>{};
+      return Matrix<E>{x.as<E>() + offset_of(x, axes, item), x.strides[-2], x.strides[-1]};
     };
-    return Product<T>{rows, columns, depth, matrix(a), matrix(b), matrix(out), matrix(addend)};
+    return Product<T>{rows,      columns,     depth,          matrix(a),
+                      matrix(b), matrix(out), matrix(addend), matrix(b, Bf16{})};
   };
   if constexpr (std::is_same_v<T, float>) {
     const Dim workers = affordable_parts(rows, columns, depth, available_threads());
@@ -142,7 +143,10 @@ void matmul(const View& a, const View& b, const View& out, bool accumulate, Prec
 void linear(const View& x, const View& weight, const View& bias, const View& out,
             Precision precision) {
   if (has_few_rows(x, weight, precision)) return few_rows_linear(x, weight, bias, out);
-  if (weight.dtype == DType::bf16) {
+  const bool packs_bf16 =
+      engine_for(x.dtype, precision, out.shape[0], out.shape[1]) == Engine::tiles &&
+      (weight.strides[0] == 1 || weight.strides[1] == 1);
+  if (weight.dtype == DType::bf16 && !packs_bf16) {
     const Scratch<float> memory(weight.shape.numel());
     const Shape strides =
         weight.strides[0] == 1 ? Shape{1, weight.shape[0]} : Shape{weight.shape[1], 1};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/bf16.hpp"
 #include "cpu/lookahead.hpp"
 #include "cpu/row_share.hpp"
 #include "reel/dtype.hpp"
@@ -43,6 +44,8 @@ struct Product {
   Dim rows, columns, depth;
   Matrix<T> left, right, out;
   Matrix<T> addend{};
+  /// Stands in for an absent `right`, for Engine::tiles only. One of its strides is 1.
+  Matrix<Bf16> narrow_right{};
 
   Product part(Dim row, Dim column, Dim part_rows, Dim part_columns) const {
     return {part_rows,
@@ -51,8 +54,11 @@ struct Product {
             left.from(row, 0),
             right.from(0, column),
             out.from(row, column),
-            addend.from(row, column)};
+            addend.from(row, column),
+            narrow_right.from(0, column)};
   }
+
+  bool is_narrow() const { return narrow_right.data != nullptr; }
 };
 
 /// All but `blas` are the tile kernel.

@@ -8,6 +8,7 @@
 
 #include "cpu/allocator.hpp"
 #include "cpu/row_share.hpp"
+#include "cpu/simd_bf16.hpp"
 #include "cpu/tile_kernel.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,7 +27,33 @@ struct Panels {
   Dim step;
 
   float* operator[](Dim index) const { return first.data + index * step; }
+  float* at(Dim k, Dim column) const {
+    return (*this)[column / tile_columns] + k * first.row_stride + column % tile_columns;
+  }
 };
+
+/// For x with consecutive columns.
+template <class T>
+void pack_rows(const Matrix<T>& x, Dim depth, Dim columns, Panels packed) {
+  for (Dim k = 0; k < depth; ++k) {
+    for_each_vector<float>(0, columns, [=, from = x.at(k, 0)](auto at) {
+      store(load_widened(at, from), packed.at(k, at.index));
+    });
+  }
+}
+
+/// For x with consecutive rows. Spare lanes repeat the last column.
+HWY_FLATTEN inline void pack_columns(Matrix<Bf16> x, Dim depth, Dim columns, Panels packed) {
+  for (Dim column = 0; column < columns; column += lanes<float>) {
+    for_each_vector<float>(0, depth, [=, to = packed.at(0, column)](auto at) {
+      transpose_square<float>(
+          [=](Dim j) { return load_widened(at, x.at(0, std::min(column + j, columns - 1))); },
+          [=](Dim k, Vec<float> v) {
+            if (at.index + k < depth) store(v, to + (at.index + k) * tile_columns);
+          });
+    });
+  }
+}
 
 inline bool has_whole_vectors(const Matrix<float>& right, Dim columns) {
   return right.column_stride == 1 && columns % lanes<float> == 0;
@@ -49,16 +76,19 @@ class Packer {
       return {x, tile_columns};
     }
     const Panels packed{{right_, tile_columns}, depth * tile_columns};
-    for (Dim k = 0; x.column_stride == 1 && k < depth; ++k) {
-      for_each_vector<float>(0, columns, [=, from = x.at(k, 0)](auto at) {
-        store(at.load(from),
-              packed[at.index / tile_columns] + k * tile_columns + at.index % tile_columns);
-      });
-    }
+    if (x.column_stride == 1) pack_rows(x, depth, columns, packed);
     for (Dim column = 0; x.column_stride != 1 && column < columns; column += tile_columns) {
       gather_panel(x.from(0, column), depth, std::min(tile_columns, columns - column),
                    packed[column / tile_columns]);
     }
+    return packed;
+  }
+
+  /// The same from bf16, so that a weight is never widened whole.
+  Panels widened_right(const Matrix<Bf16>& x, Dim depth, Dim columns) const {
+    const Panels packed{{right_, tile_columns}, depth * tile_columns};
+    x.column_stride == 1 ? pack_rows(x, depth, columns, packed)
+                         : pack_columns(x, depth, columns, packed);
     return packed;
   }
 

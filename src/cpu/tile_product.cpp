@@ -49,7 +49,9 @@ class Stages {
     const Dim count = ceil_div(whole_.columns, columns_) * deep_;
     for (Dim stage = 0; stage + 1 < count; ++stage) {
       const Product<float> next = block(stage + 1);
-      run_stage(stage, group_lookahead(next, 0), next.right.lookahead(next.depth, next.columns));
+      run_stage(stage, group_lookahead(next, 0),
+                next.is_narrow() ? next.narrow_right.lookahead(next.depth, next.columns)
+                                 : next.right.lookahead(next.depth, next.columns));
     }
     run_stage(count - 1, {}, afterwards);
   }
@@ -64,7 +66,8 @@ class Stages {
             whole_.left.from(0, k),
             whole_.right.from(k, column),
             whole_.out.from(0, column),
-            (k == 0 ? whole_.addend : whole_.out).from(0, column)};
+            (k == 0 ? whole_.addend : whole_.out).from(0, column),
+            whole_.narrow_right.from(k, column)};
   }
 
   Lookahead group_lookahead(const Product<float>& p, Dim turn) const {
@@ -82,7 +85,10 @@ class Stages {
     for (Dim turn = 0; turn < share_.groups(); ++turn) {
       const Dim group = share_.group_at(turn);
       if (!share_.is_open(group, stage)) continue;
-      if (!right) right = packer_.right(p.right, p.depth, p.columns, p.rows);
+      if (!right) {
+        right = p.is_narrow() ? packer_.widened_right(p.narrow_right, p.depth, p.columns)
+                              : packer_.right(p.right, p.depth, p.columns, p.rows);
+      }
       if (!share_.take(group, stage)) continue;
 
       Product<float> part = p.part(share_.first_row(group), 0, share_.rows(group), p.columns);
@@ -118,7 +124,7 @@ void shared_tile_product(Engine engine, const Product<float>& p, const RowShare&
 
 void tile_product(Engine engine, const Product<float>& p, Lookahead afterwards) {
   // Small factors, such as attention's, are read where they lie.
-  if (engine == Engine::tiles && has_whole_vectors(p.right, p.columns) &&
+  if (engine == Engine::tiles && !p.is_narrow() && has_whole_vectors(p.right, p.columns) &&
       std::max({p.depth, p.rows, p.right.row_stride}) <= compact_stride) {
     return multiply_tiles<Engine::tiles>(p, {p.right, tile_columns}, [&] { return &afterwards; });
   }

@@ -62,6 +62,17 @@ TEST_CASE("few rows read the weight in place, unless OpenBLAS is asked for and c
   CHECK(in_place(DType::f32, false) == cpu_info().tile_kernel);
 }
 
+TEST_CASE("a bf16 weight is never widened whole, forward or backward") {
+  const UseSettings settings({.threads = 1, .blas_only = false});
+  if (!cpu_info().tile_kernel) return;
+  const Tensor weight = ones({1500, 1500}, {.dtype = DType::bf16});
+  const Tensor x = variable(ones({20, 1500}));
+  release_cached_memory();
+  const Dim before = memory_stats().live_bytes;
+  CHECK(all(backward(sum(linear(x, weight)), {x})[x] == 1500).item<bool>());
+  CHECK(memory_stats().peak_bytes - before < weight.numel() * 2);
+}
+
 TEST_CASE("attention is right for few queries, with grouped heads, masks, a bias and a window") {
   struct Case {
     Dim heads, kv_heads, queries, keys, width, value_width;
