@@ -51,6 +51,11 @@ BENCHMARKS = {
     "small_dropout": training("small", "--attention-dropout", "0.1"),
     # Dropout and the initial weights differ between the sides.
     "translation": Benchmark("translation_step", "torch_translation.py", tolerance=0.15),
+    "beam_search": Benchmark("beam_search", "torch_beam_search.py", modes=("eager",)),
+    **{
+        f"decode_{name}": Benchmark("decode", "torch_decode.py", (name,), modes=("eager",))
+        for name in ("gpt2", "gpt2_bf16", "smollm2", "smollm2_bf16")
+    },
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
