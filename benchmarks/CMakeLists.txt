@@ -23,6 +23,9 @@ if(TARGET reel_mpi)
   target_link_libraries(parallel_step PRIVATE benchmark_harness reel::mpi)
 endif()
 
+add_executable(growth growth.cpp)
+target_link_libraries(growth PRIVATE reel::reel fmt::fmt)
+
 # PyTorch counts as many parameters, and an untrained model's loss is a little over ln 65.
 if(REEL_BUILD_TESTS)
   add_test(NAME benchmark_train_step COMMAND train_step tiny --steps 1)
