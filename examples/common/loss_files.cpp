@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/progress.hpp"
+#include "common/xml.hpp"
 #include "reel/io.hpp"
 
 namespace example {
@@ -54,24 +55,11 @@ Axis loss_axis(const std::vector<double>& losses, double level) {
   return {std::floor(low / tick) * tick, std::ceil(high / tick) * tick, tick, bottom, top};
 }
 
-/// Text as XML has it. XML has no way at all to write most control characters.
-std::string escaped(const std::string& text) {
-  std::string result;
-  for (const char letter : text) {
-    if (letter == '&' || letter == '<' || letter == '>') {
-      result += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-  }
-  return result;
-}
-
 std::string label(double x, double y, const char* anchor, const std::string& text,
                   const char* colour = "#444") {
   return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="{}">{}</text>)"
                      "\n",
-                     x, y, anchor, colour, escaped(text));
+                     x, y, anchor, colour, xml_text(text));
 }
 
 std::string line(const std::string& points, const char* colour, const char* style = "") {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/xml.hpp"
+
 namespace example {
 namespace {
 
@@ -9,26 +11,11 @@ constexpr Dim cell = 24;
 /// The room for the labels, left of the cells and above them.
 constexpr Dim margin = 130;
 
-/// Text that stays text in XML, which allows no control character, U+FFFE or U+FFFF.
-std::string escaped(const std::string& text) {
-  std::string result;
-  for (const char c : text) {
-    if (c == '<' || c == '>' || c == '&') {
-      result += fmt::format("&#{};", int{c});
-    } else {
-      result += static_cast<unsigned char>(c) < ' ' ? std::string("\uFFFD") : std::string{c};
-    }
-    if (result.ends_with("\xEF\xBF\xBE") || result.ends_with("\xEF\xBF\xBF"))
-      result.back() = '\xBD';
-  }
-  return result;
-}
-
 /// A character that takes several tokens labels the last of them.
 Lines labels(const reel::Tokenizer& tokenizer, const std::vector<Dim>& tokens) {
   reel::TextStream stream(tokenizer);
   Lines result;
-  for (const Dim token : tokens) result.push_back(escaped(stream.push(token)));
+  for (const Dim token : tokens) result.push_back(xml_text(stream.push(token)));
   return result;
 }
 

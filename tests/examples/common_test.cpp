@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Scratch, "a model that came from no known run is not overwritte
 TEST_CASE_METHOD(Scratch, "a name in a loss curve stays text") {
   example::write_losses(folder, {2, 1}, {"</text><a>&\x01", 1.5});
   path = folder + "/" + example::loss_curve_file;
-  CHECK(bytes().find(">&#60;/text&#62;&#60;a&#62;&#38;  1.5000</text>") != std::string::npos);
+  CHECK(bytes().find(">&#60;/text&#62;&#60;a&#62;&#38;\uFFFD 1.5000</text>") != std::string::npos);
 }
 
 }  // namespace
