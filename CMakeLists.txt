@@ -5,6 +5,7 @@ project(reel VERSION 0.1.0 LANGUAGES CXX
 option(REEL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_BUILD_FUZZERS "Build the libFuzzer targets, with clang" OFF)
 option(REEL_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -39,9 +40,8 @@ target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-seman
 # Each vector target costs compile time. These add little over the scalar and NEON kernels.
 target_compile_definitions(reel PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  # Optimising the unrolled tile kernels with a check on every load takes many minutes.
-  set_source_files_properties(src/cpu/tile_product.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  include(cmake/sanitizers.cmake)
 endif()
 target_link_libraries(reel PRIVATE
   fmt::fmt hwy::hwy reel::openblas reel::pcre2 reel::utf8proc OpenMP::OpenMP_CXX

@@ -59,4 +59,5 @@ if(TARGET reel_mpi)
   add_subdirectory(mpi)
 endif()
 
+add_subdirectory(fuzz)
 include(${PROJECT_SOURCE_DIR}/cmake/consumer_test.cmake)

@@ -1,0 +1,13 @@
+# A sanitized build is compiled for one run of the tests, so only what they spend time in is
+# optimised.
+file(GLOB hot_sources src/core/*.cpp src/cpu/*.cpp)
+set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
+# A check of each pointer sum in the unrolled tile kernels would take many minutes to optimise.
+set_property(SOURCE src/cpu/tile_product.cpp APPEND PROPERTY COMPILE_OPTIONS
+             -fno-sanitize=undefined)
+
+if(REEL_BUILD_FUZZERS)
+  # The fuzzers follow coverage in what parses. The tests run the same objects and ignore it.
+  file(GLOB parser_sources src/io/*.cpp src/text/*.cpp modules/pretrained/*.cpp)
+  set_property(SOURCE ${parser_sources} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,23 @@
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+
+# Declared in every build, so that clang-tidy has their compile commands.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_include_directories(fuzz_targets PUBLIC ${examples})
+target_compile_definitions(fuzz_targets PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(fuzz_targets PUBLIC reel::reel fmt::fmt nlohmann_json::nlohmann_json)
+if(NOT REEL_BUILD_FUZZERS)
+  return()
+endif()
+
+# The examples' readers are compiled again here, so that their coverage is followed.
+find_package(ZLIB REQUIRED)
+add_executable(fuzz
+  ${examples}/autoencoder/images.cpp
+  ${examples}/classifier/dataset.cpp ${examples}/classifier/read_labelled.cpp
+  ${examples}/language_model/char_model.cpp ${examples}/language_model/vocabulary.cpp)
+target_compile_options(fuzz PRIVATE -fsanitize=fuzzer-no-link)
+target_link_libraries(fuzz PRIVATE fuzz_targets ZLIB::ZLIB)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+
+add_test(NAME fuzz_seeds COMMAND fuzz --seeds=${CMAKE_CURRENT_BINARY_DIR}/seeds)

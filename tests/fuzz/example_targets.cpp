@@ -1,0 +1,63 @@
+#include <zlib.h>
+
+#include "autoencoder/images.hpp"
+#include "classifier/dataset.hpp"
+#include "language_model/char_model.hpp"
+#include "targets.hpp"
+
+namespace reel::fuzz {
+namespace {
+
+using namespace std::string_literals;
+
+std::vector<Files> tsv_seeds(const std::string& /*scratch*/) {
+  std::string plain;
+  std::string exported = "\xEF\xBB\xBF\"Label\"\t\"Text\"\r\n";
+  for (int i = 0; i < 5; ++i) {
+    plain += "good\tA fine film!\nbad\tça ne\u00A0va pas\n";
+    exported += "\"a\"\t\"say \"\"x\"\"\"\r\n\t\r\n b \t y\r\n";
+  }
+  return {{{"x.tsv", plain}}, {{"x.tsv", exported}}};
+}
+
+void read_tsv(const std::string& folder) {
+  example::make_dataset(example::read_labelled(folder + "/x.tsv"), 8, Key(0));
+}
+
+std::vector<Files> image_seeds(const std::string& scratch) {
+  const std::string idx = "\0\0\x08\x03\0\0\0\x01\0\0\0\x1C\0\0\0\x1C"s + std::string(784, 'x');
+  write_folder(scratch, {{"train-images-idx3-ubyte", idx}});
+  gzFile zipped = gzopen((scratch + "/t10k-images-idx3-ubyte.gz").c_str(), "wb");
+  gzwrite(zipped, idx.data(), static_cast<unsigned>(idx.size()));
+  gzclose(zipped);
+  return {read_folder(scratch)};
+}
+
+void read_images(const std::string& folder) { example::read_images(folder); }
+
+std::vector<Files> char_model_seeds(const std::string& scratch) {
+  std::vector<Files> seeds;
+  for (const bool rotary : {false, true}) {
+    const example::Settings settings{
+        .dim = 2, .depth = 1, .heads = 1, .context = 2, .rotary = rotary};
+    save_model(example::CharModel(settings, example::Vocabulary("aé\n")), scratch);
+    Files files = read_folder(scratch);
+    // With its checksum under another name, a changed file reaches what lies behind that check.
+    std::string& weights = files[example::weights_file];
+    weights[weights.find("reel.crc32")] = 'R';
+    seeds.push_back(files);
+  }
+  return seeds;
+}
+
+void read_char_model(const std::string& folder) { example::load_model(folder); }
+
+}  // namespace
+
+std::vector<Target> example_targets() {
+  return {{"tsv", tsv_seeds, read_tsv},
+          {"images", image_seeds, read_images},
+          {"char_model", char_model_seeds, read_char_model}};
+}
+
+}  // namespace reel::fuzz
