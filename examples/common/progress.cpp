@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -19,6 +20,11 @@ std::string as_clock(double seconds) {
   const Dim whole = std::llround(seconds);
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+/// Open MPI gives its ranks a terminal even if its own output goes to a file.
+bool is_on_terminal() {
+  return isatty(STDOUT_FILENO) != 0 && std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr;
 }
 
 Dim terminal_width() {
@@ -39,7 +45,7 @@ Progress::Progress(Dim steps, Dim batch, std::string unit, History earlier)
     : steps_(steps),
       batch_(batch),
       unit_(std::move(unit)),
-      on_terminal_(isatty(STDOUT_FILENO) != 0),
+      on_terminal_(is_on_terminal()),
       history_(std::move(earlier)),
       earlier_steps_(std::ssize(history_.losses)),
       earlier_seconds_(history_.seconds) {}

@@ -55,6 +55,7 @@ step=$(newest)
 "$mpiexec" -n 1 "$program" "${flags[@]}" --out ranks --resume : \
   -n 1 "$program" "${flags[@]}" --out elsewhere >log 2>&1 || fail "the job did not finish"
 [[ $(grep -c "^Resuming after step $step$" log) == 1 ]] || fail "it did not resume, once"
+grep -q "^step 20/20  loss" log || fail "the log has no plain lines of progress"
 [[ ! -e elsewhere ]] || fail "rank 1 wrote"
 
 paste -d, alone/losses.csv ranks/losses.csv |
