@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "generate/sampling_options.hpp"
@@ -27,11 +28,14 @@ Tensor token_at(const Tensor& tokens, const Tensor& rank) {
 Tensor sample_nucleus(Key key, const Tensor& logits, double top_p) {
   if (top_p == 1) return categorical(key, logits);
   const Tensor probabilities = softmax(logits);
-  // Tokens below this add up to less than 1 - top_p, so the many that are need no sorting.
-  const double least = (1 - top_p) / static_cast<double>(2 * logits.size(-1));
-  const Dim count = logits.numel() == 0 ? 1 : max(sum(probabilities >= least, -1)).item<Dim>();
-  const auto [sorted, tokens] = topk(logits, count);
-  const Tensor shares = gather(probabilities, -1, tokens);
+  const Dim vocab = logits.size(-1);
+  // Sorting a whole vocabulary is slow, and a small part of it nearly always reaches the sum.
+  TopK top = topk(probabilities, std::min<Dim>(64, vocab));
+  while (top.values.size(-1) < vocab && any(sum(top.values, -1) < top_p).item<bool>()) {
+    top = topk(probabilities, std::min(4 * top.values.size(-1), vocab));
+  }
+  const auto& [shares, tokens] = top;
+  const Tensor sorted = gather(logits, -1, tokens);
   const Tensor keep = cumsum(shares, -1) - shares < top_p;
   // Not an infinity, which anomaly detection would report.
   const Tensor kept = masked_fill(sorted, keep, std::numeric_limits<double>::lowest());
