@@ -186,7 +186,7 @@ namespace reel::detail::host {
 HWY_EXPORT(few_queries_attention);
 
 bool has_few_queries(const AttentionCall& call) {
-  constexpr Dim few = 6;
+  constexpr Dim few = 8;
   if (call.q.shape[2] > few || call.dropout > 0) return false;
   if (call.q.shape.numel() == 0 || call.v.shape.numel() == 0) return false;
   return AttentionPlan(call).engine == Engine::tiles;

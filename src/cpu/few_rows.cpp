@@ -113,7 +113,7 @@ namespace reel::detail::host {
 HWY_EXPORT(few_rows_linear);
 
 bool has_few_rows(const View& x, const View& weight, Precision precision) {
-  constexpr Dim few = 12;
+  constexpr Dim few = 16;
   const Dim rows = x.shape[0];
   if (x.dtype != DType::f32 || rows > few || x.shape[1] == 0) return false;
   if (x.strides[1] != 1 || weight.strides[1] != 1) return false;

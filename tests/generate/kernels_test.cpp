@@ -34,7 +34,7 @@ void check_everywhere(const std::function<Tensor()>& run, const Tensor& want, do
 TEST_CASE("linear is right for few rows and many, with an f32 or a bf16 weight in either order") {
   const DType dtype = GENERATE(DType::f32, DType::bf16);
   for (const Shape& size : {Shape{1, 531, 259}, Shape{2, 1, 3}, Shape{7, 48, 1},
-                            Shape{12, 67, 1030}, Shape{13, 35, 21}, Shape{40, 403, 419}}) {
+                            Shape{16, 67, 1030}, Shape{17, 35, 21}, Shape{40, 403, 419}}) {
     CAPTURE(dtype, size);
     const Tensor x = with_gaps(1, {size[0], size[1]});
     const Tensor bias = size[0] == 2 ? Tensor() : with_gaps(2, {size[2]}, dtype);
@@ -78,7 +78,7 @@ TEST_CASE("attention is right for few queries, with grouped heads, masks, a bias
     Dim heads, kv_heads, queries, keys, width, value_width;
   };
   for (const Case c : {Case{9, 3, 1, 150, 64, 64}, Case{4, 4, 5, 14, 32, 32},
-                       Case{7, 1, 3, 131, 19, 5}, Case{2, 2, 6, 2, 1, 144}}) {
+                       Case{7, 1, 3, 131, 19, 5}, Case{2, 2, 8, 2, 1, 144}}) {
     const Tensor q = with_gaps(1, {2, c.heads, c.queries, c.width});
     const Tensor k = with_gaps(2, {2, c.kv_heads, c.keys, c.width});
     const Tensor v = with_gaps(3, {2, c.kv_heads, c.keys, c.value_width});
