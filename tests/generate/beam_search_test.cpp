@@ -125,7 +125,7 @@ TEST_CASE("a wide beam equals exhaustive search on a toy model") {
 TEST_CASE("a wide beam equals exhaustive search on real models") {
   const Tokens input{2, 3, 1};
   nn::BeamOptions options{.beam = 27, .results = 20, .end_tokens = {end}, .max_tokens = {4}};
-  const auto after = [](Tokens start, const auto& model) -> Next {
+  const auto after = [](const Tokens& start, const auto& model) -> Next {
     return [=](const Tokens& seen) {
       Tokens ids = start;
       ids.insert(ids.end(), seen.begin(), seen.end());
