@@ -20,7 +20,7 @@ target_compile_options(char_model PUBLIC -O1)
 target_compile_definitions(char_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Each example is a folder of sources, and has a script in tests/ that runs it.
-foreach(example language_model autoencoder classifier custom_op translate)
+foreach(example language_model autoencoder classifier custom_op translate pretrained)
   file(GLOB example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
   list(REMOVE_ITEM example_sources ${shared_sources})
   add_executable(${example} ${example_sources})

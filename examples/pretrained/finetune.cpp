@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <sstream>
+
+#include "common/checkpoints.hpp"
+#include "common/loss_files.hpp"
+#include "data.hpp"
+
+namespace example {
+namespace {
+
+constexpr Dim training_window = 256;
+
+/// A step's examples. The run goes through them all again and again, each time in a new order.
+std::vector<Example> examples_at(Dim step, Dim count, const std::vector<Example>& all, Key key) {
+  std::vector<Example> chosen;
+  std::vector<Dim> order;
+  const Dim size = std::ssize(all);
+  for (Dim draw = step * count; draw < (step + 1) * count; ++draw) {
+    if (order.empty() || draw % size == 0) {
+      order = permutation(key.fold(draw / size), size).to_vector<Dim>();
+    }
+    chosen.push_back(all[order[draw % size]]);
+  }
+  return chosen;
+}
+
+History train(const nn::LanguageModel& model, const reel::NamedTensors& parameters,
+              const std::vector<Example>& data, const FinetuneFlags& flags, optim::AdamW& optimizer,
+              Checkpoints& checkpoints) {
+  const Dim steps = flags.run.steps;
+  const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 20, .floor = 0.1};
+  const Dim count = flags.batch * flags.accumulate;
+  const Key seed(flags.run.seed);
+
+  Progress progress(steps, count * count_targets(data) / std::ssize(data), "tokens",
+                    checkpoints.history());
+  for (Dim step = checkpoints.step(); step < steps; ++step) {
+    const std::vector<Example> examples = examples_at(step, count, data, seed.fold("order"));
+    const nn::Pass pass = nn::Pass::training(seed.fold(step));
+    // Each batch is divided by the whole step's targets, so that every token weighs the same.
+    const Dim targets = count_targets(examples);
+    reel::Gradients gradients;
+    double loss = 0;
+    for (Dim first = 0; first < count; first += flags.batch) {
+      const auto batch = std::span(examples).subspan(first, flags.batch);
+      const Tensor share = summed_loss(model, batch, pass) / targets;
+      backward(share, parameters, {.into = &gradients});
+      loss += share.item<double>();
+    }
+    clip_norm(gradients, 1.0);
+    optimizer.step(gradients, cosine_schedule(step, schedule));
+    progress.add(loss);
+    checkpoints.after_step(progress.history());
+  }
+  checkpoints.finish(progress.history());
+  return progress.history();
+}
+
+bool holds_model(const std::filesystem::path& folder) {
+  return exists(folder / "model.safetensors") || exists(folder / "model.safetensors.index.json") ||
+         exists(folder / "adapter_model.safetensors") || exists(folder / "pytorch_model.bin");
+}
+
+void check_flags(const FinetuneFlags& flags) {
+  if (!flags.lora && flags.model.weights == "bf16") {
+    refuse("bf16 weights are frozen; add --lora, or leave out --weights");
+  }
+  const FinetuneFlags usual;
+  for (const auto& [name, is_set] : {std::pair("--rank", flags.rank != usual.rank),
+                                     {"--alpha", flags.alpha != usual.alpha},
+                                     {"--lora-dropout", flags.lora_dropout != usual.lora_dropout},
+                                     {"--targets", flags.targets != usual.targets}}) {
+    if (is_set && !flags.lora) refuse("{} needs --lora", name);
+  }
+  if (holds_model(flags.out) && !std::filesystem::exists(flags.out + "/checkpoints")) {
+    refuse("{} holds a model but no checkpoint of this run; choose another --out", flags.out);
+  }
+}
+
+/// An adapter that came with the model is trained further with --lora, and otherwise merged.
+reel::NamedTensors parameters_to_train(Model& model, const FinetuneFlags& flags) {
+  nn::LanguageModel& network = model.pretrained.model();
+  if (!flags.lora) {
+    if (model.lora) model.lora->merge();
+    network.unfreeze();
+    return network.parameters();
+  }
+  if (!model.lora) {
+    nn::LoraOptions options{flags.rank, flags.alpha, flags.lora_dropout, {}};
+    std::istringstream targets(flags.targets);
+    for (std::string pattern; std::getline(targets >> std::ws, pattern, ',');) {
+      options.targets.push_back(pattern);
+    }
+    model.lora.emplace(network, options);
+  }
+  return model.lora->parameters();
+}
+
+reel::Metadata identity_of(const FinetuneFlags& flags, const nn::LanguageModel& model,
+                           const std::vector<Example>& data) {
+  std::vector<Dim> tokens;
+  for (const Example& example : data) {
+    tokens.push_back(-example.first_target);
+    tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
+  }
+  std::vector<Tensor> samples;
+  for (const reel::NamedTensor& entry : model.parameters()) {
+    samples.push_back(cast(slice(flatten(detach(entry.tensor)), 0, 0, 64), reel::DType::f32));
+  }
+  const std::string lora = fmt::format("rank {}, alpha {}, dropout {}, targets {}", flags.rank,
+                                       flags.alpha, flags.lora_dropout, flags.targets);
+  return {{"--lora", flags.lora ? lora : "off"},
+          {"--accumulate", std::to_string(flags.accumulate)},
+          {"--batch", std::to_string(flags.batch)},
+          {"--learning-rate", fmt::format("{}", flags.learning_rate)},
+          {"--seed", std::to_string(flags.run.seed)},
+          {"--steps", std::to_string(flags.run.steps)},
+          {"--weights", flags.model.weights},
+          {"the data", fingerprint(reel::from_values(tokens))},
+          {"the model", fingerprint(concat(samples, 0))}};
+}
+
+}  // namespace
+
+void finetune_command(FinetuneFlags flags) {
+  check_flags(flags);
+  if (flags.learning_rate == 0) flags.learning_rate = flags.lora ? 5e-4 : 5e-5;
+  Model model = open_model(flags.model, {.seed = flags.run.seed, .checkpoint = flags.recompute});
+  const nn::LanguageModel& network = model.pretrained.model();
+  const auto read = [&](const std::string& path) {
+    return read_examples(path, model, flags.context, training_window);
+  };
+  const std::vector<Example> data = read(flags.data);
+  const std::vector<Example> held_out =
+      flags.validation.empty() ? std::vector<Example>() : read(flags.validation);
+  const reel::NamedTensors parameters = parameters_to_train(model, flags);
+  prepare_output(flags.out, {loss_table_file, loss_curve_file});
+
+  optim::AdamW optimizer(parameters, {.learning_rate = flags.learning_rate, .weight_decay = 0});
+  Checkpoints checkpoints(
+      flags.checkpoints,
+      {flags.out, identity_of(flags, network, data), {parameters, {&optimizer}}});
+  fmt::print("Data: {} examples, with {} tokens to predict\n", data.size(), count_targets(data));
+  fmt::print("Training {} of {} parameters\n", parameters.numel(), network.parameters().numel());
+  if (!held_out.empty() && checkpoints.step() == 0) {
+    fmt::print("Validation perplexity before: {:.2f}\n", std::exp(evaluate(network, held_out)));
+  }
+
+  const History history = train(network, parameters, data, flags, optimizer, checkpoints);
+  flags.lora ? model.pretrained.save_adapter(*model.lora, flags.out)
+             : model.pretrained.save(flags.out);
+  Level last{"last loss", smoothed_loss(history.losses, flags.run.steps)};
+  if (!held_out.empty()) {
+    last = {"validation loss", evaluate(network, held_out)};
+    fmt::print("Validation perplexity after: {:.2f}\n", std::exp(last.loss));
+  }
+  write_losses(flags.out, history.losses, last);
+  fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
+  if (flags.run.json) {
+    print_json({{held_out.empty() ? "last_loss" : "validation_loss", last.loss},
+                {"parameters", parameters.numel()},
+                {"steps", flags.run.steps},
+                {"train_seconds", history.seconds}});
+  }
+}
+
+void merge_command(const ModelFlags& flags, const std::string& out) {
+  if (holds_model(out)) refuse("{} holds a model already; choose another --out", out);
+  Model model = open_model(flags);
+  if (!model.lora) refuse("{} holds no adapter; give one as --adapter", flags.folder);
+  model.lora->merge();
+  model.pretrained.save(out);
+  fmt::print("The model is in {}\n", out);
+}
+
+}  // namespace example
