@@ -64,7 +64,7 @@ class Lora::Branch final : public Module, public Adapter {
     const Tensor low = linear(drops ? reel::dropout(x, dropout_, pass->draw(scope())) : x, layer.a);
     require(dropout_ == 0 || pass != nullptr || !low.requires_grad(),
             "the adapter has dropout, so call its layer with the pass: layer(x, pass)");
-    return y + linear(low * layer.scale, layer.b);
+    return add_linear(std::move(y), low * layer.scale, layer.b);
   }
 
   const std::shared_ptr<AdapterSlot> slot;

@@ -1,7 +1,9 @@
 #include "reel/ops/products.hpp"
 
 #include "ops/support.hpp"
+#include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
 
@@ -10,6 +12,9 @@ namespace reel {
 using namespace detail;
 
 namespace {
+
+/// A product with no more columns than this fills at most one vector, and its transpose is faster.
+constexpr Dim widest_thin = 16;
 
 /// [..., width] as [rows, width].
 Shape matrix_shape(const Shape& shape) { return {shape.first(-1).numel(), shape[-1]}; }
@@ -27,9 +32,15 @@ void set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right
 
 void linear_backward(Backward& b) {
   const Tensor grad = reshape(b.grad(), matrix_shape(b.grad().shape()));
-  if (b.needs(2)) b.set(2, sum(grad, 0));
+  // The addend is a bias, or has the result's shape.
+  if (b.needs(2)) b.set(2, b.input_shape(2).size() == 1 ? sum(grad, 0) : b.grad());
   if (b.needs(1)) {
-    set_product(b, 1, transpose(grad), reshape(b.saved(0), matrix_shape(b.saved(0).shape())));
+    const Tensor x = reshape(b.saved(0), matrix_shape(b.saved(0).shape()));
+    if (x.size(1) <= widest_thin && grad.size(1) > widest_thin) {
+      b.set(1, contiguous(transpose(matmul(transpose(x), grad))));
+    } else {
+      set_product(b, 1, transpose(grad), x);
+    }
   }
   // Last, so that it is still in the cache for the next rule.
   if (!b.needs(0)) return;
@@ -100,6 +111,28 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
   }
   const Tensor product = matmul(x, transpose(widened(weight)));
   return bias.defined() ? product + offset : product;
+}
+
+Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, Where where) {
+  const Frame frame("add_linear", where);
+  const auto is_like_y = [&](const Tensor& other) {
+    return other.dtype() == y.dtype() && other.device() == y.device();
+  };
+  const bool fits = is_like_y(x) && is_like_y(weight) && weight.rank() == 2 && x.rank() > 0 &&
+                    x.size(-1) == weight.size(1) &&
+                    y.shape() == with_size(x.shape(), -1, weight.size(0));
+  // The check for anomalies would want to see y as it was.
+  if (!fits || fused(x) == nullptr || !is_sole_owner(y) || !y.is_contiguous() ||
+      modes().anomalies) {
+    return y + linear(x, weight);
+  }
+  require_floating(x);
+  const Tensor transposed = transpose(detach(weight));
+  backend(y).matmul(view(reshaped(x, matrix_shape(x.shape()))), view(transposed),
+                    view(reshaped(y, matrix_shape(y.shape()))), true, precision());
+  return record(frame, alias(y),
+                {.inputs = {x, weight, y}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
+                [](Backward& b) { linear_backward(b); });
 }
 
 }  // namespace reel

@@ -26,6 +26,9 @@ Samples linears() {
       SAMPLE(linear(x[0], x[0]), {3, 3}),
       SAMPLE(linear(x[0], x[1], x[2]), {3, 131, 301}, {277, 301}, {277}).threaded().product(),
       SAMPLE(linear(x[0], x[1]), {1, 523}, {1031, 523}),
+      SAMPLE(add_linear(linear(x[0], x[1]), x[2], x[3]), {batch, 2, 4}, {19, 4}, {batch, 2, 3},
+             {19, 3}),
+      SAMPLE(add_linear(x[0], x[1], x[2]), {batch, 3}, {batch, 4}, {3, 4}),
   };
 }
 

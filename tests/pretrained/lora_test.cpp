@@ -31,6 +31,16 @@ TEST_CASE("an adapter adds alpha / rank times x a^T b^T, for as long as it lives
   CHECK(layer.parameters().size() == 2);
 }
 
+TEST_CASE("add_linear leaves a tensor that anyone else can see as it was") {
+  const Tensor y = ones({2, 3});
+  const Tensor sum = full({2, 3}, 5);
+  CHECK(same_bits(add_linear(y, ones({2, 4}), ones({3, 4})), sum));
+  CHECK(same_bits(add_linear(detach(y), ones({2, 4}), ones({3, 4})), sum));
+  CHECK(same_bits(add_linear(clone(y), ones({2, 4}), ones({3, 4})), sum));
+  CHECK(same_bits(y, ones({2, 3})));
+  CHECK_REFUSED(add_linear(clone(y), ones({2, 5}), ones({3, 4})), "must end in 4");
+}
+
 TEST_CASE("the gradients of adapters are those of the weights that they merge into") {
   Pretrained loaded = Pretrained::load(reference("llama3"), {.dtype = DType::f64});
   nn::LanguageModel& model = loaded.model();
