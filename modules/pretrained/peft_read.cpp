@@ -62,9 +62,11 @@ class Exceptions {
  public:
   explicit Exceptions(const Settings& patterns) {
     for (const std::string& key : patterns.keys()) {
-      std::string ending = key.starts_with('^') ? key : "." + key;
-      for (std::size_t at = 0; (at = ending.find("\\.", at)) != std::string::npos;)
-        ending.erase(at, 1);
+      std::string ending = key.starts_with('^') ? "" : ".";
+      for (const char letter : key) {
+        if (letter == '.' && ending.ends_with('\\')) ending.pop_back();
+        ending += letter;
+      }
       patterns.expect(ending.find_first_of("\\^$*+?|()[]{}", 1) == std::string::npos, key,
                       "and reel supports only plain names as patterns");
       values_.emplace(ending, patterns.number(key, 0));
