@@ -7,7 +7,7 @@ target_link_libraries(benchmark_harness
 # Only calls into the library are timed, and optimising CLI11 would slow the build.
 target_compile_options(benchmark_harness PRIVATE -O0)
 
-foreach(benchmark beam_search decode train_step translation_step conv_transpose small_op scaling fma_limit tokenize)
+foreach(benchmark beam_search decode train_step translation_step lora_step conv_transpose small_op scaling fma_limit tokenize)
   add_executable(${benchmark} ${benchmark}.cpp)
   target_link_libraries(${benchmark} PRIVATE benchmark_harness)
 endforeach()

@@ -56,6 +56,10 @@ BENCHMARKS = {
         f"decode_{name}": Benchmark("decode", "torch_decode.py", (name,), modes=("eager",))
         for name in ("gpt2", "gpt2_bf16", "smollm2", "smollm2_bf16")
     },
+    **{
+        f"lora_{name}": Benchmark("lora_step", "torch_lora.py", (name,), tolerance=0.15)
+        for name in ("gpt2", "smollm2")
+    },
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }

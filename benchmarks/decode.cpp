@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "harness.hpp"
+#include "model_sizes.hpp"
 #include "reel/reel.hpp"
 
 using namespace reel;
@@ -16,31 +17,6 @@ using namespace reel;
 namespace {
 
 constexpr Dim prompt_length = 32;
-
-nn::LanguageModelOptions gpt2() {
-  return {.vocab = 50257,
-          .max_length = 1024,
-          .decoder = {.dim = 768,
-                      .depth = 12,
-                      .heads = 12,
-                      .attention_bias = true,
-                      .activation = Activation::gelu_tanh}};
-}
-
-nn::LanguageModelOptions smollm2() {
-  return {.vocab = 49152,
-          .decoder = {.dim = 576,
-                      .depth = 30,
-                      .heads = 9,
-                      .kv_heads = 3,
-                      .positions = nn::Positions::rotary,
-                      .rotary_base = 100000,
-                      .ff_dim = 1536,
-                      .activation = Activation::silu,
-                      .glu = true,
-                      .ff_bias = false,
-                      .norm = nn::Norm::rms}};
-}
 
 /// Reads one byte of each cache line, at several places at once.
 Dim touch_lines(const char* data, Dim bytes, Dim streams) {
@@ -97,8 +73,9 @@ int main(int argc, char** argv) {
   result.most_bytes_per_second = memory_bandwidth();
 
   const DType dtype = flags.workload.ends_with("bf16") ? DType::bf16 : DType::f32;
-  const nn::LanguageModel model(nn::Scope::root({.dtype = dtype}),
-                                flags.workload.starts_with("gpt2") ? gpt2() : smollm2());
+  const nn::LanguageModel model(
+      nn::Scope::root({.dtype = dtype}),
+      flags.workload.starts_with("gpt2") ? bench::gpt2() : bench::smollm2());
   result.parameters = model.parameters().numel();
   // A token reads every weight, but only one row of the position table.
   const Dim weights = result.parameters - model.options().max_length * model.options().decoder.dim;
