@@ -41,6 +41,10 @@ endforeach()
 if(REEL_BUILD_TESTS)
   add_test(NAME kills
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:classifier> --steps 40)
+  add_test(NAME kills_pretrained
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:pretrained> finetune
+            --model ${PROJECT_SOURCE_DIR}/tests/reference/pretrained/gpt2
+            --data ${PROJECT_SOURCE_DIR}/README.md --accumulate 2 --steps 40)
 endif()
 
 target_link_libraries(language_model PRIVATE char_model)

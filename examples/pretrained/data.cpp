@@ -12,18 +12,42 @@ using Json = nlohmann::json;
 constexpr const char* blanks = " \t\r\n";
 
 /// Anything nested is dropped as it is read, as only the strings at the top are wanted.
-Json parse_line(std::string_view line) {
+Json parse_line(std::string_view line, bool may_throw) {
   const auto is_wanted = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     return depth <= 1;
   };
-  return Json::parse(line, is_wanted, false);
+  return Json::parse(line, is_wanted, may_throw);
 }
 
 bool is_json_lines(const std::string& path, std::string_view text) {
   if (path.ends_with(".jsonl") || path.ends_with(".ndjson") || path.ends_with(".json")) return true;
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  const Json first = parse_line(text.substr(0, text.find('\n')));
+  const Json first = parse_line(text.substr(0, text.find('\n')), false);
   return first.contains("prompt") || first.contains("completion");
+}
+
+/// An object with a prompt and a completion. Messages open with `place`.
+Json read_row(const std::string& line, const std::string& place) {
+  constexpr const char* rule = "JSON Lines has one whole object on each line";
+  if (line[line.find_first_not_of(blanks)] == '[')
+    refuse("{}: this starts a list; {}", place, rule);
+  Json row;
+  try {
+    row = parse_line(line, true);
+  } catch (const Json::exception& error) {
+    // The parser's message is "<place> - <cause>; <details>".
+    const std::string message = error.what();
+    const std::size_t start =
+        message.find(" - ") == std::string::npos ? 0 : message.find(" - ") + 3;
+    refuse("{}: this is not JSON ({:.80}); {}", place,
+           message.substr(start, message.find(';', start) - start), rule);
+  }
+  for (const char* key : {"prompt", "completion"}) {
+    if (!row.contains(key) || !row[key].is_string()) {
+      refuse("{}: there is no string named \"{}\"", place, key);
+    }
+  }
+  return row;
 }
 
 std::vector<Example> windows_of(const std::vector<Dim>& ids, Dim window) {
@@ -60,16 +84,7 @@ std::vector<Example> completions_of(const std::string& path, const std::string& 
   for (const std::string& line : reel::read_lines(stream, path)) {
     ++number;
     if (line.find_first_not_of(blanks) == std::string::npos) continue;
-    const Json row = parse_line(line);
-    if (!row.is_object()) {
-      refuse("{}, line {}: this is not a JSON object; JSON Lines has a whole one on each line",
-             path, number);
-    }
-    for (const char* key : {"prompt", "completion"}) {
-      if (!row.contains(key) || !row[key].is_string()) {
-        refuse("{}, line {}: there is no string named \"{}\"", path, number, key);
-      }
-    }
+    const Json row = read_row(line, fmt::format("{}, line {}", path, number));
     Example example = completion_of(row["prompt"], row["completion"], model);
     if (example.first_target > context) {
       refuse("{}, line {}: the prompt has {} tokens, over the context of {}", path, number,

@@ -21,7 +21,7 @@ std::vector<Flag> with_model_flags(ModelFlags& model, std::vector<Flag> own) {
   own.push_back({.name = "--weights",
                  .value = &model.weights,
                  .help = "The model's dtype in memory; bf16 takes half, and is frozen",
-                 .choices = {"f32", "bf16"}});
+                 .choices = {"f32", "bf16", "f64"}});
   return own;
 }
 

@@ -25,7 +25,8 @@ Model open_model(const ModelFlags& flags, nn::PretrainedOptions options) {
   if (base != flags.folder && !flags.adapter.empty()) {
     refuse("{} holds an adapter already, so --adapter cannot add another", flags.folder);
   }
-  options.dtype = flags.weights == "bf16" ? reel::DType::bf16 : reel::DType::f32;
+  if (flags.weights == "bf16") options.dtype = reel::DType::bf16;
+  if (flags.weights == "f64") options.dtype = reel::DType::f64;
   Model model{nn::Pretrained::load(base, options), reel::Tokenizer::load(base)};
   const bool has_adapter = std::filesystem::exists(flags.folder + "/adapter_config.json");
   if (!flags.adapter.empty() || has_adapter) {
