@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Checks build/examples/pretrained on real models against transformers and PEFT.
+
+For each model it compares logits and greedy tokens, measures the peak memory of loading, trains
+LoRA on the first nine tenths of the text, and compares the logits of both kinds of export.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import peft
+import torch
+import transformers
+from safetensors.torch import load_file
+
+PROGRAM = Path(__file__).resolve().parents[2] / "build/examples/pretrained"
+PROMPT = "The history of the printing press begins"
+TOLERANCE = 1e-3
+WINDOW = 256
+# A child starts out with its parent's peak, so a small process has to stand between.
+PEAK_KB = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def output_of(*command: object) -> str:
+    return subprocess.check_output(list(map(str, command)), text=True)
+
+
+def in_transformers(folder: Path) -> torch.nn.Module:
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+
+class Check:
+    def __init__(self, folder: Path, work: Path) -> None:
+        self.folder, self.work, self.passed = folder, work, True
+        self.model = in_transformers(folder)
+
+    def report(self, holds: bool, finding: str) -> None:
+        print(f"  {'ok    ' if holds else 'FAILED'} {finding}", flush=True)
+        self.passed &= holds
+
+    def measure(self, folder: Path, file: str, *flags: object) -> float:
+        """reel's perplexity."""
+        text = output_of(PROGRAM, "perplexity", "--model", folder, "--text", self.work / file,
+                         "--context", WINDOW, "--json", *flags)
+        return json.loads(text.splitlines()[-1])["perplexity"]
+
+    def logits(self, folder: Path, weights: str) -> tuple[torch.Tensor, torch.Tensor]:
+        """The first held-out ids, and reel's logits for them."""
+        file = self.work / "logits.safetensors"
+        self.measure(folder, "opening.txt", "--weights", weights, "--logits", file)
+        return load_file(file)["ids"], load_file(file)["logits"]
+
+    def compare(self, what: str, model: torch.nn.Module, folder: Path) -> None:
+        """Where f32's own rounding is over the tolerance, as in GPT-2, f64 has to decide."""
+        ids, ours = self.logits(folder, "f32")
+        theirs = model(ids).logits
+        gaps = (theirs - ours).abs().amax(-1)
+        gap = gaps.max().item()
+        finding = f"{what}: logits of {ids.numel()} tokens within {gap:.1e} in f32"
+        if gap > TOLERANCE:
+            exact = model.double()(ids).logits
+            model.float()
+            gap = (exact - self.logits(folder, "f64")[1]).abs().max().item()
+            finding += (f" (over {TOLERANCE} at {(gaps > TOLERANCE).sum()} tokens; its own f32 is "
+                        f"{(exact - theirs).abs().max():.1e} from its f64), and {gap:.1e} in f64")
+        self.report(gap <= TOLERANCE, finding)
+
+    def greedy(self) -> None:
+        ids = transformers.AutoTokenizer.from_pretrained(self.folder)(PROMPT, return_tensors="pt")
+        tokens = self.model.generate(**ids, max_new_tokens=64, do_sample=False)
+        theirs = tokens[0, ids.input_ids.numel() :].tolist()
+        text = output_of(PROGRAM, "generate", "--model", self.folder, "--prompt", PROMPT,
+                         "--max-tokens", 64, "--greedy", "--ids")
+        ours = list(map(int, text.split()))
+        same = sum(a == b for a, b in zip(ours, theirs, strict=False))
+        self.report(same == 64, f"{same} of 64 greedy tokens are the same")
+
+    def memory(self) -> None:
+        for dtype, width in (("f32", 4), ("bf16", 2)):
+            weights = self.model.num_parameters() * width
+            peak = 1024 * int(output_of(
+                sys.executable, "-c", PEAK_KB, PROGRAM, "generate", "--model", self.folder,
+                "--weights", dtype, "--prompt", "a", "--max-tokens", 0,
+            ))
+            self.report(peak <= 1.2 * weights, f"loading as {dtype} peaks at {peak / 1e6:.0f} MB, "
+                        f"{peak / weights:.2f} times the weights")
+
+    def lora(self, steps: int) -> None:
+        adapter, merged = self.work / "adapter", self.work / "merged"
+        output_of(PROGRAM, "finetune", "--model", self.folder, "--data", self.work / "training.txt",
+                  "--lora", "--steps", steps, "--batch", 1, "--out", adapter)
+        output_of(PROGRAM, "merge", "--model", adapter, "--out", merged)
+        before, after, again = (
+            self.measure(folder, "held_out.txt") for folder in (self.folder, adapter, merged)
+        )
+        self.report(after < before and abs(again / after - 1) < 1e-4,
+                    f"{steps} LoRA steps take perplexity from {before:.2f} to {after:.2f}, "
+                    f"and merged it is {again:.2f}")
+        adapted = peft.PeftModel.from_pretrained(self.model, adapter)
+        self.compare("PEFT, with the adapter", adapted, adapter)
+        self.compare("transformers, merged", in_transformers(merged), adapter)
+        file = self.work / "opening.txt"
+        theirs = transformers.AutoTokenizer.from_pretrained(merged).encode(file.read_text())
+        ours = output_of(PROGRAM, "tokenize", "--model", self.folder, "--file", file).split()
+        self.report(list(map(int, ours)) == theirs, "the exported tokenizer gives the same ids")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("./dev check-pretrained", description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="MODEL")
+    parser.add_argument("--text", type=Path, required=True, help="such as Tiny Shakespeare")
+    parser.add_argument("--steps", type=int, default=30, help="of 256 tokens each (default 30)")
+    flags = parser.parse_args()
+    torch.set_grad_enabled(False)
+    transformers.logging.disable_progress_bar()
+    text = flags.text.read_text()
+    split = len(text) * 9 // 10
+    passed = True
+    for folder in flags.folders:
+        print(folder.name, flush=True)
+        with tempfile.TemporaryDirectory() as name:
+            work = Path(name)
+            (work / "training.txt").write_text(text[:split])
+            (work / "held_out.txt").write_text(text[split : split + 8000])
+            (work / "opening.txt").write_text(text[split : split + 900])
+            check = Check(folder, work)
+            check.compare("transformers", check.model, folder)
+            check.greedy()
+            check.memory()
+            check.lora(flags.steps)
+            passed &= check.passed
+    sys.exit(0 if passed else 1)
+
+
+if __name__ == "__main__":
+    main()
