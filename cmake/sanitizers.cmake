@@ -1,10 +1,9 @@
 # A sanitized build is compiled for one run of the tests, so only what they spend time in is
 # optimised.
 file(GLOB hot_sources src/core/*.cpp src/cpu/*.cpp)
+# Optimising the unrolled tile kernels with a check on every load takes many minutes.
+list(FILTER hot_sources EXCLUDE REGEX "/tile_product\\.cpp$")
 set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
-# A check of each pointer sum in the unrolled tile kernels would take many minutes to optimise.
-set_property(SOURCE src/cpu/tile_product.cpp APPEND PROPERTY COMPILE_OPTIONS
-             -fno-sanitize=undefined)
 
 if(REEL_BUILD_FUZZERS)
   # The fuzzers follow coverage in what parses. The tests run the same objects and ignore it.
