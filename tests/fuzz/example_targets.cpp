@@ -3,6 +3,7 @@
 #include "autoencoder/images.hpp"
 #include "classifier/dataset.hpp"
 #include "language_model/char_model.hpp"
+#include "pretrained/data.hpp"
 #include "targets.hpp"
 
 namespace reel::fuzz {
@@ -22,6 +23,19 @@ std::vector<Files> tsv_seeds(const std::string& /*scratch*/) {
 
 void read_tsv(const std::string& folder) {
   example::make_dataset(example::read_labelled(folder + "/x.tsv"), 8, Key(0));
+}
+
+std::vector<Files> jsonl_seeds(const std::string& /*scratch*/) {
+  const std::string row = R"({"prompt":"the reel","completion":" turns","more":[{"a":1}]})";
+  return {{{"rows", row}}, {{"rows", row + "\r\n\r\n" + row}}, {{"rows", "plain text\n"}}};
+}
+
+void read_jsonl(const std::string& folder) {
+  const std::string gpt2 = REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2";
+  static const example::Model model{nn::Pretrained::load(gpt2), Tokenizer::load(gpt2)};
+  for (const example::Example& row : example::read_examples(folder + "/rows", model, 0, 8)) {
+    insist(row.first_target > 0 && row.targets() > 0, "each example has a token to predict");
+  }
 }
 
 std::vector<Files> image_seeds(const std::string& scratch) {
@@ -56,6 +70,7 @@ void read_char_model(const std::string& folder) { example::load_model(folder); }
 
 std::vector<Target> example_targets() {
   return {{"tsv", tsv_seeds, read_tsv},
+          {"jsonl", jsonl_seeds, read_jsonl},
           {"images", image_seeds, read_images},
           {"char_model", char_model_seeds, read_char_model}};
 }

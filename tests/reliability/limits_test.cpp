@@ -13,6 +13,14 @@ namespace {
 #define __has_feature(feature) 0
 #endif
 
+// A sanitizer maps memory for itself as it goes.
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+    defined(__SANITIZE_ADDRESS__)
+constexpr bool can_cap_memory = false;
+#else
+constexpr bool can_cap_memory = true;
+#endif
+
 /// While it lives, the process has so much more address space, and 20 seconds more of CPU time.
 class Capped {
  public:
@@ -23,10 +31,7 @@ class Capped {
     getrlimit(RLIMIT_CPU, &time_);
     const rlimit memory{pages * getpagesize() + (mebibytes << 20), memory_.rlim_max};
     const rlimit time{static_cast<rlim_t>(std::clock() / CLOCKS_PER_SEC + 20), time_.rlim_max};
-    // A sanitizer maps memory for itself as it goes.
-    if (!__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)) {
-      REQUIRE(setrlimit(RLIMIT_AS, &memory) == 0);
-    }
+    if (can_cap_memory) REQUIRE(setrlimit(RLIMIT_AS, &memory) == 0);
     REQUIRE(setrlimit(RLIMIT_CPU, &time) == 0);
   }
   Capped(const Capped&) = delete;
