@@ -7,7 +7,10 @@ target_link_libraries(benchmark_harness
 # Only calls into the library are timed, and optimising CLI11 would slow the build.
 target_compile_options(benchmark_harness PRIVATE -O0)
 
-foreach(benchmark beam_search decode train_step translation_step lora_step conv_transpose small_op scaling fma_limit tokenize)
+set(programs train_step translation_step lora_step beam_search decode tokenize conv_transpose
+    small_op scaling fma_limit)
+add_custom_target(benchmarks DEPENDS ${programs})
+foreach(benchmark IN LISTS programs)
   add_executable(${benchmark} ${benchmark}.cpp)
   target_link_libraries(${benchmark} PRIVATE benchmark_harness)
 endforeach()

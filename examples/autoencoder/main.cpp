@@ -10,7 +10,6 @@ namespace example {
 namespace {
 
 constexpr const char* picture_file = "reconstructions.png";
-constexpr const char* weights_file = "model.safetensors";
 
 struct Flags {
   RunFlags run{.steps = 300};

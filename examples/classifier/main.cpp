@@ -12,7 +12,6 @@ namespace example {
 namespace {
 
 constexpr Dim batch = 32;
-constexpr const char* weights_file = "model.safetensors";
 
 struct Flags {
   RunFlags run{.steps = 400};

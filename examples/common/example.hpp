@@ -12,4 +12,6 @@ using reel::Dim;
 using reel::Key;
 using reel::Tensor;
 
+inline constexpr const char* weights_file = "model.safetensors";
+
 }  // namespace example

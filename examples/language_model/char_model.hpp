@@ -26,7 +26,6 @@ struct CharModel {
   nn::LanguageModel network;
 };
 
-inline constexpr const char* weights_file = "model.safetensors";
 inline constexpr const char* vocabulary_file = "vocabulary.json";
 
 void save_model(const CharModel& model, const std::string& folder);

@@ -60,6 +60,8 @@ expect(output MATCHES "Resuming after step 70" AND resumed STREQUAL unbroken)
 
 expect_refusal("a.txt has 5 lines and reference.txt has 2" train --source a.txt
                --target reference.txt --val-source a.txt --val-target b.txt)
+file(COPY_FILE ${WORK}/dates/tokenizer.json ${WORK}/small/tokenizer.json)
+expect_refusal("tokens.weight|do not fit" run --model small)
 expect_refusal("give all of --source" train --source a.txt)
 expect_refusal("not both" train --steps 1 --epochs 1)
 expect_refusal("there is no missing/model.safetensors" run --model missing)

@@ -15,7 +15,7 @@ struct TrainFlags {
   /// What replaces the preset's values. A negative one replaces nothing.
   Recipe changes{};
   RunFlags run{};
-  CheckpointFlags checkpoints{.every = 100};
+  CheckpointFlags checkpoints{};
 };
 
 struct RunCommandFlags {

@@ -99,11 +99,11 @@ Recipe load_recipe(const std::string& weights) {
   }
   try {
     const auto recipe = fields.get<Recipe>();
-    if (recipe.max_length >= 2) return recipe;
+    if (recipe.max_length >= 2 && recipe.beam <= widest_beam) return recipe;
   } catch (const json::exception&) {
     refuse("{} does not hold the recipe that `translate train` saves", weights);
   }
-  refuse("{} has a max_length under 2", weights);
+  refuse("{} has a max_length under 2, or a beam over {}", weights, widest_beam);
 }
 
 }  // namespace example

@@ -6,6 +6,8 @@
 
 namespace example {
 
+inline constexpr Dim widest_beam = 1000;
+
 /// Everything that a run is made from, but for its data and seed. It is saved with the model.
 struct Recipe {
   Dim merges = 0;

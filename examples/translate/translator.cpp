@@ -1,6 +1,7 @@
 #include "translator.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <sstream>
 
@@ -12,6 +13,17 @@ std::string squeezed(const std::string& line) {
   std::string result;
   for (std::string word; words >> word;) result += (result.empty() ? "" : " ") + word;
   return result;
+}
+
+/// No size is used to build a model until the file's own tensors bear it out.
+bool could_fit(const Recipe& r, Dim vocab, const reel::NamedTensors& tensors) {
+  const auto real = [](Dim size) { return std::abs(static_cast<double>(size)); };
+  const double heads = real(r.heads) * (real(r.key_dim) + real(r.value_dim));
+  const double layer =
+      real(r.ff_dim) + heads + (r.key_dim == 0 || r.value_dim == 0 ? real(r.dim) : 0);
+  const double rows =
+      real(vocab) + (r.learned_positions ? real(r.max_length) : 0) + real(r.depth) * layer;
+  return r.ff_dim > 0 && r.depth <= tensors.size() && rows * real(r.dim) <= real(tensors.numel());
 }
 
 }  // namespace
@@ -88,8 +100,14 @@ Translator load_translator(const std::string& folder) {
   if (!std::filesystem::exists(weights)) {
     refuse("there is no {}: give --model the folder that `translate train` wrote", weights);
   }
-  Translator translator(load_recipe(weights), reel::Tokenizer::load(folder + "/" + tokenizer_file));
-  assign(translator.network.state(), reel::load(weights));
+  const reel::NamedTensors tensors = reel::load(weights);
+  const Recipe recipe = load_recipe(weights);
+  const reel::Tokenizer tokenizer = reel::Tokenizer::load(folder + "/" + tokenizer_file);
+  if (!could_fit(recipe, tokenizer.size(), tensors)) {
+    refuse("the tensors in {} do not fit its recipe, or {}", weights, tokenizer_file);
+  }
+  Translator translator(recipe, tokenizer);
+  assign(translator.network.state(), tensors);
   return translator;
 }
 

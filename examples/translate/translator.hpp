@@ -9,7 +9,6 @@ namespace example {
 
 using Lines = std::vector<std::string>;
 
-inline constexpr const char* weights_file = "model.safetensors";
 inline constexpr const char* tokenizer_file = "tokenizer.json";
 
 // The special tokens' ids.

@@ -5,6 +5,7 @@
 #include "language_model/char_model.hpp"
 #include "pretrained/data.hpp"
 #include "targets.hpp"
+#include "translate/translator.hpp"
 
 namespace reel::fuzz {
 namespace {
@@ -49,22 +50,34 @@ std::vector<Files> image_seeds(const std::string& scratch) {
 
 void read_images(const std::string& folder) { example::read_images(folder); }
 
+/// With its checksum under another name, a changed file reaches what lies behind that check.
+Files without_checksum(Files files) {
+  std::string& weights = files[example::weights_file];
+  weights[weights.find("reel.crc32")] = 'R';
+  return files;
+}
+
 std::vector<Files> char_model_seeds(const std::string& scratch) {
   std::vector<Files> seeds;
   for (const bool rotary : {false, true}) {
     const example::Settings settings{
         .dim = 2, .depth = 1, .heads = 1, .context = 2, .rotary = rotary};
     save_model(example::CharModel(settings, example::Vocabulary("aé\n")), scratch);
-    Files files = read_folder(scratch);
-    // With its checksum under another name, a changed file reaches what lies behind that check.
-    std::string& weights = files[example::weights_file];
-    weights[weights.find("reel.crc32")] = 'R';
-    seeds.push_back(files);
+    seeds.push_back(without_checksum(read_folder(scratch)));
   }
   return seeds;
 }
 
 void read_char_model(const std::string& folder) { example::load_model(folder); }
+
+std::vector<Files> translator_seeds(const std::string& scratch) {
+  const example::Recipe recipe{
+      .max_length = 4, .depth = 1, .dim = 2, .ff_dim = 2, .heads = 1, .learned_positions = true};
+  save_translator(example::Translator(recipe, example::train_tokenizer({"a b"}, 1)), scratch);
+  return {without_checksum(read_folder(scratch))};
+}
+
+void read_translator(const std::string& folder) { example::load_translator(folder); }
 
 }  // namespace
 
@@ -72,7 +85,8 @@ std::vector<Target> example_targets() {
   return {{"tsv", tsv_seeds, read_tsv},
           {"jsonl", jsonl_seeds, read_jsonl},
           {"images", image_seeds, read_images},
-          {"char_model", char_model_seeds, read_char_model}};
+          {"char_model", char_model_seeds, read_char_model},
+          {"translator", translator_seeds, read_translator}};
 }
 
 }  // namespace reel::fuzz
