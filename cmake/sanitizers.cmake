@@ -5,6 +5,9 @@ file(GLOB hot_sources src/core/*.cpp src/cpu/*.cpp)
 list(FILTER hot_sources EXCLUDE REGEX "/tile_product\\.cpp$")
 set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
 
+# A loop with a check on every load cannot be vectorised as it asks, and clang warns of that.
+set_property(SOURCE src/cpu/rotary.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
+
 if(REEL_BUILD_FUZZERS)
   # The fuzzers follow coverage in what parses. The tests run the same objects and ignore it.
   file(GLOB parser_sources src/io/*.cpp src/text/*.cpp modules/pretrained/*.cpp)
