@@ -6,7 +6,8 @@ list(FILTER hot_sources EXCLUDE REGEX "/tile_product\\.cpp$")
 set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
 
 # A loop with a check on every load cannot be vectorised as it asks, and clang warns of that.
-set_property(SOURCE src/cpu/rotary.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
+set_property(SOURCE src/cpu/rotary.cpp src/cpu/windows.cpp APPEND PROPERTY
+             COMPILE_OPTIONS -Wno-pass-failed)
 
 if(REEL_BUILD_FUZZERS)
   # The fuzzers follow coverage in what parses. The tests run the same objects and ignore it.
