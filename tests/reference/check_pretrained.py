@@ -6,6 +6,7 @@ LoRA on the first nine tenths of the text, and compares the logits of both kinds
 """
 
 import argparse
+import copy
 import json
 import subprocess
 import sys
@@ -33,6 +34,17 @@ def output_of(*command: object) -> str:
 
 def in_transformers(folder: Path) -> torch.nn.Module:
     return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+
+def in_f64(model: torch.nn.Module) -> torch.nn.Module:
+    """A copy. transformers' RMSNorm computes in f32 whatever its dtype, so torch's stands in."""
+    model = copy.deepcopy(model)
+    for name, module in list(model.named_modules()):
+        if type(module).__name__.endswith("RMSNorm"):
+            norm = torch.nn.RMSNorm(module.weight.shape, module.variance_epsilon)
+            norm.weight = module.weight
+            model.set_submodule(name, norm)
+    return model.double()
 
 
 class Check:
@@ -64,8 +76,7 @@ class Check:
         gap = gaps.max().item()
         finding = f"{what}: logits of {ids.numel()} tokens within {gap:.1e} in f32"
         if gap > TOLERANCE:
-            exact = model.double()(ids).logits
-            model.float()
+            exact = in_f64(model)(ids).logits
             gap = (exact - self.logits(folder, "f64")[1]).abs().max().item()
             finding += (f" (over {TOLERANCE} at {(gaps > TOLERANCE).sum()} tokens; its own f32 is "
                         f"{(exact - theirs).abs().max():.1e} from its f64), and {gap:.1e} in f64")
@@ -104,7 +115,9 @@ class Check:
                     f"and merged it is {again:.2f}")
         adapted = peft.PeftModel.from_pretrained(self.model, adapter)
         self.compare("PEFT, with the adapter", adapted, adapter)
-        self.compare("transformers, merged", in_transformers(merged), adapter)
+        self.compare("transformers, merged", in_transformers(merged), merged)
+        gap = (self.logits(merged, "f32")[1] - self.logits(adapter, "f32")[1]).abs().max()
+        print(f"         merging rounds the weights, which moves reel's logits by {gap:.1e}")
         file = self.work / "opening.txt"
         theirs = transformers.AutoTokenizer.from_pretrained(merged).encode(file.read_text())
         ours = output_of(PROGRAM, "tokenize", "--model", self.folder, "--file", file).split()
