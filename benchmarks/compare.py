@@ -45,7 +45,7 @@ def training(*arguments: str, mixed: bool = False) -> Benchmark:
 
 WORKLOADS = json.loads((HERE / "workloads.json").read_text())
 BENCHMARKS = {
-    **{name: training(name) for name in WORKLOADS},
+    **{name: replace(training(name), blas=True) for name in WORKLOADS},
     **{f"{name}_bf16": training(name, mixed=True) for name in WORKLOADS},
     **{f"{name}_avx2": replace(training(name), settings=AVX2) for name in WORKLOADS},
     "small_dropout": training("small", "--attention-dropout", "0.1"),

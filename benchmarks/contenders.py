@@ -41,6 +41,8 @@ class Benchmark:
     modes: tuple[str, ...] = ("eager", "compile")
     # Whether reel runs in bf16, against PyTorch in either precision.
     mixed: bool = False
+    # Whether reel also runs with every product on OpenBLAS.
+    blas: bool = False
     # Added to the environment of both sides.
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -87,10 +89,8 @@ def reel_contenders(benchmark: Benchmark, flags: list[str]) -> list[Contender]:
     command = [str(program), *benchmark.arguments, *flags]
     if benchmark.mixed:
         return [Contender("reel, bf16", [*command, "--precision", "bf16"], {})]
-    return [
-        Contender("reel", command, {}),
-        Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"}),
-    ]
+    on_blas = Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"})
+    return [Contender("reel", command, {}), *([on_blas] if benchmark.blas else [])]
 
 
 def fma_limit() -> Contender:
