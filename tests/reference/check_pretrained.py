@@ -76,6 +76,7 @@ class Check:
         gap = gaps.max().item()
         finding = f"{what}: logits of {ids.numel()} tokens within {gap:.1e} in f32"
         if gap > TOLERANCE:
+            print(f"  MISSED {finding}, so it is repeated in f64")
             exact = in_f64(model)(ids).logits
             gap = (exact - self.logits(folder, "f64")[1]).abs().max().item()
             finding += (f" (over {TOLERANCE} at {(gaps > TOLERANCE).sum()} tokens; its own f32 is "
