@@ -116,6 +116,8 @@ int run_program(int argc, char** argv, const Command& program,
     if (!subcommands.empty() && app.get_subcommands().empty()) {
       throw CLI::RequiredError("A command, " + names + ",");
     }
+    const bool is_lost = std::fflush(stdout) != 0 || std::ferror(stdout) != 0;
+    if (is_lost) refuse("cannot write to standard output");
     return 0;
   } catch (const CLI::Success& help) {
     return app.exit(help);

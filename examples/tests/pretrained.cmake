@@ -22,6 +22,13 @@ expect(output STREQUAL "${known_greedy}\n")
 run(generate --model gpt2 --prompt "${known_prompt}" --max-tokens 12 --greedy --weights bf16)
 expect(output STREQUAL known_greedy_text)
 
+# Output that a full disk swallows is a fault.
+foreach(command "tokenize;--file;text.txt" "generate;--prompt;a")
+  execute_process(COMMAND ${PROGRAM} ${command} --model gpt2 WORKING_DIRECTORY ${WORK}
+                  OUTPUT_FILE /dev/full RESULT_VARIABLE status ERROR_VARIABLE errors)
+  expect(status EQUAL 1 AND errors MATCHES "cannot write to standard output")
+endforeach()
+
 # Fully tuned, it recites the text from the exported folder alone.
 run(finetune --model gpt2 --data text.txt --steps 200 --learning-rate 0.03 --out full)
 expect_falling_losses(full 200 5 0.2)
