@@ -19,6 +19,8 @@ TransformerOptions resolved(const Frame& /*frame*/, TransformerOptions o) {
   StackOptions& stack = o.stack;
   require_positive({{"vocab", o.vocab}, {"dim", stack.dim}});
   require_not_negative({{"max_length", o.max_length}});
+  require(o.max_length > 0 || stack.dim % 2 == 0, "sinusoidal positions need an even dim, not {}",
+          stack.dim);
   require_probability("embedding_dropout", o.embedding_dropout);
   o.decoder_depth = size_or("decoder_depth", o.decoder_depth, stack.depth);
   require(o.decoder_depth == stack.depth || stack.custom_layers.empty(),

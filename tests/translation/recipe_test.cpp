@@ -18,6 +18,14 @@ TEST_CASE("the presets have the paper's sizes and dropout") {
   CHECK((big.stack.branch_dropout == 0.3 && big.embedding_dropout == 0.3));
 }
 
+TEST_CASE("a Transformer of odd width is refused when it is made, unless it learns its positions") {
+  const nn::StackOptions stack{.dim = 3, .depth = 1, .heads = 1};
+  CHECK_REFUSED(parameters_of({.vocab = 5, .stack = stack}), "need an even dim, not 3");
+  const nn::Transformer model(nn::Scope::root(), {.vocab = 5, .max_length = 2, .stack = stack});
+  const Tensor ids = i64({1, 2}, {1, 2});
+  CHECK(model(ids, ids, nn::Pass::inference()).shape() == Shape{1, 2, 5});
+}
+
 TEST_CASE("a Transformer's loss is the cross-entropy of its logits") {
   const nn::Transformer model(
       nn::Scope::root({.dtype = DType::f64}),
