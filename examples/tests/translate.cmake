@@ -33,19 +33,28 @@ expect(picture MATCHES ">&#60.</text>.*>&#38.</text>.*fill-opacity=\"0\\.[0-9]+\
 file(WRITE ${WORK}/reference.txt "a b c d e f\ng h i j\n")
 feed("a b c d e x\ng h i j\n" score --reference reference.txt)
 expect(output MATCHES "^BLEU = 83.76 ")
+feed("a b c d e x\ng h i j\n\n \n" score --reference reference.txt)
+expect(output MATCHES "^BLEU = 83.76 ")
 feed("a\n" score --reference reference.txt)
 expect(status EQUAL 1 AND errors MATCHES "has 1 lines and reference.txt has 2")
 
 # Pairs that are empty or too long are counted. A model that learns nothing stops early.
 string(REPEAT "x y " 20 long_sentence)
 file(WRITE ${WORK}/a.txt "one\ntwo\n\n${long_sentence}\nthree\n")
-file(WRITE ${WORK}/b.txt "eins\nzwei\nleer\nlang\n \n")
+file(WRITE ${WORK}/b.txt "eins\nzwei\nleer\nlang\n \n\n")
 file(WRITE ${WORK}/c.txt "Q\nQ\nQ\nQ\nQ\n")
 set(small train --source a.txt --target b.txt --val-source a.txt --val-target c.txt --preset dates
           --max-length 16 --learned-positions --key-dim 8 --warmup 2 --patience 2 --smoothing 0)
 execute(${small} --out small --epochs 200)
 expect(status EQUAL 0 AND output MATCHES "Stopping after 2 epochs without")
 expect(errors MATCHES "Skipping 3 of the 5 pairs of a.txt and b.txt: 2 empty and 1 over 16 tokens")
+
+# A translation is right even if its target ends with a space.
+file(WRITE ${WORK}/one.txt "one\n")
+file(WRITE ${WORK}/eins.txt "eins \n")
+run(train --source one.txt --target eins.txt --val-source one.txt --val-target eins.txt
+    --preset dates --warmup 2 --steps 20 --out spaced)
+expect(output MATCHES "100.0% exactly right")
 
 # A run that lost its last checkpoint goes on from the one before, to the same bytes.
 set(short train --steps 100 --batch-tokens 1024 --dim 16 --depth 1 --dropout 0.1 --checkpoint-every 70)

@@ -1,12 +1,23 @@
 #include "corpus.hpp"
 
+#include <algorithm>
+
 #include "common/checkpoints.hpp"
 
 namespace example {
 
+bool pair_up(Lines& a, Lines& b) {
+  Lines& longer = a.size() > b.size() ? a : b;
+  const Dim pairs = std::min(std::ssize(a), std::ssize(b));
+  const auto is_blank = [](const std::string& line) { return squeezed(line).empty(); };
+  if (!std::all_of(longer.begin() + pairs, longer.end(), is_blank)) return false;
+  longer.resize(pairs);
+  return true;
+}
+
 Corpus read_corpus(const std::string& source, const std::string& target) {
   Corpus corpus{source + " and " + target, reel::read_lines(source), reel::read_lines(target)};
-  if (corpus.source.size() != corpus.target.size()) {
+  if (!pair_up(corpus.source, corpus.target)) {
     refuse("{} has {} lines and {} has {}, but each line needs its translation", source,
            corpus.source.size(), target, corpus.target.size());
   }

@@ -16,7 +16,10 @@ struct Corpora {
   Corpus validation{};
 };
 
-/// Refuses files of unequal length.
+/// Whether the two are equally long, but for blank lines at the longer one's end, which it drops.
+bool pair_up(Lines& a, Lines& b);
+
+/// Refuses files that do not pair up.
 Corpus read_corpus(const std::string& source, const std::string& target);
 
 /// Dates such as "1984-03-21" and their spelling. No date is in both parts.

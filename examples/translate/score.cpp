@@ -13,7 +13,7 @@ Quality show_quality(const Translator& translator, Corpus corpus, Dim most) {
   corpus.target.resize(count);
   const Lines translations = translator.translate(corpus.source);
   double right = 0;
-  for (Dim i = 0; i < count; ++i) right += translations[i] == corpus.target[i] ? 1 : 0;
+  for (Dim i = 0; i < count; ++i) right += translations[i] == squeezed(corpus.target[i]) ? 1 : 0;
   const Quality quality{reel::corpus_bleu(translations, corpus.target).score,
                         right / static_cast<double>(count)};
   fmt::print("On {} validation sentences: BLEU {:.2f}, {:.1f}% exactly right\n", count,
@@ -25,9 +25,9 @@ Quality show_quality(const Translator& translator, Corpus corpus, Dim most) {
 }
 
 void score_command(const std::string& reference) {
-  const Lines references = reel::read_lines(reference);
-  const Lines translations = reel::read_lines(std::cin, "standard input");
-  if (translations.size() != references.size()) {
+  Lines references = reel::read_lines(reference);
+  Lines translations = reel::read_lines(std::cin, "standard input");
+  if (!pair_up(translations, references)) {
     refuse("standard input has {} lines and {} has {}, but each line needs its reference",
            translations.size(), reference, references.size());
   }

@@ -8,13 +8,6 @@
 namespace example {
 namespace {
 
-std::string squeezed(const std::string& line) {
-  std::istringstream words(line);
-  std::string result;
-  for (std::string word; words >> word;) result += (result.empty() ? "" : " ") + word;
-  return result;
-}
-
 /// No size is used to build a model until the file's own tensors bear it out.
 bool could_fit(const Recipe& r, Dim vocab, const reel::NamedTensors& tensors) {
   const auto real = [](Dim size) { return std::abs(static_cast<double>(size)); };
@@ -27,6 +20,13 @@ bool could_fit(const Recipe& r, Dim vocab, const reel::NamedTensors& tensors) {
 }
 
 }  // namespace
+
+std::string squeezed(const std::string& line) {
+  std::istringstream words(line);
+  std::string result;
+  for (std::string word; words >> word;) result += (result.empty() ? "" : " ") + word;
+  return result;
+}
 
 reel::Tokenizer train_tokenizer(const Lines& sentences, Dim merges) {
   Lines texts;

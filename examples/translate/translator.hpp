@@ -16,10 +16,13 @@ inline constexpr Dim pad_token = 0;
 inline constexpr Dim start_token = 1;
 inline constexpr Dim end_token = 2;
 
+/// Without ASCII's white space at its ends, and with one space for each run of it.
+std::string squeezed(const std::string& line);
+
 /// One vocabulary for both languages.
 reel::Tokenizer train_tokenizer(const Lines& sentences, Dim merges);
 
-/// A line's tokens. White space at its ends does not count, and a run of it is one space.
+/// The tokens of a line, once it is squeezed.
 std::vector<Dim> tokens_of(const reel::Tokenizer& tokenizer, const std::string& line);
 
 struct Translator {
