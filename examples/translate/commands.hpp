@@ -23,7 +23,8 @@ struct RunCommandFlags {
   Dim beam = 0;
   double alpha = -1;
   std::string attention{};
-  Dim attention_line = 1;
+  /// With 0, the first.
+  Dim attention_line = 0;
 };
 
 /// The flags of `train`, bound to `flags`.

@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
        {"--alpha", &running.alpha, "Higher favours longer translations; by default, the preset's",
         0, 10},
        {"--attention", &running.attention, "Draw a line's cross-attention in this SVG file"},
-       {"--attention-line", &running.attention_line, "The line to draw, counted from 1", 1}},
+       {"--attention-line", &running.attention_line, "The line to draw; by default 1, the first",
+        1}},
       [&] { run_command(running); }};
 
   std::string reference;

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "commands.hpp"
@@ -33,17 +34,20 @@ Lines translate_piped_lines(const Translator& translator) {
 }  // namespace
 
 void run_command(const RunCommandFlags& flags) {
+  if (flags.attention_line > 0 && flags.attention.empty()) {
+    refuse("--attention-line needs --attention");
+  }
   Translator translator = load_translator(flags.model);
   if (flags.beam > 0) translator.recipe.beam = flags.beam;
   if (flags.alpha >= 0) translator.recipe.alpha = flags.alpha;
   const Lines lines = isatty(STDIN_FILENO) != 0 ? translate_typed_lines(translator)
                                                 : translate_piped_lines(translator);
   if (flags.attention.empty()) return;
-  if (flags.attention_line > std::ssize(lines)) {
-    refuse("--attention-line is {}, but there are {} lines", flags.attention_line, lines.size());
+  const Dim line = std::max<Dim>(flags.attention_line, 1);
+  if (line > std::ssize(lines)) {
+    refuse("--attention-line is {}, but there are {} lines", line, lines.size());
   }
-  reel::write_file(flags.attention,
-                   attention_heat_map(translator, lines[flags.attention_line - 1]));
+  reel::write_file(flags.attention, attention_heat_map(translator, lines[line - 1]));
 }
 
 }  // namespace example

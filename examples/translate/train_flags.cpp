@@ -72,6 +72,10 @@ Recipe choose_recipe(const TrainFlags& flags) {
   }
   recipe.learned_positions = flags.changes.learned_positions;
   // A target also has its start token.
+  if (flags.changes.max_length >= recipe.batch_tokens) {
+    refuse("--max-length {} needs more --batch-tokens than that, not {}", recipe.max_length,
+           recipe.batch_tokens);
+  }
   recipe.max_length = std::min(recipe.max_length, recipe.batch_tokens - 1);
   if (flags.run.steps > 0 && flags.epochs > 0) refuse("give --steps or --epochs, not both");
   if (flags.run.steps > 0) recipe.steps = flags.run.steps;

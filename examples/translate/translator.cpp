@@ -98,6 +98,9 @@ void save_translator(const Translator& translator, const std::string& folder) {
 Translator load_translator(const std::string& folder) {
   const std::string weights = folder + "/" + weights_file;
   if (!std::filesystem::exists(weights)) {
+    if (std::filesystem::exists(folder + "/checkpoints")) {
+      refuse("the run in {} has not finished; give its `translate train` command --resume", folder);
+    }
     refuse("there is no {}: give --model the folder that `translate train` wrote", weights);
   }
   const reel::NamedTensors tensors = reel::load(weights);
