@@ -63,17 +63,21 @@ bool holds_model(const std::filesystem::path& folder) {
          exists(folder / "adapter_model.safetensors") || exists(folder / "pytorch_model.bin");
 }
 
-void check_flags(const FinetuneFlags& flags) {
-  if (!flags.lora && flags.model.weights == "bf16") {
-    refuse("bf16 weights are frozen; add --lora, or leave out --weights");
-  }
+void refuse_adapter_flags(const FinetuneFlags& flags, const char* reason) {
   const FinetuneFlags usual;
   for (const auto& [name, is_set] : {std::pair("--rank", flags.rank != usual.rank),
                                      {"--alpha", flags.alpha != usual.alpha},
                                      {"--lora-dropout", flags.lora_dropout != usual.lora_dropout},
                                      {"--targets", flags.targets != usual.targets}}) {
-    if (is_set && !flags.lora) refuse("{} needs --lora", name);
+    if (is_set) refuse("{} {}", name, reason);
   }
+}
+
+void check_flags(const FinetuneFlags& flags) {
+  if (!flags.lora && flags.model.weights == "bf16") {
+    refuse("bf16 weights are frozen; add --lora, or leave out --weights");
+  }
+  if (!flags.lora) refuse_adapter_flags(flags, "needs --lora");
   if (holds_model(flags.out) && !std::filesystem::exists(flags.out + "/checkpoints")) {
     refuse("{} holds a model but no checkpoint of this run; choose another --out", flags.out);
   }
@@ -87,12 +91,14 @@ reel::NamedTensors parameters_to_train(Model& model, const FinetuneFlags& flags)
     network.unfreeze();
     return network.parameters();
   }
-  if (!model.lora) {
+  if (model.lora) {
+    refuse_adapter_flags(flags, "is for new adapters, and the model has one; merge it first");
+  } else {
     nn::LoraOptions options{flags.rank, flags.alpha, flags.lora_dropout, {}};
-    std::istringstream targets(flags.targets);
-    for (std::string pattern; std::getline(targets >> std::ws, pattern, ',');) {
-      options.targets.push_back(pattern);
-    }
+    std::string list = flags.targets;
+    std::replace(list.begin(), list.end(), ',', ' ');
+    std::istringstream targets(list);
+    for (std::string pattern; targets >> pattern;) options.targets.push_back(pattern);
     model.lora.emplace(network, options);
   }
   return model.lora->parameters();

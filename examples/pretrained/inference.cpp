@@ -53,6 +53,11 @@ void generate_command(const GenerateFlags& flags) {
   if (model.tokenizer.encode(prompt).empty() && !ends.empty()) {
     prompt = model.tokenizer.token(ends.front());
   }
+  const Dim length = std::ssize(model.tokenizer.encode(prompt, text.encode));
+  if (const Dim context = model.pretrained.context_length(); length > context) {
+    fmt::print(stderr, "The prompt has {} tokens, over the model's {}, so its start is left out\n",
+               length, context);
+  }
   const auto results = generate(Key(flags.seed), model.pretrained.model(), model.tokenizer,
                                 {prompt}, options_for(flags, model.pretrained), text);
   if (flags.ids) {

@@ -22,13 +22,13 @@ std::string base_folder(const std::string& folder) {
 
 Model open_model(const ModelFlags& flags, nn::PretrainedOptions options) {
   const std::string base = base_folder(flags.folder);
-  if (base != flags.folder && !flags.adapter.empty()) {
+  const bool has_adapter = std::filesystem::exists(flags.folder + "/adapter_config.json");
+  if (has_adapter && !flags.adapter.empty()) {
     refuse("{} holds an adapter already, so --adapter cannot add another", flags.folder);
   }
   if (flags.weights == "bf16") options.dtype = reel::DType::bf16;
   if (flags.weights == "f64") options.dtype = reel::DType::f64;
   Model model{nn::Pretrained::load(base, options), reel::Tokenizer::load(base)};
-  const bool has_adapter = std::filesystem::exists(flags.folder + "/adapter_config.json");
   if (!flags.adapter.empty() || has_adapter) {
     model.lora =
         model.pretrained.load_adapter(flags.adapter.empty() ? flags.folder : flags.adapter);

@@ -22,6 +22,9 @@ expect(output STREQUAL "${known_greedy}\n")
 run(generate --model gpt2 --prompt "${known_prompt}" --max-tokens 12 --greedy --weights bf16)
 expect(output STREQUAL known_greedy_text)
 
+execute(generate --model gpt2 --prompt "${known_text}" --max-tokens 1)
+expect(status EQUAL 0 AND errors MATCHES "The prompt has 41 tokens, over the model's 32")
+
 # Output that a full disk swallows is a fault.
 foreach(command "tokenize;--file;text.txt" "generate;--prompt;a")
   execute_process(COMMAND ${PROGRAM} ${command} --model gpt2 WORKING_DIRECTORY ${WORK}
@@ -92,6 +95,10 @@ expect_refusal("over the model's 32 tokens" ${tune} text.txt --context 33)
 expect_refusal("add --lora" ${tune} text.txt --weights bf16)
 expect_refusal("--rank needs --lora" ${tune} text.txt --rank 4)
 expect_refusal("no Linear layer matches 'q_proj'" ${tune} text.txt --lora --targets q_proj)
+expect_refusal("no Linear layer matches 'x'" ${tune} text.txt --lora --targets "*.up , x")
+expect_refusal("--rank is for new adapters" ${tune} text.txt --lora --adapter adapter --rank 4)
+file(COPY ${WORK}/gpt2/ ${WORK}/adapter/ DESTINATION ${WORK}/both)
+expect_refusal("both holds an adapter already" generate --model both --adapter adapter --prompt a)
 expect_refusal("gpt2 holds no adapter" merge --model gpt2 --out refused)
 expect_refusal("full holds a model" merge --model adapter --out full)
 expect_refusal("gpt2 holds a model" finetune --model gpt2 --data text.txt --out gpt2)
