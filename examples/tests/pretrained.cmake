@@ -94,7 +94,7 @@ expect_refusal("line 1: the prompt has 4 tokens" ${tune} pairs.jsonl --context 3
 expect_refusal("over the model's 32 tokens" ${tune} text.txt --context 33)
 expect_refusal("add --lora" ${tune} text.txt --weights bf16)
 expect_refusal("--rank needs --lora" ${tune} text.txt --rank 4)
-expect_refusal("no Linear layer matches 'q_proj'" ${tune} text.txt --lora --targets q_proj)
+expect_refusal("matches 'q_proj'.* such as 'decoder.layers" ${tune} text.txt --lora --targets q_proj)
 expect_refusal("no Linear layer matches 'x'" ${tune} text.txt --lora --targets "*.up , x")
 expect_refusal("--rank is for new adapters" ${tune} text.txt --lora --adapter adapter --rank 4)
 file(COPY ${WORK}/gpt2/ ${WORK}/adapter/ DESTINATION ${WORK}/both)

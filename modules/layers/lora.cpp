@@ -1,5 +1,6 @@
 #include "reel/nn/lora.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "layers/adapter.hpp"
@@ -90,12 +91,16 @@ Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(op
   const Scope& scope = model.scope();
   const NamedTensors candidates = linear_layers(scope, scope.tree_->adapter_slots);
   require(!candidates.empty(), "the model has no Linear layer");
+  // The first is often the head, whose name shows nothing of the others' form.
+  const auto longest = std::max_element(
+      candidates.begin(), candidates.end(),
+      [](const NamedTensor& a, const NamedTensor& b) { return a.name.size() < b.name.size(); });
   NamedTensors chosen;
   for (const std::string& pattern : options.targets) {
     const NamedTensors matches = candidates.matching(pattern);
     require(!matches.empty(),
             "no Linear layer matches '{}'; a pattern must match a whole name, such as '{}'",
-            pattern, candidates.begin()->name);
+            pattern, longest->name);
     chosen.add_all(matches.filter([&](const NamedTensor& x) { return !chosen.contains(x.name); }));
   }
 
