@@ -45,30 +45,62 @@ HWY_INLINE Vec<float> add_pairs(Vec<float> a, Vec<float> b, Vec<float> sum) {
   return hn::MulAdd(low(a), low(b), hn::MulAdd(high(a), high(b), sum));
 }
 
-/// Pairs column k of x [rows, depth] with column k + half, where half is depth / 2 rounded up.
-/// Any pairing will do if both factors use it, and this one needs no shuffle in either layout.
-inline Matrix<float> paired_columns(const Matrix<float>& x, Dim rows, Dim depth, float* buffer) {
-  const Dim half = ceil_div(depth, 2);
-  const auto pair_up = [](const float* low, const float* high, Dim count, float* to) {
+/// Both rounded to bf16, as the lower and the upper half of each word.
+template <Engine Kind>
+HWY_INLINE Vec<float> pair_of(Vec<float> low, Vec<float> high) {
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+  if constexpr (Kind == Engine::bf16) {
+    Words one_after_other;
+    asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(one_after_other.raw) : "v"(high.raw), "v"(low.raw));
+    // Word i takes the halves i and i + 16.
+    const Words order = hn::Iota(Tag<std::uint32_t>{}, 0) * word(0x10001) + word(16 << 16);
+    return floats_of(Words{_mm512_permutexvar_epi16(order.raw, one_after_other.raw)});
+  }
+#endif
+  return floats_of(hn::Or(hn::ShiftRight<16>(rounded(low)), rounded(high)));
+}
+
+/// Pairs `count` neighbours with those `distance` further on, on each of `lines` lines.
+template <Engine Kind>
+HWY_FLATTEN void pair_lines(const float* from, Dim from_stride, Dim distance, Dim lines, Dim count,
+                            float* to, Dim to_stride) {
+  for (Dim line = 0; line < lines; ++line, from += from_stride, to += to_stride) {
     for_each_vector<float>(0, count, [=](auto at) {
-      const Words upper = high != nullptr ? rounded(at.load(high)) : word(0);
-      at.store(floats_of(hn::Or(hn::ShiftRight<16>(rounded(at.load(low))), upper)), to);
+      at.store(pair_of<Kind>(at.load(from), at.load(from + distance)), to);
     });
-  };
-  const auto partner = [&](Dim row, Dim k) {
-    return k + half < depth ? x.at(row, k + half) : nullptr;
-  };
-  if (x.row_stride == 1) {
-    for (Dim k = 0; k < half; ++k) pair_up(x.at(0, k), partner(0, k), rows, buffer + k * rows);
-    return {buffer, 1, rows};
   }
-  for (Dim row = 0; row < rows; ++row) {
-    const Dim whole = x.column_stride == 1 ? depth - half : 0;
-    pair_up(x.at(row, 0), partner(row, 0), whole, buffer + row * half);
-    for (Dim k = whole; k < half; ++k)
-      pair_up(x.at(row, k), partner(row, k), 1, buffer + row * half + k);
+}
+
+/// Pairs column k of x [rows, depth] with column k + half, where half is depth / 2 rounded up.
+/// Any pairing will do if both factors use it, and this one suits either layout.
+template <Engine Kind>
+void pair_columns(const Matrix<float>& x, Dim rows, Dim depth, const Matrix<float>& to) {
+  const Dim half = ceil_div(depth, 2);
+  const Dim distance = half * x.column_stride;
+  Dim done = depth - half;
+  if (x.row_stride == 1 && to.row_stride == 1) {
+    pair_lines<Kind>(x.data, x.column_stride, distance, done, rows, to.data, to.column_stride);
+  } else if (x.column_stride == 1 && to.column_stride == 1) {
+    pair_lines<Kind>(x.data, x.row_stride, distance, rows, done, to.data, to.row_stride);
+  } else {
+    done = 0;
   }
-  return {buffer, half, 1};
+  for (Dim k = done; k < half; ++k) {
+    for (Dim row = 0; row < rows; ++row) {
+      const double partner = k + half < depth ? *x.at(row, k + half) : 0;
+      *to.at(row, k) =
+          hn::GetLane(pair_of<Kind>(splat<float>(*x.at(row, k)), splat<float>(partner)));
+    }
+  }
+}
+
+/// The same into `buffer`, in the layout of x.
+template <Engine Kind>
+Matrix<float> paired_columns(const Matrix<float>& x, Dim rows, Dim depth, float* buffer) {
+  const Matrix<float> to = x.row_stride == 1 ? Matrix<float>{buffer, 1, rows}
+                                             : Matrix<float>{buffer, ceil_div(depth, 2), 1};
+  pair_columns<Kind>(x, rows, depth, to);
+  return to;
 }
 
 }  // namespace reel::detail::host::HWY_NAMESPACE

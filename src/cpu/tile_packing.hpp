@@ -70,7 +70,10 @@ class Packer {
 
   /// As [panel, steps, tile_columns], with zeros up to the end of the last vector.
   Panels right(Matrix<float> x, Dim depth, Dim columns, Dim rows) const {
-    if (in_pairs) x = paired_columns(x.transposed(), columns, depth, paired_right_).transposed();
+    if constexpr (in_pairs) {
+      if (x.column_stride == 1 && depth % 2 == 0) return paired_panels(x, depth, columns);
+      x = paired_columns<Kind>(x.transposed(), columns, depth, paired_right_).transposed();
+    }
     depth = steps(depth);
     if (has_whole_vectors(x, columns) && (x.row_stride <= tile_columns || rows <= tile_rows)) {
       return {x, tile_columns};
@@ -94,7 +97,7 @@ class Packer {
 
   /// A group of rows. It is read in place, unless it is transposed with a long stride.
   Matrix<float> left(Matrix<float> x, Dim rows, Dim depth) const {
-    if (in_pairs) x = paired_columns(x, rows, depth, paired_left_);
+    if constexpr (in_pairs) return paired_columns<Kind>(x, rows, depth, left_);
     if (x.row_stride != 1 || x.column_stride <= compact_stride) return x;
     const Matrix<float> packed{left_, 1, round_up(rows, lanes<float>)};
     for (Dim k = 0; k < depth; ++k) {
@@ -109,6 +112,18 @@ class Packer {
   static constexpr Dim right_size = block_depth * block_columns;
   static constexpr Dim left_size = block_depth * RowShare::most_rows;
 
+  /// Pairs and packs in one pass, for x with consecutive columns and an even depth.
+  HWY_FLATTEN Panels paired_panels(const Matrix<float>& x, Dim depth, Dim columns) const {
+    const Dim half = depth / 2;
+    const Panels packed{{right_, tile_columns}, half * tile_columns};
+    for (Dim k = 0; k < half; ++k) {
+      for_each_vector<float>(0, columns, [=, low = x.at(k, 0), high = x.at(k + half, 0)](auto at) {
+        store(pair_of<Kind>(at.load(low), at.load(high)), packed.at(k, at.index));
+      });
+    }
+    return packed;
+  }
+
   static void gather_panel(const Matrix<float>& x, Dim depth, Dim columns, float* to) {
     if (columns % lanes<float> != 0) std::fill_n(to, depth * tile_columns, 0);
     if (x.row_stride == 1)
@@ -118,11 +133,9 @@ class Packer {
     }
   }
 
-  float* right_ =
-      workspace<float>(Workspace::product, (in_pairs ? 2 : 1) * (right_size + left_size));
+  float* right_ = workspace<float>(Workspace::product, (in_pairs ? 2 : 1) * right_size + left_size);
   float* left_ = right_ + right_size;
   float* paired_right_ = in_pairs ? left_ + left_size : nullptr;
-  float* paired_left_ = in_pairs ? paired_right_ + right_size : nullptr;
 };
 
 }  // namespace reel::detail::host::HWY_NAMESPACE

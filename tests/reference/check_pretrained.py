@@ -79,8 +79,9 @@ class Check:
             print(f"  MISSED {finding}, so it is repeated in f64")
             exact = in_f64(model)(ids).logits
             gap = (exact - self.logits(folder, "f64")[1]).abs().max().item()
-            finding += (f" (over {TOLERANCE} at {(gaps > TOLERANCE).sum()} tokens; its own f32 is "
-                        f"{(exact - theirs).abs().max():.1e} from its f64), and {gap:.1e} in f64")
+            finding += (f" (over {TOLERANCE} at {(gaps > TOLERANCE).sum()} tokens; from its f64, "
+                        f"its own f32 is {(exact - theirs).abs().max():.1e} and reel's "
+                        f"{(exact - ours).abs().max():.1e}), and {gap:.1e} in f64")
         self.report(gap <= TOLERANCE, finding)
 
     def greedy(self) -> None:
