@@ -36,7 +36,7 @@ struct Restored {
   std::vector<std::string> damaged{};
 };
 
-struct CheckpointOptions {
+struct CheckpointFolderOptions {
   /// What makes this run this run, such as its seed and sizes. A folder whose checkpoints have
   /// another identity is neither restored from nor saved to.
   Metadata identity{};
@@ -49,7 +49,8 @@ struct CheckpointOptions {
 class CheckpointFolder {
  public:
   /// The folder is made by the first save.
-  explicit CheckpointFolder(std::string path, CheckpointOptions options = {}, Where where = {});
+  explicit CheckpointFolder(std::string path, CheckpointFolderOptions options = {},
+                            Where where = {});
 
   /// Adds a checkpoint, and removes the oldest only once it is safely on disk. If that fails, the
   /// others stay as they were. Throws if the folder has a whole checkpoint of a later step.
@@ -67,7 +68,7 @@ class CheckpointFolder {
   void remove_old(Dim step);
 
   std::string path_;
-  CheckpointOptions options_;
+  CheckpointFolderOptions options_;
   /// The steps of those found damaged, which the next save sets aside.
   std::set<Dim> damaged_;
   /// The step of the checkpoint that was last saved or restored.

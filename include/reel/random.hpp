@@ -28,6 +28,6 @@ Tensor categorical(Key key, const Tensor& logits, Where where = {});
 
 /// Zeroes each element with probability p and scales the rest by 1 / (1 - p).
 /// With p = 0 it returns x itself. Throws unless p is in [0, 1].
-Tensor dropout(const Tensor& x, double p, Key key, Where where = {});
+Tensor dropout(Key key, const Tensor& x, double p, Where where = {});
 
 }  // namespace reel

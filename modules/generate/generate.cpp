@@ -44,7 +44,7 @@ Dim check_options(const GenerateOptions& o, const LanguageModelOptions& model) {
   require(std::isfinite(o.repetition_penalty) && o.repetition_penalty > 0,
           "repetition_penalty must be finite and positive, not {}", o.repetition_penalty);
   check_sampling(o.sampling);
-  check_tokens("stop_tokens", o.stop_tokens, model.vocab);
+  check_tokens("end_tokens", o.end_tokens, model.vocab);
   return context_length;
 }
 
@@ -84,7 +84,7 @@ Tensor penalize_repeats(const Tensor& logits, const Text& text, double penalty) 
 /// Adds a drawn token to a continuation. Returns why that ends it, if it does.
 std::optional<Ending> accept(Dim token, Dim prompt, Continuation& continuation,
                              const GenerateOptions& options, const Listener& listener) {
-  if (contains(options.stop_tokens, token)) return Ending::stop_token;
+  if (contains(options.end_tokens, token)) return Ending::end_token;
   continuation.tokens.push_back(token);
   const bool goes_on = !options.on_token || options.on_token(prompt, token);
   if (listener.on_token) {

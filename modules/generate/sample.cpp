@@ -38,7 +38,7 @@ Tensor sample_nucleus(Key key, const Tensor& logits, double top_p) {
   const Tensor sorted = gather(logits, -1, tokens);
   const Tensor keep = cumsum(shares, -1) - shares < top_p;
   // Not an infinity, which anomaly detection would report.
-  const Tensor kept = masked_fill(sorted, keep, std::numeric_limits<double>::lowest());
+  const Tensor kept = reel::where(keep, sorted, std::numeric_limits<double>::lowest());
   return token_at(tokens, categorical(key, kept));
 }
 

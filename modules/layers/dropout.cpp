@@ -13,7 +13,7 @@ Dropout::Dropout(const Scope& scope, double p, Where where) : Module(scope, "Dro
 Tensor Dropout::operator()(const Tensor& x, const Pass& pass, Where where) const {
   if (p_ == 0 || !pass.is_training()) return x;
   const Frame frame = enter(where);
-  return reel::dropout(x, p_, pass.draw(scope()));
+  return reel::dropout(pass.draw(scope()), x, p_);
 }
 
 }  // namespace reel::nn

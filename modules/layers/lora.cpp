@@ -62,7 +62,7 @@ class Lora::Branch final : public Module, public Adapter {
   Tensor add_to(Tensor y, const Tensor& x, const Pass* pass) const override {
     const Frame frame = enter({});
     const bool drops = dropout_ > 0 && pass != nullptr && pass->is_training();
-    const Tensor low = linear(drops ? reel::dropout(x, dropout_, pass->draw(scope())) : x, layer.a);
+    const Tensor low = linear(drops ? reel::dropout(pass->draw(scope()), x, dropout_) : x, layer.a);
     require(dropout_ == 0 || pass != nullptr || !low.requires_grad(),
             "the adapter has dropout, so call its layer with the pass: layer(x, pass)");
     return add_linear(std::move(y), low * layer.scale, layer.b);

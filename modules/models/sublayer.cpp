@@ -82,7 +82,7 @@ SublayerOutputs Sublayer::branch(const Tensor& x, const Pass& pass,
   if (inputs.wants_weights) attention.weights = &outputs.weights;
   const Tensor& source = kind_ == 'c' ? inputs.context : x;
   outputs.y = (*attention_)(x, source, source, pass, attention);
-  if (inputs.real.defined()) outputs.y = masked_fill(outputs.y, inputs.real, 0);
+  if (inputs.real.defined()) outputs.y = where(inputs.real, outputs.y, 0);
   return outputs;
 }
 

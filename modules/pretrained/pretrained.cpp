@@ -34,7 +34,7 @@ const std::vector<Dim>& Pretrained::end_tokens() const { return source_->end_tok
 GenerateOptions Pretrained::generate_options(Where where) const {
   const Frame frame("Pretrained::generate_options", where);
   GenerateOptions options = generate_options_of(source_->generation);
-  options.stop_tokens = end_tokens();
+  options.end_tokens = end_tokens();
   options.context_length = context_length();
   return options;
 }

@@ -57,7 +57,7 @@ void require_same_run(const std::string& folder, const Metadata& there, const Me
 
 }  // namespace
 
-CheckpointFolder::CheckpointFolder(std::string path, CheckpointOptions options, Where where)
+CheckpointFolder::CheckpointFolder(std::string path, CheckpointFolderOptions options, Where where)
     : path_(std::move(path)), options_(std::move(options)) {
   const Frame frame("CheckpointFolder", where);
   require(!path_.empty(), "the folder's path is empty");

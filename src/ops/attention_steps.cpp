@@ -110,7 +110,7 @@ Tensor attention_weights(const Tensor& scores, const AttentionOptions& options, 
   const Tensor sees_any = any(visible, -1, {.keep_dims = true});
   const Tensor masked = reel::where(sees_any, reel::where(visible, scores, hidden), 0);
   const Tensor weights = reel::where(sees_any, softmax(masked), 0);
-  return dropout(weights, options.dropout, options.key.value_or(Key(0)));
+  return dropout(options.key.value_or(Key(0)), weights, options.dropout);
 }
 
 Tensor attention_output(const Tensor& weights, const Tensor& v, Where where) {

@@ -103,22 +103,14 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
                 });
 }
 
-Tensor masked_fill(const Tensor& x, const Tensor& keep, Scalar value, Where where) {
-  const Frame frame("masked_fill", where);
-  require_dtype(keep, DType::boolean, "the mask");
-  require(broadcasts_to(keep.shape(), x.shape()), "the mask {} must broadcast to the input {}",
-          keep.shape(), x.shape());
-  return reel::where(keep, x, full({}, value, x.options()));
-}
-
 Tensor tril(const Tensor& x, Dim diagonal, Where where) {
   const Frame frame("tril", where);
-  return masked_fill(x, diagonals(x) <= diagonal, 0);
+  return reel::where(diagonals(x) <= diagonal, x, 0);
 }
 
 Tensor triu(const Tensor& x, Dim diagonal, Where where) {
   const Frame frame("triu", where);
-  return masked_fill(x, diagonals(x) >= diagonal, 0);
+  return reel::where(diagonals(x) >= diagonal, x, 0);
 }
 
 }  // namespace reel

@@ -73,7 +73,7 @@ Tensor categorical(Key key, const Tensor& logits, Where where) {
   return argmax(scores - largest + noise);
 }
 
-Tensor dropout(const Tensor& x, double p, Key key, Where where) {
+Tensor dropout(Key key, const Tensor& x, double p, Where where) {
   const Frame frame("dropout", where);
   require_probability(p, "p");
   require_floating(x);
@@ -82,7 +82,7 @@ Tensor dropout(const Tensor& x, double p, Key key, Where where) {
     if (Tensor y = allocate_like(x); kernels->dropout(view(packed(x)), p, key, view(y))) {
       // Backward draws the mask again, so nothing is saved.
       return record(frame, std::move(y), {.inputs = {x}},
-                    [p, key](Backward& b) { b.set(0, dropout(b.grad(), p, key)); });
+                    [p, key](Backward& b) { b.set(0, dropout(key, b.grad(), p)); });
     }
   }
   return reel::where(bernoulli(key, x.shape(), 1 - p, x.device()), x * dropout_gain(p), 0);

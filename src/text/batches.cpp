@@ -11,7 +11,7 @@ namespace reel {
 
 using detail::require;
 
-Padded pad_sequences(const Sequences& sequences, const PaddingOptions& options, Where where) {
+Padded pad_sequences(const Sequences& sequences, const PadSequencesOptions& options, Where where) {
   const Frame frame("pad_sequences", where);
   Dim width = 0;
   for (const auto& sequence : sequences) width = std::max(width, std::ssize(sequence));
@@ -29,7 +29,7 @@ Padded pad_sequences(const Sequences& sequences, const PaddingOptions& options, 
 }
 
 TokenBatches::TokenBatches(Key key, std::vector<Sequences> sides, Dim max_tokens,
-                           const PaddingOptions& padding, Where where)
+                           const PadSequencesOptions& padding, Where where)
     : key_(key), sides_(std::move(sides)), padding_(padding) {
   const Frame frame("TokenBatches", where);
   require(max_tokens > 0, "max_tokens must be positive, not {}", max_tokens);

@@ -46,9 +46,8 @@ TEST_CASE("anomaly mode lets the -inf of a mask through") {
   const DetectAnomalies detect;
   const Tensor x = variable(f64({1, 2, 3, 4}, {1, 2, 2}));
   const Tensor keep = x < 2;
-  const Tensor masked = masked_fill(x, keep, -infinity);
-  const Tensor y =
-      softmax(masked_fill(x, x != 2, -infinity)) + attention(x, x, x, {.bias = masked});
+  const Tensor masked = where(keep, x, -infinity);
+  const Tensor y = softmax(where(x != 2, x, -infinity)) + attention(x, x, x, {.bias = masked});
   CHECK(all(is_finite(backward(sum(square(y)), {x})[x])).item<bool>());
 }
 

@@ -97,12 +97,12 @@ TEST_CASE("each continuation ends at its own stop token, and the others go on un
   for (auto& [tokens, text, ending] : want) {
     tokens.erase(std::find_first_of(tokens.begin(), tokens.end(), stops.begin(), stops.end()),
                  tokens.end());
-    if (tokens.size() < 30) ending = nn::Ending::stop_token;
+    if (tokens.size() < 30) ending = nn::Ending::end_token;
   }
   CHECK(std::any_of(want.begin(), want.end(), [&](const nn::Continuation& other) {
     return other.tokens.size() > want[0].tokens.size();
   }));
-  CHECK(nn::generate(Key(1), model, prompts, {.max_tokens = 30, .stop_tokens = stops}) == want);
+  CHECK(nn::generate(Key(1), model, prompts, {.max_tokens = 30, .end_tokens = stops}) == want);
 }
 
 TEST_CASE("a sampled continuation depends on the key and its place, not on the other prompts") {
@@ -177,7 +177,7 @@ TEST_CASE("generate refuses what it cannot continue") {
   CHECK(nn::generate(Key(1), model, {}).empty());
   CHECK_REFUSED(nn::generate(Key(1), model, {{1}, {}}), "prompt 1 is empty");
   CHECK_REFUSED(nn::generate(Key(1), model, {{13}}), "token 13");
-  CHECK_REFUSED(nn::generate(Key(1), model, prompts, {.stop_tokens = {-1}}), "stop_tokens");
+  CHECK_REFUSED(nn::generate(Key(1), model, prompts, {.end_tokens = {-1}}), "end_tokens");
   CHECK_REFUSED(nn::generate(Key(1), model, prompts, {.context_length = 9}), "max_length 8");
   CHECK_REFUSED(nn::generate(Key(1), model, prompts, {.max_tokens = -1}), "max_tokens");
   CHECK_REFUSED(nn::generate(Key(1), model, prompts, {.repetition_penalty = 0}), "repetition");

@@ -105,11 +105,11 @@ TEST_CASE("each text of a batch stops on its own, with what was held back") {
   };
   const auto got =
       nn::generate(Key(0), model, bytes(), {"1", "1234"},
-                   {.sampling = {.temperature = 0}, .stop_tokens = {bytes().id("<end>")}},
+                   {.sampling = {.temperature = 0}, .end_tokens = {bytes().id("<end>")}},
                    {.stop_strings = {".", "END"}, .on_text = on_text});
   CHECK(streamed == Strings{"ab", "cdE"});
   CHECK(got[0].ending == nn::Ending::stop_string);
-  CHECK(got[1].ending == nn::Ending::stop_token);
+  CHECK(got[1].ending == nn::Ending::end_token);
   CHECK(got[1].text == "cdE");
 }
 

@@ -84,7 +84,7 @@ TEST_CASE("attention is fused unless its scores or weights are wanted, with the 
   CHECK_CLOSE(layer(x, x, x, training(), inputs), fused, 1e-12);
   CHECK(fused_calls == before + 1);
   CHECK(distance(layer(x, x, x, inference, inputs), fused) > 0.01);
-  CHECK_CLOSE(weights, softmax(masked_fill(scores, tril(ones({5, 5})) > 0, -infinity)), 1e-12);
+  CHECK_CLOSE(weights, softmax(where(tril(ones({5, 5})) > 0, scores, -infinity)), 1e-12);
 }
 
 TEST_CASE("attention with no key attends to its cache as it is") {

@@ -41,7 +41,7 @@ Samples unary_samples() {
       SAMPLE(gelu_tanh(x[0]), small).fused(kernels),
       SAMPLE(silu(x[0]), small).fused(kernels),
       SAMPLE(softplus(x[0]), small).fused(kernels),
-      SAMPLE(dropout(x[0], 0.3, Key(7)), small).fused({Path::dropout}),
+      SAMPLE(dropout(Key(7), x[0], 0.3), small).fused({Path::dropout}),
   };
 }
 
@@ -82,7 +82,7 @@ Samples elementwise_samples() {
       SAMPLE(is_finite(1 / relu(x[0])), small),
       SAMPLE(where(x[0], x[1], x[2]), mask({batch, 1}), small, {5}),
       SAMPLE(where(x[0], 2, x[1]), mask(large), large).threaded(),
-      SAMPLE(masked_fill(x[0], x[1], -3), small, mask({5})),
+      SAMPLE(where(x[1], x[0], -3), small, mask({5})),
       SAMPLE(tril(x[0], 1), {batch, 3, 5}),
       SAMPLE(triu(x[0], -1), {batch, 4, 3}),
 

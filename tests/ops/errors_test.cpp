@@ -34,7 +34,6 @@ TEST_CASE_METHOD(Arguments, "operators refuse mixed dtypes and numbers that do n
   CHECK_OP_REFUSES(clamp, x, 1, 0);
   CHECK_OP_REFUSES(where, x, x, x);
   CHECK_OP_REFUSES(where, mask, 1, 2);
-  CHECK_OP_REFUSES(masked_fill, zeros({3}), mask, 0);
   CHECK_OP_REFUSES(exp, ids);
   CHECK_OP_REFUSES(gelu, ids);
   CHECK_OP_REFUSES(tril, ids);
@@ -53,8 +52,8 @@ TEST_CASE_METHOD(Arguments, "factories and draws refuse impossible shapes and va
   CHECK_OP_REFUSES(bernoulli, key, {2}, nan);
   CHECK_OP_REFUSES(permutation, key, -1);
   CHECK_OP_REFUSES(categorical, key, zeros({2, 0}));
-  CHECK_OP_REFUSES(dropout, x, 1.5, key);
-  CHECK_OP_REFUSES(dropout, x, nan, key);
+  CHECK_OP_REFUSES(dropout, key, x, 1.5);
+  CHECK_OP_REFUSES(dropout, key, x, nan);
 }
 
 TEST_CASE_METHOD(Arguments, "views and joins refuse axes and sizes that do not fit") {

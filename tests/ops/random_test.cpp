@@ -107,7 +107,7 @@ TEST_CASE("categorical draws follow the softmax, and never a class at -inf") {
 
 TEST_CASE("dropout zeroes with chance p, scales the rest, and masks the gradient alike") {
   const Tensor x = variable(ones({draws}));
-  const Tensor y = dropout(x, 0.75, Key(1));
+  const Tensor y = dropout(Key(1), x, 0.75);
   check_share(y == 0, 0.75);
   CHECK(all((y == 0) | (y == 4)).item<bool>());
   CHECK(same_bits(backward(sum(y), {x})[x], y));
@@ -115,8 +115,8 @@ TEST_CASE("dropout zeroes with chance p, scales the rest, and masks the gradient
 
 TEST_CASE("dropout at 0 returns its input, and at 1 zeros") {
   const Tensor x = variable(f32({1, 2}));
-  CHECK(dropout(x, 0, Key(1)).is(x));
-  const Tensor none = dropout(x, 1, Key(1));
+  CHECK(dropout(Key(1), x, 0).is(x));
+  const Tensor none = dropout(Key(1), x, 1);
   CHECK_CLOSE(none, zeros({2}), 0);
   CHECK_CLOSE(backward(sum(none), {x})[x], zeros({2}), 0);
 }

@@ -97,9 +97,9 @@ TEST_CASE("logical ops follow their truth tables") {
   CHECK_FALSE(any(bools({})).item<bool>());
 }
 
-TEST_CASE("masked_fill keeps what is true, and one_hot marks each id") {
-  CHECK(same_bits(masked_fill(f32({1, 2, 3, 4}, {2, 2}), bools({1, 0}), -1),
-                  f32({1, -1, 3, -1}, {2, 2})));
+TEST_CASE("where keeps what is true, and one_hot marks each id") {
+  CHECK(
+      same_bits(where(bools({1, 0}), f32({1, 2, 3, 4}, {2, 2}), -1), f32({1, -1, 3, -1}, {2, 2})));
   CHECK(same_bits(one_hot(i64({2, 0}), 3), f32({0, 0, 1, 1, 0, 0}, {2, 3})));
 }
 

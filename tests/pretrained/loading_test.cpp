@@ -64,7 +64,7 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   CHECK(options.sampling.top_k == 50);
   CHECK(options.sampling.top_p == 0.9);
   CHECK(options.repetition_penalty == 1.1);
-  CHECK(options.stop_tokens == std::vector<Dim>{2, 7});
+  CHECK(options.end_tokens == std::vector<Dim>{2, 7});
   CHECK(options.context_length == 32);
 
   const Copy copy("llama3");
@@ -74,7 +74,7 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   fs::remove(copy.file("generation_config.json"));
   const nn::GenerateOptions plain = Pretrained::load(copy.folder).generate_options();
   CHECK(plain.sampling.temperature == 0);
-  CHECK(plain.stop_tokens == std::vector<Dim>{2});
+  CHECK(plain.end_tokens == std::vector<Dim>{2});
 }
 
 TEST_CASE("a setting that reel cannot follow is refused by name") {

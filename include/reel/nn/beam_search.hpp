@@ -6,6 +6,7 @@
 
 #include "reel/nn/language_model.hpp"
 #include "reel/nn/transformer.hpp"
+#include "reel/text/batches.hpp"
 
 namespace reel::nn {
 
@@ -58,13 +59,11 @@ struct Hypothesis {
 using Hypotheses = std::vector<Hypothesis>;
 
 /// The translations of each source, which the encoder reads as it is given.
-std::vector<Hypotheses> beam_search(const Transformer& model,
-                                    const std::vector<std::vector<Dim>>& sources,
+std::vector<Hypotheses> beam_search(const Transformer& model, const Sequences& sources,
                                     const BeamOptions& options, Where where = {});
 
 /// The continuations of each prompt. Throws if one is empty or longer than max_length.
-std::vector<Hypotheses> beam_search(const LanguageModel& model,
-                                    const std::vector<std::vector<Dim>>& prompts,
+std::vector<Hypotheses> beam_search(const LanguageModel& model, const Sequences& prompts,
                                     const BeamOptions& options = {}, Where where = {});
 
 /// A live hypothesis, as a step function sees it.

@@ -8,6 +8,7 @@
 
 #include "reel/key.hpp"
 #include "reel/nn/language_model.hpp"
+#include "reel/text/batches.hpp"
 #include "reel/text/tokenizer.hpp"
 
 namespace reel::nn {
@@ -33,7 +34,7 @@ struct GenerateOptions {
   /// by this if it is positive, and multiplied by it otherwise.
   double repetition_penalty = 1;
   /// A continuation ends at any of these, which is left out.
-  std::vector<Dim> stop_tokens{};
+  std::vector<Dim> end_tokens{};
   /// The most tokens that the model sees. A text that outgrows it goes on from its newest half.
   /// The default is the model's max_length, or no limit if it has none.
   Dim context_length = 0;
@@ -43,7 +44,7 @@ struct GenerateOptions {
   const std::atomic<bool>* cancel = nullptr;
 };
 
-enum class Ending { max_tokens, stop_token, stop_string, cancelled };
+enum class Ending { max_tokens, end_token, stop_string, cancelled };
 
 struct Continuation {
   /// Those that spell a stop string are among them.
@@ -57,8 +58,7 @@ struct Continuation {
 
 /// The continuation of each prompt, sampled with a key/value cache. Prompts may differ in length
 /// and do not affect each other. Throws if one is empty. Threads may share the model.
-std::vector<Continuation> generate(Key key, const LanguageModel& model,
-                                   const std::vector<std::vector<Dim>>& prompts,
+std::vector<Continuation> generate(Key key, const LanguageModel& model, const Sequences& prompts,
                                    const GenerateOptions& options = {}, Where where = {});
 
 struct TextOptions {

@@ -25,10 +25,6 @@ Tensor is_finite(const Tensor& x, Where where = {});
 /// a where `condition` is true and b elsewhere. At least one of them must be a tensor.
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 
-/// x where `keep` is true and `value` elsewhere. As in every mask of reel's, true means real:
-/// the opposite of PyTorch's masked_fill. `keep` must broadcast to x's shape.
-Tensor masked_fill(const Tensor& x, const Tensor& keep, Scalar value, Where where = {});
-
 /// Zeroes each matrix of x [..., rows, columns] above, or below, a diagonal. 0 is the main one.
 Tensor tril(const Tensor& x, Dim diagonal = 0, Where where = {});
 Tensor triu(const Tensor& x, Dim diagonal = 0, Where where = {});

@@ -11,7 +11,7 @@ namespace reel {
 /// Token ids, a list for each text.
 using Sequences = std::vector<std::vector<Dim>>;
 
-struct PaddingOptions {
+struct PadSequencesOptions {
   /// What fills the shorter rows.
   Dim id = 0;
   /// Fill before the tokens instead of after them.
@@ -26,7 +26,7 @@ struct Padded {
   Tensor mask{};
 };
 
-Padded pad_sequences(const Sequences& sequences, const PaddingOptions& options = {},
+Padded pad_sequences(const Sequences& sequences, const PadSequencesOptions& options = {},
                      Where where = {});
 
 struct TokenBatch {
@@ -43,7 +43,7 @@ class TokenBatches {
   /// Example i is the i-th sequence of each of `sides`. No side of a batch has more than
   /// `max_tokens`, padding included. Throws if an example is too long for that, or there is none.
   TokenBatches(Key key, std::vector<Sequences> sides, Dim max_tokens,
-               const PaddingOptions& padding = {}, Where where = {});
+               const PadSequencesOptions& padding = {}, Where where = {});
 
   Dim per_epoch() const { return static_cast<Dim>(starts_.size()) - 1; }
 
@@ -57,7 +57,7 @@ class TokenBatches {
 
   Key key_;
   std::vector<Sequences> sides_;
-  PaddingOptions padding_;
+  PadSequencesOptions padding_;
   /// Where each batch starts among the examples sorted by length, and where the last ends.
   std::vector<Dim> starts_;
   // The arrangement of the epoch that was asked for last.
