@@ -41,6 +41,9 @@ endforeach()
 if(REEL_BUILD_TESTS)
   add_test(NAME kills
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:classifier> --steps 40)
+  add_test(NAME kills_translate
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:translate> train
+            --steps 60 --dim 16 --depth 1 --batch-tokens 1024 --dropout 0.1)
   add_test(NAME kills_pretrained
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:pretrained> finetune
             --model ${PROJECT_SOURCE_DIR}/tests/reference/pretrained/gpt2

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <filesystem>
 
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
@@ -31,6 +30,10 @@ void handle_signals(void (*handler)(int)) {
   action.sa_flags = SA_RESTART;
   // Ctrl-C also ends the `tee` that a run is piped to, and so may bring a SIGPIPE first.
   for (const int number : {SIGINT, SIGTERM, SIGPIPE}) sigaction(number, &action, nullptr);
+  // Under nohup, the run is meant to outlive its terminal.
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }
 
 void put(RunPosition& position, const std::string& name, const std::string& text) {
@@ -80,30 +83,34 @@ Checkpoints::Checkpoints(const CheckpointFlags& flags, Run run)
     : every_(flags.every),
       run_(std::move(run)),
       folder_(run_.out + "/checkpoints", {.identity = with_precision(run_.identity)}) {
+  if (run_.writes) open(flags.resume);
+  caught_signal = 0;
+  handle_signals(note_signal);
+}
+
+void Checkpoints::open(bool resume) {
+  lock_.emplace(run_.out);
   const reel::Restored restored = folder_.restore(run_.state);
   for (const std::string& damage : restored.damaged) {
-    if (run_.writes) fmt::print(stderr, "Passing over a checkpoint: {}\n", damage);
+    fmt::print(stderr, "Passing over a checkpoint: {}\n", damage);
   }
-  if (restored.position) {
-    take(*restored.position);
-    const bool finished = restored.position->values.contains(finished_name);
-    if (!finished && !flags.resume && step() > 0) {
+  if (!restored.position) {
+    if (holds_model(run_.out)) {
+      refuse("{} holds a model but no checkpoint of this run; choose another --out", run_.out);
+    }
+    // This marks the folder as this run's, and shows at once if the disk has no room.
+    return save(history_, false);
+  }
+  take(*restored.position);
+  if (restored.position->values.contains(finished_name)) {
+    fmt::print("This run has finished already. Remove {} to train it again.\n", run_.out);
+  } else if (step() > 0) {
+    if (!resume) {
       refuse("{} holds this run at step {}; add --resume, or remove the folder to start again",
              run_.out, step());
     }
-    if (run_.writes && finished) {
-      fmt::print("This run has finished already. Remove {} to train it again.\n", run_.out);
-    } else if (run_.writes && step() > 0) {
-      fmt::print("Resuming after step {}\n", step());
-    }
-  } else if (std::filesystem::exists(run_.out + "/model.safetensors")) {
-    refuse("{} holds a model but no checkpoint of this run; choose another --out", run_.out);
-  } else {
-    // This marks the folder as this run's, and shows at once if the disk has no room.
-    save(history_, false);
+    fmt::print("Resuming after step {}\n", step());
   }
-  caught_signal = 0;
-  handle_signals(note_signal);
 }
 
 Checkpoints::~Checkpoints() { handle_signals(SIG_DFL); }
@@ -112,7 +119,9 @@ void Checkpoints::after_step(const History& history, bool stop) {
   const Dim done = std::ssize(history.losses);
   if (stop || (every_ > 0 && done % every_ == 0)) save(history, false);
   if (!stop) return;
-  throw Stopped(fmt::format("stopped and saved after step {}; add --resume to go on", done),
+  throw Stopped(run_.writes
+                    ? fmt::format("stopped and saved after step {}; add --resume to go on", done)
+                    : "stopped",
                 stop_requested() ? caught_signal.load() : SIGTERM);
 }
 
@@ -140,6 +149,10 @@ void Checkpoints::save(const History& history, bool finished) {
     std::visit([&](const auto* variable) { put(position, item.first, *variable); }, item.second);
   }
   folder_.save(run_.state, position);
+}
+
+std::string fingerprint(std::string_view text) {
+  return fingerprint(reel::from_values(std::vector<Dim>(text.begin(), text.end())));
 }
 
 std::string fingerprint(const Tensor& values) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 
+#include "common/folder_lock.hpp"
 #include "common/program.hpp"
 #include "common/progress.hpp"
 #include "reel/checkpoint_folder.hpp"
@@ -22,14 +25,14 @@ struct Run {
   reel::Metadata identity{};
   reel::TrainingState state{};
   Variables variables{};
-  /// Of several processes that share a run, all resume and one writes.
+  /// Of several processes that share a run, one restores and saves, and the others touch no file.
   bool writes = true;
 };
 
 /// --seed and --steps, with a program's `own` settings.
 reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own = {});
 
-/// Whether Ctrl-C, SIGTERM or SIGPIPE has come while a Checkpoints lived.
+/// Whether Ctrl-C, SIGTERM, SIGHUP or SIGPIPE has come while a Checkpoints lived.
 bool stop_requested();
 
 /// Keeps a run safe. The number of steps done is that of the losses in a History:
@@ -45,7 +48,8 @@ bool stop_requested();
 class Checkpoints {
  public:
   /// Restores the run if it is under way or finished. Refuses a folder that holds a different run,
-  /// or this one under way without --resume. Make it before anything is written to the folder.
+  /// this one under way without --resume, or one that another process is training in. Make it
+  /// before anything is written to the folder.
   Checkpoints(const CheckpointFlags& flags, Run run);
   Checkpoints(const Checkpoints&) = delete;
   Checkpoints& operator=(const Checkpoints&) = delete;
@@ -61,16 +65,19 @@ class Checkpoints {
   void finish(const History& history);
 
  private:
+  void open(bool resume);
   void take(const reel::RunPosition& position);
   void save(const History& history, bool finished);
 
   reel::Dim every_;
   Run run_;
   reel::CheckpointFolder folder_;
+  std::optional<FolderLock> lock_;
   History history_;
 };
 
 /// A short digest of a tensor's values, to stand for the data in an identity.
 std::string fingerprint(const reel::Tensor& values);
+std::string fingerprint(std::string_view text);
 
 }  // namespace example

@@ -32,6 +32,12 @@ void prepare_output(const std::string& folder, const std::vector<std::string>& f
   }
 }
 
+bool holds_model(const std::string& folder) {
+  const auto has = [&](const char* name) { return std::filesystem::exists(folder + "/" + name); };
+  return has("model.safetensors") || has("model.safetensors.index.json") ||
+         has("adapter_model.safetensors") || has("pytorch_model.bin");
+}
+
 void print_json(
     const std::vector<std::pair<std::string, std::variant<reel::Dim, double>>>& fields) {
   nlohmann::json object;

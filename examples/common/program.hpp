@@ -77,6 +77,9 @@ template <class... Args>
 /// Makes a folder and checks that `files` can be written in it, so that no run is lost at its end.
 void prepare_output(const std::string& folder, const std::vector<std::string>& files);
 
+/// Whether a folder has the weights of a model or an adapter, which no run may overwrite.
+bool holds_model(const std::string& folder);
+
 /// Prints a JSON object on one line.
 void print_json(const std::vector<std::pair<std::string, std::variant<reel::Dim, double>>>& fields);
 

@@ -1,8 +1,9 @@
 #include "char_model.hpp"
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
+
 #include <numeric>
+#include "common/json.hpp"
 
 namespace example {
 
@@ -59,7 +60,7 @@ void check_sizes(const Settings& settings, const reel::NamedTensors& weights,
 
 Vocabulary load_vocabulary(const std::string& path) {
   try {
-    const auto listed = json::parse(reel::read_text(path)).get<std::vector<std::string>>();
+    const auto listed = read_json(path).get<std::vector<std::string>>();
     Vocabulary vocabulary(joined(listed));
     if (vocabulary.characters() == listed) return vocabulary;
   } catch (const json::exception&) {

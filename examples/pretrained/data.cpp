@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/json.hpp"
+
 namespace example {
 namespace {
 
@@ -11,10 +13,16 @@ using Json = nlohmann::json;
 
 constexpr const char* blanks = " \t\r\n";
 
-/// Anything nested is dropped as it is read, as only the strings at the top are wanted.
+struct TooDeep : std::exception {};
+
+/// Keeps the prompt and the completion alone. The parser searches all that it has kept after each
+/// nested value, so keeping more would take quadratic time.
 Json parse_line(std::string_view line, bool may_throw) {
-  const auto is_wanted = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    return depth <= 1;
+  using Event = Json::parse_event_t;
+  const auto is_wanted = [&](int depth, Event event, const Json& value) {
+    if (depth > most_json_depth && may_throw) throw TooDeep();
+    if (event == Event::key) return depth == 1 && (value == "prompt" || value == "completion");
+    return event != Event::array_start && (depth == 0 || event == Event::value);
   };
   return Json::parse(line, is_wanted, may_throw);
 }
@@ -22,6 +30,11 @@ Json parse_line(std::string_view line, bool may_throw) {
 bool is_json_lines(const std::string& path, std::string_view text) {
   if (path.ends_with(".jsonl") || path.ends_with(".ndjson") || path.ends_with(".json")) return true;
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  // A list of examples is refused as JSON Lines, rather than learnt as plain text.
+  if (text.starts_with('[')) {
+    const std::size_t next = text.find_first_not_of(blanks, 1);
+    return next != text.npos && text[next] == '{' && text.find("\"completion\"") != text.npos;
+  }
   const Json first = parse_line(text.substr(0, text.find('\n')), false);
   return first.contains("prompt") || first.contains("completion");
 }
@@ -34,6 +47,8 @@ Json read_row(const std::string& line, const std::string& place) {
   Json row;
   try {
     row = parse_line(line, true);
+  } catch (const TooDeep&) {
+    refuse("{}: this is nested more than {} deep", place, most_json_depth);
   } catch (const Json::exception& error) {
     // The parser's message is "<place> - <cause>; <details>".
     const std::string message = error.what();

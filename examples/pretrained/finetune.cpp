@@ -58,11 +58,6 @@ History train(const nn::LanguageModel& model, const reel::NamedTensors& paramete
   return progress.history();
 }
 
-bool holds_model(const std::filesystem::path& folder) {
-  return exists(folder / "model.safetensors") || exists(folder / "model.safetensors.index.json") ||
-         exists(folder / "adapter_model.safetensors") || exists(folder / "pytorch_model.bin");
-}
-
 void refuse_adapter_flags(const FinetuneFlags& flags, const char* reason) {
   const FinetuneFlags usual;
   for (const auto& [name, is_set] : {std::pair("--rank", flags.rank != usual.rank),
@@ -78,9 +73,6 @@ void check_flags(const FinetuneFlags& flags) {
     refuse("bf16 weights are frozen; add --lora, or leave out --weights");
   }
   if (!flags.lora) refuse_adapter_flags(flags, "needs --lora");
-  if (holds_model(flags.out) && !std::filesystem::exists(flags.out + "/checkpoints")) {
-    refuse("{} holds a model but no checkpoint of this run; choose another --out", flags.out);
-  }
 }
 
 /// An adapter that came with the model is trained further with --lora, and otherwise merged.
@@ -104,7 +96,7 @@ reel::NamedTensors parameters_to_train(Model& model, const FinetuneFlags& flags)
   return model.lora->parameters();
 }
 
-reel::Metadata identity_of(const FinetuneFlags& flags, const nn::LanguageModel& model,
+reel::Metadata identity_of(const FinetuneFlags& flags, const Model& model,
                            const std::vector<Example>& data) {
   std::vector<Dim> tokens;
   for (const Example& example : data) {
@@ -112,8 +104,14 @@ reel::Metadata identity_of(const FinetuneFlags& flags, const nn::LanguageModel& 
     tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
   }
   std::vector<Tensor> samples;
-  for (const reel::NamedTensor& entry : model.parameters()) {
+  for (const reel::NamedTensor& entry : model.pretrained.model().parameters()) {
     samples.push_back(cast(slice(flatten(detach(entry.tensor)), 0, 0, 64), reel::DType::f32));
+  }
+  std::string settings = reel::read_text(base_folder(flags.model.folder) + "/config.json");
+  if (flags.lora) {
+    settings += fmt::format("{}", model.lora->dropout());
+    for (const nn::LoraLayer& layer : model.lora->layers())
+      settings += fmt::format(" {}", layer.scale);
   }
   const std::string lora = fmt::format("rank {}, alpha {}, dropout {}, targets {}", flags.rank,
                                        flags.alpha, flags.lora_dropout, flags.targets);
@@ -125,7 +123,8 @@ reel::Metadata identity_of(const FinetuneFlags& flags, const nn::LanguageModel& 
           {"--steps", std::to_string(flags.run.steps)},
           {"--weights", flags.model.weights},
           {"the data", fingerprint(reel::from_values(tokens))},
-          {"the model", fingerprint(concat(samples, 0))}};
+          {"the model", fingerprint(concat(samples, 0))},
+          {"the model's settings", fingerprint(settings)}};
 }
 
 }  // namespace
@@ -145,9 +144,8 @@ void finetune_command(FinetuneFlags flags) {
   prepare_output(flags.out, {loss_table_file, loss_curve_file});
 
   optim::AdamW optimizer(parameters, {.learning_rate = flags.learning_rate, .weight_decay = 0});
-  Checkpoints checkpoints(
-      flags.checkpoints,
-      {flags.out, identity_of(flags, network, data), {parameters, {&optimizer}}});
+  Checkpoints checkpoints(flags.checkpoints,
+                          {flags.out, identity_of(flags, model, data), {parameters, {&optimizer}}});
   fmt::print("Data: {} examples, with {} tokens to predict\n", data.size(), count_targets(data));
   fmt::print("Training {} of {} parameters\n", parameters.numel(), network.parameters().numel());
   if (!held_out.empty() && checkpoints.step() == 0) {

@@ -1,7 +1,8 @@
 #include "model.hpp"
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
+
+#include "common/json.hpp"
 
 namespace example {
 
@@ -9,7 +10,7 @@ std::string base_folder(const std::string& folder) {
   namespace fs = std::filesystem;
   const std::string settings = folder + "/adapter_config.json";
   if (fs::exists(folder + "/config.json") || !fs::is_regular_file(settings)) return folder;
-  const auto json = nlohmann::json::parse(reel::read_text(settings), nullptr, false);
+  const auto json = read_json(settings);
   const auto base = json.find("base_model_name_or_path");
   if (base == json.end() || !base->is_string() || !fs::is_directory(base->get<std::string>())) {
     refuse(

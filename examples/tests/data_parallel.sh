@@ -48,7 +48,8 @@ interrupt 3 KILL
 
 interrupt 2 TERM
 ((status == 143)) || fail "the stopped job ended with $status"
-grep -q "stopped and saved after step $(newest);" log || fail "rank 0 did not save as it stopped"
+[[ $(grep -o "saved after step [0-9]*" log) == "saved after step $(newest)" ]] ||
+  fail "rank 0 alone should have saved as it stopped"
 
 # The second rank works in a folder of its own, as if on a machine with no shared disk.
 step=$(newest)

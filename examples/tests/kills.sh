@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: kills.sh KILLS PROGRAM [ARGUMENTS]
-# Stops a training example with Ctrl-C and SIGTERM, then kills it at random moments and resumes it
-# on 1 to 3 threads. Each run must end with the model and the losses of one that was never stopped.
+# Stops a training example with Ctrl-C, SIGTERM and SIGHUP, then kills it at random moments and
+# resumes it on 1 to 3 threads. Each run must end with the model and the losses of an unbroken one.
 set -euo pipefail
 wanted=$1
 shift
@@ -75,6 +75,7 @@ stop_with() {
 
 stop_with INT
 stop_with TERM
+[[ -n $(trap -p HUP) ]] || stop_with HUP
 
 kills=0
 in_a_save=0

@@ -68,6 +68,19 @@ run(${short} --out resumed --resume --threads 2)
 file(SHA256 ${WORK}/resumed/model.safetensors resumed)
 expect(output MATCHES "Resuming after step 70" AND resumed STREQUAL unbroken)
 
+# A damaged epoch does not cost the model.
+file(GLOB epochs ${WORK}/resumed/epochs/*)
+foreach(epoch IN LISTS epochs)
+  file(WRITE ${epoch} "cut")
+endforeach()
+file(REMOVE ${WORK}/resumed/model.safetensors)
+execute(${short} --out resumed)
+expect(status EQUAL 0 AND errors MATCHES "Leaving epoch [0-9]+ out" AND EXISTS ${WORK}/resumed/model.safetensors)
+
+file(WRITE ${WORK}/sharded/model.safetensors.index.json "{}")
+execute(${short} --out sharded)
+expect(status EQUAL 1 AND errors MATCHES "sharded holds a model" AND NOT EXISTS ${WORK}/sharded/tokenizer.json)
+
 expect_refusal("a.txt has 5 lines and reference.txt has 2" train --source a.txt
                --target reference.txt --val-source a.txt --val-target b.txt)
 file(COPY_FILE ${WORK}/dates/tokenizer.json ${WORK}/small/tokenizer.json)

@@ -1,5 +1,6 @@
 #include "epochs.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace example {
@@ -18,12 +19,19 @@ Dim Epochs::without_gain() const {
   return count() == 0 ? 0 : count() - 1 - argmax(-losses).item<Dim>();
 }
 
-reel::NamedTensors Epochs::average(Dim epochs) const {
+Epochs::Mean Epochs::mean_with(const reel::NamedTensors& last) const {
   reel::Average average;
-  for (Dim epoch = count() - epochs + 1; epoch <= count(); ++epoch) {
-    average.add(reel::load(path(epoch)));
+  Dim epochs = 1;
+  for (Dim epoch = std::max<Dim>(count() - kept_, 0) + 1; epoch < count(); ++epoch) {
+    try {
+      average.add(reel::load(path(epoch)));
+      ++epochs;
+    } catch (const reel::Error& error) {
+      fmt::print(stderr, "Leaving epoch {} out of the mean: {}\n", epoch, error.reason());
+    }
   }
-  return average.mean();
+  average.add(last);
+  return {average.mean(), epochs};
 }
 
 std::string Epochs::path(Dim epoch) const {

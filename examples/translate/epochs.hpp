@@ -18,8 +18,13 @@ class Epochs {
   Dim count() const { return losses.size(0); }
   /// The epochs since the one with the lowest loss.
   Dim without_gain() const;
-  /// The mean of the weights of the last `epochs`, which must be among those kept.
-  reel::NamedTensors average(Dim epochs) const;
+
+  struct Mean {
+    reel::NamedTensors weights;
+    Dim epochs;
+  };
+  /// Of the kept epochs, of which `last` is the newest. One whose file is damaged is left out.
+  Mean mean_with(const reel::NamedTensors& last) const;
 
   /// f64, one for each epoch. A checkpoint saves and restores it.
   Tensor losses = reel::zeros({0}, {reel::DType::f64});

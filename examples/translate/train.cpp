@@ -122,13 +122,16 @@ Plan make_plan(const Translator& translator, const Corpora& corpora, const Train
 /// then stays. Returns the validation loss.
 double average_last_epochs(const Translator& translator, const Epochs& epochs, const Plan& plan) {
   const double last_loss = epochs.losses.to_vector<double>().back();
-  const Dim count = std::min(translator.recipe.averaged_epochs, epochs.count());
-  assign(translator.network.state(), epochs.average(count));
+  const reel::NamedTensors weights = translator.network.state();
+  reel::NamedTensors last;
+  for (const auto& entry : weights) last.add({entry.name, clone(detach(entry.tensor))});
+  const Epochs::Mean mean = epochs.mean_with(last);
+  assign(weights, mean.weights);
   if (const double loss = mean_loss(translator, plan.validation); loss < last_loss) {
-    fmt::print("Keeping the mean of the last {} epochs\n", count);
+    fmt::print("Keeping the mean of the last {} epochs\n", mean.epochs);
     return loss;
   }
-  assign(translator.network.state(), epochs.average(1));
+  assign(weights, last);
   fmt::print("Keeping the last epoch\n");
   return last_loss;
 }

@@ -56,11 +56,10 @@ class TensorFile {
 Metadata load_metadata(const std::string& path, Where where = {});
 
 /// A text file as UTF-8, with LF for each CRLF. Accepts a UTF-8, UTF-16 or UTF-32 byte-order mark.
-/// Throws, naming the line, on bytes that are not text.
+/// Throws, naming the line, on bytes that are not text and on a line of more than 256 MiB.
 std::string read_text(const std::string& path, Where where = {});
 
-/// The lines of `read_text`, without their ends. The last newline may be missing. Throws on a
-/// line of more than 256 MiB.
+/// The lines of `read_text`, without their ends. The last newline may be missing.
 std::vector<std::string> read_lines(const std::string& path, Where where = {});
 
 // The same for the rest of a stream, such as std::cin. Messages call it `name`.

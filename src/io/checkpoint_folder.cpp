@@ -111,7 +111,16 @@ Restored CheckpointFolder::restore(const TrainingState& state, Where where) {
   const Frame frame("restore", where);
   Restored restored;
   for (const Dim step : steps_in(path_)) {
-    CheckpointFile file = read_checkpoint(file_of(path_, step), step);
+    CheckpointFile file;
+    try {
+      file = read_checkpoint(file_of(path_, step), step);
+    } catch (const SystemError&) {
+      // Another process may have saved a newer one since the listing, and removed this.
+      const std::vector<Dim> now = steps_in(path_);
+      if (now.empty() || now.front() <= step) throw;
+      if (std::find(now.begin(), now.end(), step) != now.end()) throw;
+      return restore(state);
+    }
     if (!file.damage.empty()) {
       restored.damaged.push_back(file.damage);
       damaged_.insert(step);

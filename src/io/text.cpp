@@ -184,12 +184,12 @@ std::string detail::read_limited_text(const std::string& path, TextLimits limits
 
 std::string read_text(const std::string& path, Where where) {
   const Frame frame("read_text", where);
-  return read_limited_text(path, {});
+  return read_limited_text(path, line_limit);
 }
 
 std::string read_text(std::istream& stream, const std::string& name, Where where) {
   const Frame frame("read_text", where);
-  return read_stream(stream, name, {});
+  return read_stream(stream, name, line_limit);
 }
 
 std::vector<std::string> read_lines(const std::string& path, Where where) {

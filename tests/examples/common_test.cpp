@@ -37,11 +37,22 @@ TEST_CASE_METHOD(Scratch, "a stopped run gets back its losses and variables, but
   CHECK(same_bits(order, i64({2, 0, 1})));
 }
 
-TEST_CASE_METHOD(Scratch, "a process that does not write makes no file") {
+TEST_CASE_METHOD(Scratch, "a process that does not write neither makes nor reads a file") {
   Checkpoints checkpoints({.every = 1}, {.out = folder, .writes = false});
   checkpoints.after_step({{1}});
   checkpoints.finish({{1}});
   CHECK(file_count() == 0);
+
+  CheckpointFolder(folder + "/checkpoints", {.identity = {{"run", "another"}}}).save({}, {5});
+  CHECK(Checkpoints({}, {.out = folder, .writes = false}).step() == 0);
+}
+
+TEST_CASE_METHOD(Scratch, "one run at a time trains in a folder") {
+  std::optional<Checkpoints> first(std::in_place, example::CheckpointFlags(), example::Run{folder});
+  CHECK_THROWS_WITH(Checkpoints({.resume = true}, {.out = folder}),
+                    "another process is training in " + folder);
+  first.reset();
+  CHECK_NOTHROW(Checkpoints({.resume = true}, {.out = folder}));
 }
 
 TEST_CASE_METHOD(Scratch, "a model that came from no known run is not overwritten") {

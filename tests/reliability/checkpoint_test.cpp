@@ -1,3 +1,5 @@
+#include <future>
+
 #include "io/files.hpp"
 #include "io/scratch.hpp"
 #include "reliability/trainee.hpp"
@@ -41,6 +43,24 @@ TEST_CASE_METHOD(Scratch, "a run restored after every step ends on the bits of a
     CHECK(same_tensors(resumed.values(), straight.values()));
     checkpoints.save(resumed.state(), {step + 1});
   }
+}
+
+TEST_CASE_METHOD(Scratch, "a restore outlasts saves that remove what it was about to read") {
+  constexpr Dim steps = 300;
+  CheckpointFolder writer(folder, {.keep = 1});
+  const auto save_step = [&](Dim step) { writer.save({{{"x", full({1}, step)}}}, {step}); };
+  save_step(0);
+  auto saving = std::async(std::launch::async, [&] {
+    for (Dim step = 1; step <= steps; ++step) save_step(step);
+  });
+  const Tensor x = zeros({1});
+  Dim wrong = 0;
+  while (saving.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    const Restored restored = CheckpointFolder(folder).restore({{{"x", x}}});
+    wrong += !restored.position || restored.position->step != static_cast<Dim>(x.item<float>());
+  }
+  saving.get();
+  CHECK(wrong == 0);
 }
 
 TEST_CASE_METHOD(Scratch, "a user's own values and tensors come back, whatever their names") {

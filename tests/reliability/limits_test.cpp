@@ -101,6 +101,7 @@ TEST_CASE("text that never ends is refused, as a line or as JSON", "[long]") {
   std::istream stream(&line);
   const Capped capped(1024);
   CHECK_REFUSED(read_lines(stream, "endless"), "over the limit of 268435456 bytes");
+  CHECK_REFUSED(read_text(stream, "endless"), "over the limit of 268435456 bytes");
   CHECK_REFUSED(read_lines("/dev/zero"), "a zero byte is not text");
   CHECK_REFUSED(detail::read_json("/dev/zero"), "a zero byte is not text");
 }
