@@ -1,11 +1,16 @@
 cmake_minimum_required(VERSION 3.22)
-project(reel VERSION 0.1.0 LANGUAGES CXX
+
+file(STRINGS include/reel/version.hpp version_parts REGEX "^#define")
+list(TRANSFORM version_parts REPLACE ".* " "")
+list(JOIN version_parts . version)
+project(reel VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Reverse-mode autodiff and transformer modules")
 
 option(REEL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_BUILD_FUZZERS "Build the libFuzzer targets, with clang" OFF)
+option(REEL_INSTALL "Let cmake --install install reel" ${PROJECT_IS_TOP_LEVEL})
 option(REEL_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -33,8 +38,9 @@ add_library(reel::reel ALIAS reel)
 set_target_properties(reel PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(reel PUBLIC cxx_std_20)
 target_include_directories(reel
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
-  PRIVATE src modules)
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src modules)
+# A project that fetches reel and names no build type would get kernels too slow to use.
+target_compile_options(reel PRIVATE $<$<CONFIG:>:-O3>)
 # Only an explicit MulAdd may fuse, so an element's bits cannot depend on how a loop was unrolled.
 target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 # Each vector target costs compile time. These add little over the scalar and NEON kernels.
@@ -48,7 +54,12 @@ target_link_libraries(reel PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(cmake/mpi.cmake)
-include(cmake/install.cmake)
+if(REEL_INSTALL)
+  include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/packages.cmake)
+  endif()
+endif()
 
 if(REEL_BUILD_TESTS)
   enable_testing()

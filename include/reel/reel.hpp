@@ -65,3 +65,4 @@
 #include "reel/text/batches.hpp"
 #include "reel/text/bleu.hpp"
 #include "reel/text/tokenizer.hpp"
+#include "reel/version.hpp"

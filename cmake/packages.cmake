@@ -1,0 +1,20 @@
+# What `cpack` makes: a .tar.gz, and a .deb for the distribution that it is built on.
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The reel developers")
+set(CPACK_PACKAGE_DESCRIPTION "A static C++20 library for training and running transformers.")
+set(CPACK_PACKAGE_FILE_NAME reel-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+
+set(CPACK_DEBIAN_PACKAGE_NAME libreel-dev)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "libopenblas-dev, libfmt-dev, libhwy-dev, libpcre2-dev, libutf8proc-dev")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libomp-dev")
+endif()
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | c++-compiler, cmake | pkg-config")
+if(TARGET reel_mpi)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenmpi-dev)
+endif()
+include(CPack)

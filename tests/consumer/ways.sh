@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Usage: ways.sh BUILD [WAY...]
+# Builds and runs the consumer in each way that a user may get reel, outside the checkout.
+set -euo pipefail
+
+consumer=$(cd "$(dirname "$0")" && pwd)
+checkout=$(cd "$consumer/../.." && pwd)
+build=$(cd "$1" && pwd)
+shift
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+export OMP_WAIT_POLICY=passive
+
+fail() {
+  echo "ways.sh: $*" >&2
+  exit 1
+}
+
+quietly() { "$@" >log 2>&1 || fail "$* failed: $(cat log)"; }
+
+build_and_run() {
+  quietly cmake -S "$consumer" -B build -G Ninja "$@"
+  quietly cmake --build build
+  build/consumer
+}
+
+install_and_move() {
+  quietly cmake --install "$build" --prefix "$PWD/first"
+  mv first moved
+}
+
+pack() { quietly cpack --config "$build/CPackConfig.cmake" -G "$1" -B "$PWD"; }
+
+by_pkg_config() {
+  install_and_move
+  local flags
+  read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$(find moved -name reel.pc)") \
+    pkg-config --cflags --libs reel)
+  c++ -std=c++20 "$consumer/main.cpp" "${flags[@]}" "$@"
+}
+
+way_prefix() {
+  install_and_move
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved"
+}
+
+# It fetches the last commit, not the working tree.
+way_fetch() {
+  build_and_run -DREEL_GIT_URL="file://$checkout" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+    -DREEL_GIT_TAG="$(git -C "$checkout" rev-parse HEAD)"
+  local commands=build/compile_commands.json own
+  ! grep -E 'reel-src/(tests|examples|benchmarks)/' $commands || fail "more than the library is built"
+  grep -q '"command".* -O3 .*reel-src/src/cpu/' $commands || fail "the kernels are not optimised"
+  own=$(grep '"command".*consumer/main.cpp' $commands)
+  [[ ! $own =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
+}
+
+way_tarball() {
+  pack TGZ
+  mkdir unpacked
+  tar -xzf reel-*.tar.gz -C unpacked --strip-components=1
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked"
+}
+
+way_deb() {
+  pack DEB
+  [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *libopenblas-dev* ]] || fail "no dependencies"
+  dpkg-deb --extract libreel-dev_*.deb root
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr"
+}
+
+way_pkg-config() {
+  by_pkg_config -o consumer
+  ./consumer
+}
+
+way_shared-library() {
+  by_pkg_config -shared -fPIC -Wl,--no-undefined -Dmain=train -o libtrain.so
+  c++ -x c++ - -L. -ltrain -o host <<<'int train(); int main() { return train(); }'
+  LD_LIBRARY_PATH=. ./host
+}
+
+(($# > 0)) || set -- prefix tarball deb pkg-config shared-library fetch
+for way; do
+  [[ $(type -t "way_$way") == function ]] || fail "there is no way '$way'"
+  mkdir "$work/$way"
+  cd "$work/$way"
+  echo -n "$way: "
+  "way_$way"
+done
