@@ -8,19 +8,18 @@ namespace reel {
 
 namespace detail {
 class Backend;
-}
+struct Access;
+}  // namespace detail
 
 /// Where a tensor's memory lives and its ops run.
 class Device {
  public:
-  explicit Device(detail::Backend& backend) : backend_(&backend) {}
-
-  /// The back end is private to reel.
-  detail::Backend& backend() const { return *backend_; }
-
   friend bool operator==(Device, Device) = default;
 
  private:
+  friend struct detail::Access;
+  explicit Device(detail::Backend& backend) : backend_(&backend) {}
+
   detail::Backend* backend_;
 };
 

@@ -42,6 +42,10 @@ namespace detail {
 struct Access;
 }
 
+namespace nn {
+class Module;
+}
+
 /// Says, for as long as it lives, which op or module this thread is running. Frames nest: the
 /// outermost gives a message its line, the innermost module its path, and the outermost op
 /// inside that module its name.
@@ -53,12 +57,13 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
-  /// A module's frame, as nn::Module::enter opens it. `path` must outlive the frame.
-  Frame(const char* kind, const std::shared_ptr<const std::string>& path, Where where);
-
  private:
   friend struct detail::Access;
+  friend class nn::Module;
   enum class Role { op, module, derivative };
+
+  /// A module's frame. `path` must outlive it.
+  Frame(const char* kind, const std::shared_ptr<const std::string>& path, Where where);
 
   Role role_;
   const char* name_;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "reel/device.hpp"
 #include "reel/error.hpp"
 
 namespace reel::detail {
@@ -18,6 +19,9 @@ struct Site {
 
 /// The library's way into the private parts of public classes.
 struct Access {
+  // Device
+  static Device device(Backend& backend) { return Device(backend); }
+  static Backend& backend(Device device) { return *device.backend_; }
   // Tensor
   static auto& impl(auto& tensor) { return tensor.impl_; }
   // Operand

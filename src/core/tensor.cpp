@@ -11,7 +11,7 @@ using namespace detail;
 const Shape& Tensor::shape() const { return impl(*this).shape; }
 const Shape& Tensor::strides() const { return impl(*this).strides; }
 DType Tensor::dtype() const { return impl(*this).dtype; }
-Device Tensor::device() const { return Device(backend(*this)); }
+Device Tensor::device() const { return Access::device(backend(*this)); }
 bool Tensor::is_contiguous() const { return detail::is_contiguous(shape(), strides()); }
 bool Tensor::requires_grad() const { return impl_ && impl_->edge.node && !impl_->frozen; }
 
@@ -54,6 +54,6 @@ template double Tensor::item(Where) const;
 template std::int64_t Tensor::item(Where) const;
 template bool Tensor::item(Where) const;
 
-std::string to_string(Device device) { return device.backend().name(); }
+std::string to_string(Device device) { return Access::backend(device).name(); }
 
 }  // namespace reel

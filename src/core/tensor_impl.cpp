@@ -34,8 +34,8 @@ Tensor allocate(const Shape& shape, const TensorOptions& options) {
   Dim bytes = 0;
   require(!__builtin_mul_overflow(shape.numel(), size_of(options.dtype), &bytes),
           "shape {} needs more bytes than 64 bits can count", shape);
-  return make_tensor({std::make_shared<Storage>(options.device.backend(), bytes), options.dtype,
-                      shape, contiguous_strides(shape)});
+  return make_tensor({std::make_shared<Storage>(Access::backend(options.device), bytes),
+                      options.dtype, shape, contiguous_strides(shape)});
 }
 
 Tensor allocate_in_order_of(const Tensor& x, const Shape& shape) {

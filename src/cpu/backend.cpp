@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "core/access.hpp"
 #include "cpu/allocator.hpp"
 #include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
@@ -217,7 +218,7 @@ class CpuBackend final : public Backend {
 Device cpu() {
   // Never destroyed, since a static tensor may outlive any other static.
   static auto* const backend = new CpuBackend;
-  return Device(*backend);
+  return Access::device(*backend);
 }
 
 }  // namespace reel

@@ -184,7 +184,7 @@ HWY_FLATTEN void transpose(const T* from, Dim from_stride, Dim rows, Dim columns
     for (Dim j = 0; j < columns; j += lanes<T>) {
       const T* source = from + i * from_stride + j;
       T* target = to + j * to_stride + i;
-      if (i + lanes < T >> rows || j + lanes < T >> columns) {
+      if (rows - i < lanes<T> || columns - j < lanes<T>) {
         transpose_edge(source, from_stride, std::min(lanes<T>, rows - i),
                        std::min(lanes<T>, columns - j), target, to_stride);
       } else {

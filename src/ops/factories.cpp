@@ -84,8 +84,9 @@ Tensor detail::copy_from_host(const void* values, Dim count, DType dtype, const 
 Tensor detail::wrap_host(void* values, DType dtype, const Shape& shape, Where where) {
   const Frame frame("wrap", where);
   require(shape.numel() == 0 || values != nullptr, "the buffer for shape {} is null", shape);
-  return make_tensor({std::make_shared<Storage>(cpu().backend(), static_cast<std::byte*>(values)),
-                      dtype, shape, contiguous_strides(shape)});
+  return make_tensor(
+      {std::make_shared<Storage>(Access::backend(cpu()), static_cast<std::byte*>(values)), dtype,
+       shape, contiguous_strides(shape)});
 }
 
 }  // namespace reel

@@ -5,6 +5,7 @@
 
 #include "autograd/gradient_store.hpp"
 #include "autograd/modes.hpp"
+#include "core/access.hpp"
 #include "core/require.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -101,7 +102,7 @@ void Muon::apply_all(const std::vector<Update>& updates) const {
       apply(update);
     }
   }
-  cpu().backend().run_independent(std::ssize(small), [&, caller = modes()](Dim index) {
+  Access::backend(cpu()).run_independent(std::ssize(small), [&, caller = modes()](Dim index) {
     const NoGrad no_grad;
     const ModeGuard fusion(modes().fusion, caller.fusion);
     const ModeGuard precision(modes().bf16_products, caller.bf16_products);

@@ -49,7 +49,7 @@ void check_same_state(const nn::Module& a, const nn::Module& b) {
 
 TEST_CASE("a back end with no fused kernels and unreadable memory trains, saves and samples") {
   detail::OpaqueBackend backend;
-  const Device device(backend);
+  const Device device = backend.device();
   {
     const nn::LanguageModel model = make_model({.dtype = DType::f64, .device = device}, 16);
     const Tensor losses = train(model, 60, 6);
@@ -73,7 +73,7 @@ TEST_CASE("a back end with no fused kernels and unreadable memory trains, saves 
 TEST_CASE("tensors of two devices meet only through to_device") {
   detail::OpaqueBackend backend;
   const Tensor x = variable(f32({1, 2}));
-  const Tensor moved = to_device(flip(x, 0), Device(backend));
+  const Tensor moved = to_device(flip(x, 0), backend.device());
   CHECK(to_string(moved) == "[2, 1] f32[2] on opaque");
   CHECK(same_bits(backward(sum(square(moved)), {x})[x], f32({2, 4})));
   CHECK_REFUSED(x + moved, "use to_device");

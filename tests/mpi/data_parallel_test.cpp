@@ -211,7 +211,7 @@ TEST_CASE_METHOD(Three, "bad arguments are refused, and leave the step as it was
 TEST_CASE("parameters and buffers on another device start as rank 0's, and train there") {
   const mpi::World world;
   detail::OpaqueBackend backend;
-  const Device device(backend);
+  const Device device = backend.device();
   const Tensor x = variable(full({2}, world.rank() + 3, {.device = device}));
   const Tensor buffer = full({}, world.rank(), {DType::i64, device});
   mpi::DataParallel parallel(world, {{"x", x}, {"buffer", buffer}});

@@ -84,7 +84,7 @@ TEST_CASE("a long tensor goes in pieces, and arrives whole") {
 TEST_CASE("a collective leaves its result on its input's device") {
   const mpi::World world;
   detail::OpaqueBackend backend;
-  const Device device(backend);
+  const Device device = backend.device();
   const Tensor x = full({}, world.rank(), {.device = device});
   for (const Tensor& y :
        {world.broadcast(x), world.all_reduce(x, Combine::min), select(world.all_gather(x), 0, 0)}) {

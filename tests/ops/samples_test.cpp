@@ -175,7 +175,7 @@ TEST_CASE("every op runs on a back end whose memory the host cannot read") {
   for_each_sample([&](const Sample& sample) {
     const Tensors inputs = sample.draw(DType::f64);
     Tensors moved;
-    for (const Tensor& x : inputs) moved.push_back(to_device(x, Device(backend)));
+    for (const Tensor& x : inputs) moved.push_back(to_device(x, backend.device()));
     Tensors results = evaluate(sample, moved);
     for (Tensor& y : results) y = to_device(y, cpu());
     check_agreement(results, expected_of(sample, inputs), DType::f64);

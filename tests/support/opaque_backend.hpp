@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include "core/access.hpp"
 #include "core/backend.hpp"
 #include "reel/device.hpp"
 
@@ -13,6 +14,7 @@ namespace reel::detail {
 class OpaqueBackend final : public Backend {
  public:
   std::string name() const override { return "opaque"; }
+  Device device() { return Access::device(*this); }
   Dim live_bytes() const { return live_bytes_; }
 
   std::byte* allocate(Dim bytes) override {
@@ -88,7 +90,7 @@ class OpaqueBackend final : public Backend {
     return view;
   }
 
-  Backend& cpu_ = cpu().backend();
+  Backend& cpu_ = Access::backend(cpu());
   Dim live_bytes_ = 0;
 };
 
