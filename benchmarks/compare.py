@@ -31,6 +31,7 @@ from contenders import (
     reel_contenders,
     torch_contenders,
 )
+from footprint import compare_footprint
 from ranks import compare_ranks
 
 MODES = ["eager", "compile", "plain"]
@@ -64,7 +65,7 @@ BENCHMARKS = {
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
 # `scaling` and `ranks` compare reel with itself.
-NAMES = [*BENCHMARKS, "scaling", "ranks"]
+NAMES = [*BENCHMARKS, "footprint", "scaling", "ranks"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -196,6 +197,8 @@ def main() -> None:
     names = flags.names or NAMES
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
         compare(against_pytorch, flags)
+    if "footprint" in names:
+        compare_footprint(find_peers(flags.peer)[0], flags.rounds)
     if "scaling" in names:
         sys.stdout.flush()
         subprocess.run([BUILD / "benchmarks/scaling", "--threads", str(flags.threads)], check=True)
