@@ -47,23 +47,16 @@ Numbering number_words(const std::vector<LabelledText>& examples, Dim max_words)
 void encode(Split& split, const Numbering& words, const Numbering& labels, Dim max_words) {
   std::vector<std::vector<Dim>> rows;
   std::vector<Dim> label_ids;
-  std::size_t longest = 1;
   for (const LabelledText& example : split.examples) {
     std::vector<Dim>& row = rows.emplace_back();
     for (const std::string& word : split_words(example.text, max_words)) {
       row.push_back(words.contains(word) ? words.at(word) : unknown_id);
     }
     if (row.empty()) row.push_back(unknown_id);
-    longest = std::max(longest, row.size());
     label_ids.push_back(labels.at(example.label));
   }
 
-  std::vector<Dim> ids;
-  for (std::vector<Dim>& row : rows) {
-    row.resize(longest, padding_id);
-    ids.insert(ids.end(), row.begin(), row.end());
-  }
-  split.ids = reel::from_values(ids, {split.size(), -1});
+  split.ids = reel::pad_sequences(rows, {.id = padding_id}).ids;
   split.labels = reel::from_values(label_ids);
 }
 

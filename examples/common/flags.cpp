@@ -65,7 +65,7 @@ void describe(CLI::App& app, const Command& command, Machine& machine) {
   flags.push_back({.name = "--precision",
                    .value = &machine.precision,
                    .help = "Of the operands of matrix products",
-                   .choices = {"fp32", "bf16"}});
+                   .choices = {"f32", "fp32", "bf16"}});
   for (const Flag& flag : flags) {
     std::visit([&](auto* value) { add(app, flag, *value); }, flag.value);
   }

@@ -1,5 +1,5 @@
 // Opens a Hugging Face model's folder, to tokenize, generate, measure perplexity or fine-tune.
-// The training loop is in finetune.cpp.
+// The training loop is in train.cpp.
 #include <algorithm>
 
 #include "commands.hpp"

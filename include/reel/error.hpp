@@ -7,7 +7,7 @@
 
 namespace reel {
 
-/// The only exception that reel throws. It is thrown before any state changes.
+/// What reel throws, but for std::bad_alloc. Arguments are checked before any state changes.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

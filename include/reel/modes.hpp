@@ -22,20 +22,20 @@ class ModeGuard {
 /// Nothing is recorded on the tape.
 class NoGrad : detail::ModeGuard {
  public:
-  NoGrad();
+  [[nodiscard]] NoGrad();
 };
 
 /// Each fused op runs the composition that defines it. Only speed and rounding change.
 class NoFusion : detail::ModeGuard {
  public:
-  NoFusion();
+  [[nodiscard]] NoFusion();
 };
 
 /// Throws at the op where a NaN or an infinity first appears, forward or backward. An op may
 /// pass on a negative infinity that it was given, as masks need. Slow.
 class DetectAnomalies : detail::ModeGuard {
  public:
-  DetectAnomalies();
+  [[nodiscard]] DetectAnomalies();
 };
 
 /// `full` is the tensors' own dtype.
@@ -46,7 +46,7 @@ enum class Precision { full, bf16 };
 /// without bf16 instructions nothing changes; `cpu_info().bf16_products` says which you get.
 class MixedPrecision : detail::ModeGuard {
  public:
-  explicit MixedPrecision(Precision precision = Precision::bf16);
+  [[nodiscard]] explicit MixedPrecision(Precision precision = Precision::bf16);
 };
 
 }  // namespace reel

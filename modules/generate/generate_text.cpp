@@ -34,7 +34,12 @@ class Writer {
   }
 
   std::optional<Ending> push(Dim token) {
-    held_ += stream_.push(token);
+    try {
+      held_ += stream_.push(token);
+    } catch (const Error&) {
+      // A model's table may have rows past the tokenizer's ids, or in a gap between them.
+      return std::nullopt;
+    }
     release(first_possible_stop(held_, options_.stop_strings));
     return ending_;
   }
@@ -97,9 +102,7 @@ std::vector<Continuation> generate(Key key, const LanguageModel& model, const To
     ids.push_back(encoded(tokenizer, "prompt", i, prompts[i], text_options.encode));
     writers.emplace_back(tokenizer, ids.back(), i, text_options);
   }
-  const auto on_token = [&](Dim prompt, Dim token) {
-    return token < tokenizer.size() ? writers[prompt].push(token) : std::nullopt;
-  };
+  const auto on_token = [&](Dim prompt, Dim token) { return writers[prompt].push(token); };
   const auto on_end = [&](Dim prompt, Continuation& result) { writers[prompt].finish(result); };
   return continue_prompts(key, model, ids, options, {on_token, on_end});
 }

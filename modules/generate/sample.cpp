@@ -9,10 +9,10 @@
 #include "reel/ops/copy.hpp"
 #include "reel/ops/indexing.hpp"
 #include "reel/ops/logic.hpp"
+#include "reel/ops/random.hpp"
 #include "reel/ops/ranking.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
-#include "reel/random.hpp"
 
 namespace reel::nn {
 

@@ -45,7 +45,7 @@ Tensor next_logits(const LanguageModel& model, const std::vector<TextPart>& part
   const auto [ids, positions, mask] = pad_on_the_left(parts, device_of(model));
   const Tensor hidden =
       model.hidden(ids, Pass::inference(), {.mask = mask, .positions = positions, .cache = &cache});
-  return model.logits(select(hidden, 1, -1));
+  return model.logits(select(hidden, 1, -1), Pass::inference());
 }
 
 void reorder(Cache& cache, const std::vector<Dim>& rows, Device device) {

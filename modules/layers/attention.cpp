@@ -16,11 +16,11 @@ MultiheadAttentionOptions resolved(const Frame& /*frame*/, Dim dim, Dim heads,
   o.key_dim = size_or("key_dim", o.key_dim, dim);
   o.value_dim = size_or("value_dim", o.value_dim, dim);
   o.output_dim = size_or("output_dim", o.output_dim, dim);
+  require(dim % heads == 0 || (o.head_dim != 0 && o.value_head_dim != 0),
+          "{} heads do not divide dim {}; set head_dim and value_head_dim", heads, dim);
   o.head_dim = size_or("head_dim", o.head_dim, dim / heads);
   o.value_head_dim = size_or("value_head_dim", o.value_head_dim, dim / heads);
   o.kv_heads = size_or("kv_heads", o.kv_heads, heads);
-  require(o.head_dim > 0 && o.value_head_dim > 0,
-          "dim {} is too small for {} heads; set head_dim and value_head_dim", dim, heads);
   require(heads % o.kv_heads == 0, "kv_heads {} must divide heads {}", o.kv_heads, heads);
   require_probability("dropout", o.dropout);
   return o;
@@ -38,6 +38,13 @@ Tensor merge_heads(const Tensor& x) { return reel::flatten(transpose(x, -2, -3),
 void check_sequence(const char* name, const Tensor& x) {
   require(x.defined(), "{} is not defined", name);
   require(x.rank() >= 2, "{} must be [..., length, width], not {}", name, x.shape());
+}
+
+/// Three axes would broadcast as [heads, n, m], where a stack reads them as [batch, n, m].
+void check_allow(const Tensor& allow, const Tensor& query) {
+  if (!allow.defined() || allow.rank() != 3 || query.rank() == 2) return;
+  require(allow.size(0) == 1,
+          "allow {} is ambiguous; give it as [batch, 1, n, m] or [1, heads, n, m]", allow.shape());
 }
 
 Heads processed(const Heads& heads, const std::function<Heads(Heads)>& process) {
@@ -104,6 +111,8 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
     check_sequence("key", key);
     check_sequence("value", value);
   }
+
+  check_allow(inputs.allow, query);
 
   Heads heads = project(query, key, value, pass);
   if (inputs.process_heads) heads = processed(heads, inputs.process_heads);

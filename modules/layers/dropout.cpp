@@ -1,7 +1,7 @@
 #include "reel/nn/dropout.hpp"
 
 #include "layers/checks.hpp"
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 namespace reel::nn {
 

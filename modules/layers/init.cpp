@@ -5,7 +5,7 @@
 #include "layers/checks.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/factories.hpp"
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 // Arguments are checked when an initializer runs, where the frames know the caller's line.
 namespace reel::nn::init {

@@ -13,7 +13,7 @@
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/products.hpp"
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 namespace reel::nn {
 
@@ -34,6 +34,27 @@ NamedTensors linear_layers(const Scope& scope, const auto& slots) {
     }
   }
   return layers;
+}
+
+NamedTensors tied_parameters(const Scope& root) {
+  return root.parameters().filter([](const NamedTensor& entry) { return !entry.aliases.empty(); });
+}
+
+NamedTensors matching_any(const NamedTensors& candidates,
+                          const std::vector<std::string>& patterns) {
+  // The first is often the head, whose name shows nothing of the others' form.
+  const auto longest = std::max_element(
+      candidates.begin(), candidates.end(),
+      [](const NamedTensor& a, const NamedTensor& b) { return a.name.size() < b.name.size(); });
+  NamedTensors chosen;
+  for (const std::string& pattern : patterns) {
+    const NamedTensors matches = candidates.matching(pattern);
+    require(!matches.empty(),
+            "no Linear layer matches '{}'; a pattern must match a whole name, such as '{}'",
+            pattern, longest->name);
+    chosen.add_all(matches.filter([&](const NamedTensor& x) { return !chosen.contains(x.name); }));
+  }
+  return chosen;
 }
 
 void check_matrices(const LoraLayer& layer, const Shape& weight) {
@@ -87,22 +108,16 @@ class Lora::Branch final : public Module, public Adapter {
 Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(options.dropout) {
   const Frame frame("Lora", where);
   require_positive({{"rank", options.rank}});
-  require(!options.targets.empty(), "there are no targets");
   const Scope& scope = model.scope();
   const NamedTensors candidates = linear_layers(scope, scope.tree_->adapter_slots);
   require(!candidates.empty(), "the model has no Linear layer");
-  // The first is often the head, whose name shows nothing of the others' form.
-  const auto longest = std::max_element(
-      candidates.begin(), candidates.end(),
-      [](const NamedTensor& a, const NamedTensor& b) { return a.name.size() < b.name.size(); });
-  NamedTensors chosen;
-  for (const std::string& pattern : options.targets) {
-    const NamedTensors matches = candidates.matching(pattern);
-    require(!matches.empty(),
-            "no Linear layer matches '{}'; a pattern must match a whole name, such as '{}'",
-            pattern, longest->name);
-    chosen.add_all(matches.filter([&](const NamedTensor& x) { return !chosen.contains(x.name); }));
-  }
+  const NamedTensors tied = tied_parameters(Scope(scope.tree_, ""));
+  const auto is_untied = [&](const NamedTensor& layer) {
+    return !tied.contains(join_path(join_path(scope.path(), layer.name), "weight"));
+  };
+  const NamedTensors chosen = options.targets.empty() ? candidates.filter(is_untied)
+                                                      : matching_any(candidates, options.targets);
+  require(!chosen.empty(), "every Linear layer's weight is tied; name the layers in targets");
 
   std::vector<LoraLayer> layers;
   for (const NamedTensor& entry : candidates) {
@@ -164,10 +179,7 @@ void Lora::merge(Where where) {
   const NoGrad no_grad;
   const MixedPrecision exact(Precision::full);
   if (branches_.empty()) return;
-  const NamedTensors tied =
-      Scope(branches_.front()->scope().tree_, "").parameters().filter([](const NamedTensor& entry) {
-        return !entry.aliases.empty();
-      });
+  const NamedTensors tied = tied_parameters(Scope(branches_.front()->scope().tree_, ""));
   for (const auto& branch : branches_) {
     require(
         !tied.contains(join_path(parent_path(branch->scope().path()), "weight")),

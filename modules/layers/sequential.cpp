@@ -10,6 +10,17 @@ namespace reel::nn {
 
 using namespace detail;
 
+namespace {
+
+/// The same place, with `note` after the reason.
+Error with_note(const Error& error, const std::string& note) {
+  const std::string reason = fmt::format("{} ({})", error.reason(), note);
+  const std::string_view place(error.what(), error.reason());
+  return place.empty() ? Error(reason) : Error(place.substr(0, place.rfind(": ")), reason);
+}
+
+}  // namespace
+
 Sequential::Sequential(const Scope& scope, const Shape& input, const std::vector<Layer>& layers,
                        Where where)
     : Module(scope, "Sequential") {
@@ -34,8 +45,8 @@ Sequential::Sequential(const Scope& scope, const Shape& input, const std::vector
               probe.shape());
       steps_.push_back({layer.name, layer.activation, shape, probe.shape().from(1), call});
     } catch (const Error& error) {
-      throw Error(fmt::format("{} (layer {}, {}, is given samples of shape {})", error.what(),
-                              index, layer.name, to_string(shape)));
+      throw with_note(error, fmt::format("layer {}, {}, is given samples of shape {}", index,
+                                         layer.name, to_string(shape)));
     }
   }
 }

@@ -68,18 +68,20 @@ Tensor LanguageModel::hidden(const Tensor& ids, const Pass& pass, const StackInp
   return decoder_(x, pass, inputs);
 }
 
-Tensor LanguageModel::logits(const Tensor& hidden, Where where) const {
+Tensor LanguageModel::logits(const Tensor& hidden, const Pass& pass, Where where) const {
   const Frame frame = enter(where);
-  return head_(hidden);
+  return head_(hidden, pass);
 }
 
 Tensor LanguageModel::loss(const Tensor& ids, const Tensor& targets, const Pass& pass,
                            const StackInputs& inputs, const CrossEntropyOptions& options,
                            Where where) const {
   const Frame frame = enter(where);
-  const Tensor x = hidden(ids, pass, inputs);
-  if (head_.has_adapter()) return cross_entropy(head_(x, pass), targets, options);
-  return linear_cross_entropy(x, head_.weight(), targets, options);
+  return keeping_cache_on_failure(inputs, [&] {
+    const Tensor x = hidden(ids, pass, inputs);
+    if (head_.has_adapter()) return cross_entropy(head_(x, pass), targets, options);
+    return linear_cross_entropy(x, head_.weight(), targets, options);
+  });
 }
 
 }  // namespace reel::nn

@@ -38,6 +38,11 @@ void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions
   const Dim batch = x.size(0);
   const Dim n = x.size(1);
   const Dim m = seen + n;
+  if (inputs.mask.defined() && n != batch) {
+    require(inputs.mask.shape() != Shape{n, m},
+            "mask must be bool [{}, {}], false at padding; give queries by keys as allow", batch,
+            n);
+  }
   check_optional("mask", inputs.mask, DType::boolean, {{batch, n}});
   check_optional("allow", inputs.allow, DType::boolean,
                  {{n, m}, {batch, n, m}, {batch, 1, n, m}, {batch, options.heads, n, m}});

@@ -2,7 +2,7 @@
 
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/logic.hpp"
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 namespace reel::nn::detail {
 namespace {

@@ -206,10 +206,9 @@ Gradients differentiate_targets(const Tensor& result, std::vector<Target> target
                                   : fmt::format("input {}", target.place));
   }
   std::erase_if(targets, [](const Target& target) { return impl(*target.tensor).frozen; });
-  require(
-      result.requires_grad() || options.allow_unused,
-      "the result is not on the tape: it was computed under NoGrad, or from constants and "
-      "frozen parameters alone, or its derivative is zero everywhere; allow_unused accepts that");
+  require(result.requires_grad() || options.allow_unused,
+          "the result is not on the tape: it was computed under NoGrad, or from constants and "
+          "frozen parameters alone, or its derivative is zero everywhere");
 
   Engine engine(result, std::move(targets), options);
   Gradients fresh;

@@ -1,7 +1,5 @@
 #include "core/timeline.hpp"
 
-#include "reel/runtime.hpp"
-
 namespace reel::detail {
 
 void Timeline::begin(const Frame& frame, Kind kind) {
@@ -18,7 +16,7 @@ void Timeline::end(const Frame& frame) noexcept {
   Event& event = events[open_.back().event];
   open_.pop_back();
   event.duration = now() - event.start;
-  event.live_bytes = memory_stats().live_bytes;
+  event.live_bytes = live_bytes();
   if (!open_.empty()) events[open_.back().event].nested += event.duration;
 }
 

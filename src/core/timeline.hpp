@@ -36,6 +36,8 @@ struct Timeline {
   void end(const Frame& frame) noexcept;
   void add_work(double flops, double bytes);
 
+  /// Is asked as each event ends.
+  Dim (*live_bytes)() = nullptr;
   /// In the order of their starts.
   std::vector<Event> events;
 

@@ -15,7 +15,7 @@ constexpr std::string_view identity_prefix = "identity.";
 constexpr std::string_view value_prefix = "value.";
 constexpr const char* format_version = "1";
 
-constexpr std::string_view reserved_prefix = "reel.";
+constexpr std::string_view optimizer_prefix = "reel.optimizer.";
 constexpr std::string_view user_prefix = "reel.user.";
 
 void add_under(std::string_view prefix, const Metadata& items, Metadata& all) {
@@ -30,7 +30,26 @@ Metadata found_under(std::string_view prefix, const Metadata& all) {
   return items;
 }
 
+/// A newer file's checksum cannot be tested. It raises both versions, as no flipped bit does.
+bool has_other_formats(const Metadata& metadata) {
+  const auto differs = [&](const char* key, const std::string& ours) {
+    return metadata.contains(key) && metadata.at(key) != ours;
+  };
+  return differs(file_version_key, std::to_string(file_version)) &&
+         differs(format_key, format_version);
+}
+
 }  // namespace
+
+void require_optimizers(const NamedTensors& saved, const TrainingState& state) {
+  const std::string next = fmt::format("{}{}.", optimizer_prefix, state.optimizers.size());
+  for (const NamedTensor& entry : saved) {
+    require(
+        !entry.name.starts_with(next),
+        "the checkpoint holds more optimizers than the {} given; `load` reads the weights alone",
+        state.optimizers.size());
+  }
+}
 
 NamedTensors tensors_of(const TrainingState& state) {
   for (const NamedTensor& entry : state.model) {
@@ -40,7 +59,7 @@ NamedTensors tensors_of(const TrainingState& state) {
   NamedTensors tensors = state.model;
   for (std::size_t i = 0; i < state.optimizers.size(); ++i) {
     require(state.optimizers[i] != nullptr, "optimizer {} is null", i);
-    tensors.add_all(state.optimizers[i]->state(), fmt::format("reel.optimizer.{}.", i));
+    tensors.add_all(state.optimizers[i]->state(), fmt::format("{}{}.", optimizer_prefix, i));
   }
   return tensors;
 }
@@ -60,12 +79,13 @@ CheckpointFile read_checkpoint(const std::string& path, Dim step) {
   NamedTensors tensors;
   try {
     metadata = read_header(InputFile(path)).metadata;
-    require(metadata.contains("reel.crc32"), "'{}' is damaged: it has no checksum", path);
     tensors = load(path);
+    require(metadata.contains(checksum_key), "'{}' is damaged: it has no checksum", path);
     require(metadata.contains(format_key), "'{}' is not a checkpoint", path);
   } catch (const SystemError&) {
     throw;
   } catch (const Error& error) {
+    if (has_other_formats(metadata)) throw;
     return {.damage = error.reason()};
   }
   require(metadata[format_key] == format_version,

@@ -10,6 +10,9 @@ namespace reel::detail {
 /// Handles to all that `state` holds, under the names that it has in a file.
 NamedTensors tensors_of(const TrainingState& state);
 
+/// Throws if `saved` has the state of an optimizer that `state` lacks.
+void require_optimizers(const NamedTensors& saved, const TrainingState& state);
+
 struct CheckpointFile {
   NamedTensors state{};
   RunPosition position{};

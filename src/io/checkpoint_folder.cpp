@@ -127,6 +127,7 @@ Restored CheckpointFolder::restore(const TrainingState& state, Where where) {
       continue;
     }
     require_same_run(path_, file.identity, options_.identity);
+    require_optimizers(file.state, state);
     assign(tensors_of(state), file.state);
     restored.position = std::move(file.position);
     damaged_.erase(step);

@@ -13,6 +13,12 @@ namespace reel::detail {
 
 constexpr std::string_view half_precision = "F16";
 
+/// Names and metadata keys that start with this are reel's own.
+constexpr std::string_view reserved_prefix = "reel.";
+constexpr const char* checksum_key = "reel.crc32";
+constexpr const char* file_version_key = "reel.format";
+constexpr int file_version = 1;
+
 struct StoredTensor {
   std::string name;
   /// The format's name for it, which may be that of a dtype that reel lacks.

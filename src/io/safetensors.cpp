@@ -16,11 +16,6 @@ using namespace detail;
 
 namespace {
 
-constexpr int format_version = 1;
-constexpr std::string_view reserved_prefix = "reel.";
-constexpr const char* version_key = "reel.format";
-constexpr const char* checksum_key = "reel.crc32";
-
 Metadata without_reserved(Metadata metadata) {
   std::erase_if(metadata, [](const auto& item) { return item.first.starts_with(reserved_prefix); });
   return metadata;
@@ -53,14 +48,14 @@ std::string download(const Tensor& x) {
 
 Header read_known_header(const InputFile& file) {
   Header header = read_header(file);
-  const auto found = header.metadata.find(version_key);
+  const auto found = header.metadata.find(file_version_key);
   if (found == header.metadata.end()) return header;
   const std::string& text = found->second;
   int version = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), version).ptr;
-  require(version <= format_version,
+  require(version <= file_version,
           "'{}' has format version {}, and this reel reads up to version {}; use a newer reel",
-          file.path(), version, format_version);
+          file.path(), version, file_version);
   require(version > 0 && end == text.data() + text.size(),
           "'{}' is damaged: its format version is '{}'", file.path(), text);
   return header;
@@ -129,7 +124,7 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
   }
   std::sort(header.tensors.begin(), header.tensors.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
-  header.metadata[version_key] = std::to_string(format_version);
+  header.metadata[file_version_key] = std::to_string(file_version);
   header.metadata[checksum_key] =
       content_checksum(header, [&](const StoredTensor& stored, Checksum& checksum) {
         checksum.add_bytes(download(tensors.at(stored.name)));

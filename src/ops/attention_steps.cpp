@@ -11,9 +11,9 @@
 #include "reel/ops/logic.hpp"
 #include "reel/ops/math.hpp"
 #include "reel/ops/products.hpp"
+#include "reel/ops/random.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
-#include "reel/random.hpp"
 
 namespace reel {
 
@@ -62,10 +62,10 @@ Shape detail::checked_scores_shape(const Tensor& q, const Tensor& k,
 void detail::check_weighting(const Shape& scores, const Tensor& model,
                              const AttentionOptions& options) {
   if (options.allow.defined()) {
-    require_dtype(options.allow, DType::boolean, "the mask");
+    require_dtype(options.allow, DType::boolean, "allow");
     require(broadcasts_to(options.allow.shape(), scores),
-            "the mask {} must broadcast to the scores, {}", options.allow.shape(), scores);
-    require_same_device(options.allow, model, "the mask");
+            "allow {} must broadcast to the scores, {}", options.allow.shape(), scores);
+    require_same_device(options.allow, model, "allow");
   }
   require(options.window >= 0, "the window must not be negative, as {} is", options.window);
   require_probability(options.dropout, "dropout");

@@ -31,8 +31,9 @@ Geometry checked_geometry(const Tensor& x, const Tensor& weight, const ConvOptio
   require(weight.rank() >= 3 && weight.rank() <= 5,
           "the weight {} must have two channel axes and 1 to 3 kernel axes", weight.shape());
   require(x.rank() == weight.rank(),
-          "input {} must be [batch, channels] and {} spatial axes, to match weight {}", x.shape(),
-          weight.rank() - 2, weight.shape());
+          "input {} must be [batch, channels] and one axis for each of the kernel's, {}, to match "
+          "weight {}",
+          x.shape(), weight.shape().from(2), weight.shape());
   require_numeric(weight);
   require_same_kind(x, weight, "the input");
   require(options.groups > 0 && weight.shape()[0] % options.groups == 0,

@@ -41,7 +41,9 @@ Tensor gathered(const Tensor& x, Dim axis, const Tensor& indices) {
 }
 
 void require_places(const Tensor& x, Dim axis, const Tensor& indices) {
-  bool fits = indices.rank() == x.rank();
+  require(indices.rank() == x.rank(), "the indices {} must have as many axes as the input {}",
+          indices.shape(), x.shape());
+  bool fits = true;
   for (Dim other = 0; fits && other < x.rank(); ++other) {
     fits = other == axis || indices.shape()[other] <= x.shape()[other];
   }

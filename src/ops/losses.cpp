@@ -108,8 +108,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
           logits.shape());
   const Dim classes = logits.shape()[-1];
   require(targets.shape() == logits.shape().first(-1),
-          "the targets {} must be {}, to match logits {} with the classes last", targets.shape(),
-          logits.shape().first(-1), logits.shape());
+          "the targets {} must be {}, one class id each, to match logits {} with the classes last",
+          targets.shape(), logits.shape().first(-1), logits.shape());
   require_probability(options.label_smoothing, "label_smoothing");
   require_same_device(targets, logits, "the targets");
   require_indices(targets, classes, "the targets", options.ignore_index);

@@ -1,4 +1,4 @@
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 #include "ops/support.hpp"
 #include "reel/autograd.hpp"

@@ -34,7 +34,7 @@ bool run_fused(const auto& update, AdamCall call) {
   const Tensor& parameter = update.parameter;
   if (!may_fuse(parameter)) return false;
   call.parameter = view(parameter);
-  call.gradient = view(update.gradient);
+  call.gradient = view(update.unscaled_gradient);
   call.scale = view(update.scale);
   call.mean = view(update.buffers[0]);
   call.mean_square = view(update.buffers[1]);

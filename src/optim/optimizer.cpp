@@ -51,7 +51,7 @@ void require_finite(const Gradients& gradients, const auto& slots) {
 }  // namespace
 
 Tensor Optimizer::Update::full_gradient(double weight_decay) const {
-  const Tensor own = scaled(gradient, scale);
+  const Tensor own = scaled(unscaled_gradient, scale);
   return weight_decay == 0 ? own : own + weight_decay * parameter;
 }
 

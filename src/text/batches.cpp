@@ -5,7 +5,7 @@
 #include "core/require.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
-#include "reel/random.hpp"
+#include "reel/ops/random.hpp"
 
 namespace reel {
 

@@ -28,9 +28,10 @@ const std::vector<Rule> rules{
       "reel/modes.hpp", "reel/runtime.hpp", "reel/shape.hpp", "fmt/", "hwy/", "cblas.h", "omp.h",
       "sys/", "unistd.h", "pthread.h", "sched.h", "xmmintrin.h"},
      {"core/tensor_impl.hpp", "core/storage.hpp"}},
-    {{"src/autograd/", "src/ops/", "src/optim/"},
-     {"core/", "autograd/", "ops/", "optim/", "reel/", "fmt/"},
-     {"reel/nn/"}},
+    {{"src/autograd/"}, {"core/", "autograd/", "reel/", "fmt/"}, {"reel/nn/", "reel/optim/"}},
+    {{"src/ops/"}, {"core/", "autograd/", "ops/", "reel/", "fmt/"}, {"reel/nn/", "reel/optim/"}},
+    {{"src/optim/"}, {"core/", "autograd/", "optim/", "reel/", "fmt/"}, {"reel/nn/"}},
+    {{"src/debug/"}, {"core/", "autograd/", "reel/", "fmt/", "nlohmann/"}, {"reel/nn/"}},
     {{"src/io/"},
      {"core/", "io/", "reel/", "fmt/", "nlohmann/", "sys/", "fcntl.h", "iconv.h", "unistd.h"},
      {"reel/nn/"}},
@@ -40,9 +41,11 @@ const std::vector<Rule> rules{
     {{"src/mpi/"},
      {"core/", "autograd/", "mpi/", "reel/", "fmt/", "mpi.h", "omp.h", "sched.h"},
      {"reel/nn/"}},
-    {{"modules/"},
-     {"layers/", "models/", "generate/", "pretrained/", "io/json.hpp", "reel/", "fmt/",
-      "nlohmann/"},
+    {{"modules/layers/"}, {"layers/", "reel/", "fmt/"}, {"reel/extend.hpp"}},
+    {{"modules/models/"}, {"layers/", "models/", "reel/", "fmt/"}, {"reel/extend.hpp"}},
+    {{"modules/generate/"}, {"layers/", "generate/", "reel/", "fmt/"}, {"reel/extend.hpp"}},
+    {{"modules/pretrained/"},
+     {"layers/", "pretrained/", "io/json.hpp", "reel/", "fmt/", "nlohmann/"},
      {"reel/extend.hpp"}},
     {{"examples/", "benchmarks/"},
      {""},
@@ -72,6 +75,7 @@ TEST_CASE("the include rules refuse what crosses a layer") {
   CHECK_FALSE(may_include("src/ops/math.cpp", "cpu/paths.hpp"));
   CHECK_FALSE(may_include("src/optim/adam.cpp", "reel/reel.hpp"));
   CHECK_FALSE(may_include("modules/layers/linear.cpp", "reel/extend.hpp"));
+  CHECK_FALSE(may_include("modules/layers/linear.cpp", "models/sublayer.hpp"));
   CHECK_FALSE(may_include("examples/classifier/main.cpp", "../../src/core/view.hpp"));
 }
 

@@ -1,4 +1,7 @@
+#include <nlohmann/json.hpp>
+
 #include "generate/models.hpp"
+#include "io/scratch.hpp"
 
 namespace reel::test {
 namespace {
@@ -94,6 +97,15 @@ TEST_CASE("a text callback that returns false is not called again") {
 TEST_CASE("special tokens, and tokens that the tokenizer lacks, give no text") {
   const Tokens script{bytes().id("a"), bytes().id("<end>"), bytes().size(), bytes().id("b")};
   CHECK(recite(script).pieces == Strings{"a", "b"});
+}
+
+TEST_CASE_METHOD(Scratch, "an id in a gap of the vocabulary gives no text") {
+  bytes().save(path);
+  nlohmann::json file = nlohmann::json::parse(read_file(path));
+  file["model"]["vocab"]["c"] = 300;
+  write_file(path, file.dump());
+  const Tokens script{bytes().id("a"), bytes().id("c"), bytes().id("b")};
+  CHECK(recite(script, {}, 100, Tokenizer::load(path)).pieces == Strings{"a", "b"});
 }
 
 TEST_CASE("each text of a batch stops on its own, with what was held back") {

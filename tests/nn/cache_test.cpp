@@ -125,6 +125,15 @@ TEST_CASE("a call that throws leaves the cache as it was") {
               slice(decoder(x, inference), 1, 3, 4), 1e-12);
 }
 
+TEST_CASE("a loss that refuses its targets leaves the cache as it was") {
+  const nn::LanguageModel model(new_root(), {.vocab = 5, .decoder = rotary_stack});
+  const Tensor ids = i64({1, 2}, {1, 2});
+  nn::Cache cache;
+  model.loss(ids, ids, inference, {.cache = &cache});
+  CHECK_REFUSED(model.loss(ids, ids + 9, inference, {.cache = &cache}), "targets");
+  CHECK(cache.length() == 2);
+}
+
 TEST_CASE("a cache is refused where it would give wrong numbers") {
   const nn::Decoder decoder(new_root(), small_stack([](auto& o) { o.layer_dropout = 0.1; }));
   const Tensor x = noise({2, 1, 8});

@@ -99,6 +99,11 @@ TEST_CASE("a layer that does not fit is refused at construction, with its name a
   CHECK_REFUSED(after_dense(nn::conv(2, {3, 3})),
                 "layer 1, conv, is given samples of shape [3, 8]");
   CHECK_REFUSED(after_dense(nn::conv(2, {3, 3})), "kernel [3, 3]");
+  try {
+    after_dense({.name = "mine"});
+  } catch (const Error& error) {
+    CHECK(std::string(error.reason()).starts_with("the layer has no build function (layer 1"));
+  }
   CHECK_REFUSED(after_dense(nn::reshape({5, 5})), "5, 5]");
   CHECK_REFUSED(after_dense(nn::permute({0, 2})), "axes [0, 2]");
   CHECK_REFUSED(after_dense(nn::embedding(4, 5)), "layer 1, embedding");

@@ -122,9 +122,19 @@ TEST_CASE("adapters that cannot be made leave the model as it was") {
   CHECK(model.parameters().at("tokens.weight").requires_grad());
 }
 
+TEST_CASE("by default a tied head gets no adapter, so the rest can be merged") {
+  Pretrained loaded = Pretrained::load(reference("gpt2"));
+  Lora lora(loaded.model());
+  CHECK_FALSE(lora.parameters().contains("head.lora.a"));
+  randomize(lora);
+  const Tensor before = logits_of(loaded.model());
+  lora.merge();
+  CHECK_CLOSE(logits_of(loaded.model()), before, 1e-4);
+}
+
 TEST_CASE("an adapter on a tied head counts in the loss, and is not merged") {
   Pretrained loaded = Pretrained::load(reference("gpt2"));
-  Lora lora(loaded.model(), {});
+  Lora lora(loaded.model(), {.targets = {"*"}});
   randomize(lora);
   const Tensor before = logits_of(loaded.model());
   const Tensor ids = expected("ids");

@@ -152,6 +152,24 @@ TEST_CASE_METHOD(TwoSaves, "a newer format, or a renamed file, is refused and no
   CHECK_REFUSED(CheckpointFolder(folder).restore(state), "holds step 1");
 }
 
+TEST_CASE_METHOD(TwoSaves, "a checkpoint in a newer file format is not taken for a damaged one") {
+  std::string bytes = read_file(path);
+  for (const std::string key : {R"("reel.format":")", R"("checkpoint.format":")"}) {
+    bytes.at(bytes.find(key) + key.size()) = '2';
+  }
+  write_file(path, bytes);
+  CHECK_REFUSED(CheckpointFolder(folder).restore(state), "use a newer reel");
+  CHECK_REFUSED(CheckpointFolder(folder).save(state, {3}), "use a newer reel");
+  CHECK(read_file(path) == bytes);
+}
+
+TEST_CASE_METHOD(Scratch, "a restore that leaves out an optimizer says so") {
+  const NamedTensors model{{"w", variable(ones({2}))}};
+  optim::Adam adam(model);
+  CheckpointFolder(folder).save({model, {&adam}}, {1});
+  CHECK_REFUSED(CheckpointFolder(folder).restore({model}), "more optimizers than the 0 given");
+}
+
 TEST_CASE_METHOD(Scratch, "a different run is refused, with what differs") {
   const Tensor x = ones({1});
   CheckpointFolder(folder, {.identity = {{"dim", "8"}, {"old", ""}, {"seed", "1"}}})

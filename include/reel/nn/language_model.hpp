@@ -33,7 +33,7 @@ class LanguageModel final : public Module {
   /// The call's two halves: to [batch, n, dim], and from [..., dim] to [..., vocab].
   Tensor hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
                 Where where = {}) const;
-  Tensor logits(const Tensor& hidden, Where where = {}) const;
+  Tensor logits(const Tensor& hidden, const Pass& pass, Where where = {}) const;
 
   /// The cross-entropy of the logits against i64 targets [batch, n], by `linear_cross_entropy`.
   Tensor loss(const Tensor& ids, const Tensor& targets, const Pass& pass,

@@ -15,7 +15,8 @@ struct LoraOptions {
   /// On each adapter's input, in training.
   double dropout = 0;
   /// Patterns for the whole names of Linear layers, such as "*.query". Each must match one.
-  std::vector<std::string> targets{"*"};
+  /// With none, it is every Linear whose weight is not tied, and so can be merged.
+  std::vector<std::string> targets{};
 };
 
 /// One layer's adapter, which adds scale * x a^T b^T to its output.
@@ -34,7 +35,7 @@ class Lora {
  public:
   /// Freezes the model's parameters. Each a starts as a Linear's weight does and each b at 0, so
   /// the output does not change yet. Throws if a layer has an adapter already.
-  [[nodiscard]] Lora(Module& model, const LoraOptions& options, Where where = {});
+  [[nodiscard]] explicit Lora(Module& model, const LoraOptions& options = {}, Where where = {});
   /// The same, starting from copies of ready matrices.
   [[nodiscard]] static Lora from_layers(Module& model, const std::vector<LoraLayer>& layers,
                                         double dropout = 0, Where where = {});

@@ -29,6 +29,8 @@ Tensor eye(Dim size, const TensorOptions& options = {}, Where where = {});
 namespace detail {
 Tensor copy_from_host(const void* values, Dim count, DType dtype, const Shape& shape, Where where);
 Tensor wrap_host(void* values, DType dtype, const Shape& shape, Where where);
+template <class T>
+concept NarrowInteger = std::is_integral_v<T> && !Element<T> && sizeof(T) < sizeof(Dim);
 }  // namespace detail
 
 /// A CPU tensor with a copy of `values`, in row-major order. One size in `shape` may be -1, as
@@ -42,6 +44,12 @@ Tensor from_values(const std::vector<T>& values, const Shape& shape = {-1}, Wher
   } else {
     return detail::copy_from_host(values.data(), count, dtype_of<T>(), shape, where);
   }
+}
+
+/// The same as i64, from narrower integers such as `int` labels or `unsigned char` pixels.
+template <detail::NarrowInteger T>
+Tensor from_values(const std::vector<T>& values, const Shape& shape = {-1}, Where where = {}) {
+  return from_values(std::vector<Dim>(values.begin(), values.end()), shape, where);
 }
 
 /// A CPU tensor over the caller's row-major buffer, with no copy. The buffer must outlive the

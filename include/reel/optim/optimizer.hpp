@@ -39,8 +39,8 @@ class Optimizer {
   struct Update {
     std::size_t group;
     const Tensor& parameter;
-    /// The true gradient is `gradient` times the scalar `scale`, if that is defined.
-    const Tensor& gradient;
+    /// The true gradient is this times the scalar `scale`, if that is defined.
+    const Tensor& unscaled_gradient;
     const Tensor& scale;
     const std::vector<Tensor>& buffers;
     /// Counted from 1, for this parameter.

@@ -100,7 +100,7 @@ void use_models() {
       nn::Scope::root(),
       nn::LanguageModelOptions{
           .vocab = 5, .max_length = 4, .decoder = small, .tie = false, .embedding_dropout = 0.1});
-  expect(is_near(model(ids, pass, {}), model.logits(model.hidden(ids, pass, {}))));
+  expect(is_near(model(ids, pass, {}), model.logits(model.hidden(ids, pass, {}), pass)));
   expect(is_near(model.loss(ids, ids, pass, {}, {}), cross_entropy(model(ids, pass), ids)));
   expect(model.options().vocab == 5);
   use_lora(model, ids, pass);

@@ -73,7 +73,7 @@ void use_products_and_losses(const Tensor& x) {
          {0.5, 1.5});
   expect(rms_norm(row, ones({2}), {.eps = 11}), {0.25, 0.75});
 
-  const Tensor targets = from_values<Dim>({2, 7});
+  const Tensor targets = from_values(std::vector<int>{2, 7});
   const CrossEntropyOptions options{.reduction = Reduction::sum,
                                     .ignore_index = 7,
                                     .label_smoothing = 0.3,

@@ -11,7 +11,7 @@ class OwnRule final : public optim::Optimizer {
 
  private:
   void apply(const Update& update) const override {
-    expect(update.group == 0 && update.step == 1 && update.gradient.defined() &&
+    expect(update.group == 0 && update.step == 1 && update.unscaled_gradient.defined() &&
            !update.scale.defined());
     assign(update.buffers[0], update.full_gradient(1));
     assign(update.parameter, update.parameter - update.rate_factor * update.buffers[0]);

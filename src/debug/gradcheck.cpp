@@ -9,9 +9,9 @@
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
+#include "reel/ops/random.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
-#include "reel/random.hpp"
 
 namespace reel {
 namespace {

@@ -72,6 +72,7 @@ std::string section(const char* title, std::vector<ProfileRow> rows, Dim shown) 
 Profiler::Profiler(Where where) : timeline_(std::make_unique<Timeline>()) {
   const Frame frame("Profiler", where);
   require(Timeline::current() == nullptr, "another profiler is recording on this thread");
+  timeline_->live_bytes = [] { return memory_stats().live_bytes; };
   Timeline::current() = timeline_.get();
 }
 
