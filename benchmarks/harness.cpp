@@ -9,6 +9,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "reel/io.hpp"
+#include "reel/profiler.hpp"
 #include "reel/runtime.hpp"
 
 namespace reel::bench {
@@ -52,6 +54,14 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
   }
   set_threads(thread_count);
   return flags;
+}
+
+void profile(const Flags& flags, const std::function<void()>& step) {
+  if (flags.trace.empty()) return;
+  const Profiler profiler;
+  step();
+  std::cout << profiler.table();
+  write_file(flags.trace, profiler.chrome_trace());
 }
 
 void print(const Result& result) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,9 @@ double seconds_of(const auto& work) {
   work();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
+
+/// If --profile was given, runs one more step, prints its profile and writes its trace.
+void profile(const Flags& flags, const std::function<void()>& step);
 
 double median(std::vector<double> values);
 

@@ -1,5 +1,4 @@
 // The twin of torch_lora.py.
-#include <iostream>
 
 #include "harness.hpp"
 #include "model_sizes.hpp"
@@ -47,11 +46,6 @@ int main(int argc, char** argv) {
     result.seconds.push_back(bench::seconds_of(step));
   }
 
-  if (!flags.trace.empty()) {
-    const Profiler profiler;
-    step();
-    std::cout << profiler.table();
-    write_file(flags.trace, profiler.chrome_trace());
-  }
+  bench::profile(flags, step);
   bench::print(result);
 }

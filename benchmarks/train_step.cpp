@@ -1,5 +1,4 @@
 // The twin of torch_step.py.
-#include <iostream>
 
 #include "harness.hpp"
 #include "training.hpp"
@@ -26,11 +25,6 @@ int main(int argc, char** argv) {
   result.loss = training.loss();
   if (mixed && cpu_info().bf16_products) result.precision = "bf16";
 
-  if (!flags.trace.empty()) {
-    const Profiler profiler;
-    training.step();
-    std::cout << profiler.table();
-    write_file(flags.trace, profiler.chrome_trace());
-  }
+  bench::profile(flags, [&] { training.step(); });
   bench::print(result);
 }

@@ -11,7 +11,7 @@ struct Block {
 
   Tensor plain(const Tensor& input) {
     ++runs;
-    const Tensor hidden = dropout(gelu(linear(layer_norm(input), w)), 0.3, Key(2));
+    const Tensor hidden = dropout(Key(2), gelu(linear(layer_norm(input), w)), 0.3);
     return tanh(attention(hidden, hidden, input, {.causal = true}));
   }
   Tensor checkpointed(const Tensor& input) {

@@ -99,13 +99,14 @@ TEST_CASE("special tokens, and tokens that the tokenizer lacks, give no text") {
   CHECK(recite(script).pieces == Strings{"a", "b"});
 }
 
-TEST_CASE_METHOD(Scratch, "an id in a gap of the vocabulary gives no text") {
-  bytes().save(path);
-  nlohmann::json file = nlohmann::json::parse(read_file(path));
+TEST_CASE("an id in a gap of the vocabulary gives no text") {
+  const Scratch scratch;
+  bytes().save(scratch.path);
+  nlohmann::json file = nlohmann::json::parse(scratch.bytes());
   file["model"]["vocab"]["c"] = 300;
-  write_file(path, file.dump());
+  const Tokenizer gapped = Tokenizer::load(scratch.holding(file.dump()));
   const Tokens script{bytes().id("a"), bytes().id("c"), bytes().id("b")};
-  CHECK(recite(script, {}, 100, Tokenizer::load(path)).pieces == Strings{"a", "b"});
+  CHECK(recite(script, {}, 100, gapped).pieces == Strings{"a", "b"});
 }
 
 TEST_CASE("each text of a batch stops on its own, with what was held back") {

@@ -153,14 +153,14 @@ TEST_CASE_METHOD(TwoSaves, "a newer format, or a renamed file, is refused and no
 }
 
 TEST_CASE_METHOD(TwoSaves, "a checkpoint in a newer file format is not taken for a damaged one") {
-  std::string bytes = read_file(path);
+  std::string newer = bytes();
   for (const std::string key : {R"("reel.format":")", R"("checkpoint.format":")"}) {
-    bytes.at(bytes.find(key) + key.size()) = '2';
+    newer.at(newer.find(key) + key.size()) = '2';
   }
-  write_file(path, bytes);
+  holding(newer);
   CHECK_REFUSED(CheckpointFolder(folder).restore(state), "use a newer reel");
   CHECK_REFUSED(CheckpointFolder(folder).save(state, {3}), "use a newer reel");
-  CHECK(read_file(path) == bytes);
+  CHECK(bytes() == newer);
 }
 
 TEST_CASE_METHOD(Scratch, "a restore that leaves out an optimizer says so") {
