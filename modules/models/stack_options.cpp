@@ -13,9 +13,8 @@ constexpr Dim largest_relative_distance = Dim{1} << 24;
 void fill_defaults(StackOptions& o) {
   require_positive({{"dim", o.dim}, {"depth", o.depth}, {"heads", o.heads}});
   require_not_negative({{"window", o.window}, {"sandwich_coef", o.sandwich_coef}});
-  require(o.head_dim != 0 || o.dim % o.heads == 0, "{} heads do not divide dim {}; set head_dim",
-          o.heads, o.dim);
   o.head_dim = size_or("head_dim", o.head_dim, o.dim / o.heads);
+  require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", o.dim, o.heads);
   o.value_head_dim = size_or("value_head_dim", o.value_head_dim, o.head_dim);
   o.kv_heads = size_or("kv_heads", o.kv_heads, o.heads);
   o.rotary_dims = size_or("rotary_dims", o.rotary_dims, o.head_dim);

@@ -44,7 +44,7 @@ TEST_CASE("layers refuse impossible sizes when they are built") {
   CHECK_REFUSED(nn::Conv(new_root(), 4, 6, {1, 1, 1, 1}), "1, 2 or 3 sizes");
   CHECK_REFUSED(nn::Conv(new_root(), 4, 6, {3}, {.stride = {1, 1}}), "stride [1, 1]");
   CHECK_REFUSED(nn::ConvTranspose(new_root(), 4, 6, {3, 0}), "kernel [3, 0]");
-  CHECK_REFUSED(nn::MultiheadAttention(new_root(), 30, 4), "4 heads do not divide dim 30");
+  CHECK_REFUSED(nn::MultiheadAttention(new_root(), 2, 4), "too small for 4 heads");
   const Tensor rows = noise({2, 3, 8});
   CHECK_REFUSED(nn::MultiheadAttention(new_root(), 8, 2)(rows, rows, rows, inference,
                                                          {.allow = ones({2, 3, 3}) > 0}),

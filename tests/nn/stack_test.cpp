@@ -50,8 +50,6 @@ TEST_CASE("inputs of the wrong shape or dtype are refused by name") {
   nn::Cache cache;
   CHECK_REFUSED(encoder(noise({3, 8}), inference), "[batch, length, 8], not [3, 8]");
   CHECK_REFUSED(encoder(x, inference, {.mask = ones({3, 3}) > 0}), "queries by keys as allow");
-  CHECK_REFUSED(nn::Encoder(new_root(), {.dim = 30, .depth = 1, .heads = 4}),
-                "do not divide dim 30");
   CHECK_REFUSED(encoder(x, inference, {.mask = wrong}), "mask must be bool [2, 3]");
   CHECK_REFUSED(encoder(x, inference, {.mask = ones({2, 3})}), "not f32 [2, 3]");
   CHECK_REFUSED(encoder(x, inference, {.allow = wrong}), "allow must be bool [3, 3] or");

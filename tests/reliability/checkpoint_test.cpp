@@ -163,13 +163,6 @@ TEST_CASE_METHOD(TwoSaves, "a checkpoint in a newer file format is not taken for
   CHECK(bytes() == newer);
 }
 
-TEST_CASE_METHOD(Scratch, "a restore that leaves out an optimizer says so") {
-  const NamedTensors model{{"w", variable(ones({2}))}};
-  optim::Adam adam(model);
-  CheckpointFolder(folder).save({model, {&adam}}, {1});
-  CHECK_REFUSED(CheckpointFolder(folder).restore({model}), "more optimizers than the 0 given");
-}
-
 TEST_CASE_METHOD(Scratch, "a different run is refused, with what differs") {
   const Tensor x = ones({1});
   CheckpointFolder(folder, {.identity = {{"dim", "8"}, {"old", ""}, {"seed", "1"}}})
@@ -197,7 +190,8 @@ TEST_CASE_METHOD(Scratch, "a checkpoint that does not fit changes nothing") {
   checkpoints.save(saved.state(), {1});
   Trainee other(2);
   const NamedTensors before = other.values();
-  CHECK_REFUSED(checkpoints.restore({other.model.state(), {&other.muon}}), "reel.optimizer.1.");
+  CHECK_REFUSED(checkpoints.restore({other.model.state(), {&other.muon}}),
+                "more optimizers than the 1 given");
   CHECK_REFUSED(checkpoints.restore({other.model.state(), {&other.adam, &other.muon}}), "missing");
   CHECK(same_tensors(other.values(), before));
 }

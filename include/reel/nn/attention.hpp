@@ -14,8 +14,8 @@ struct MultiheadAttentionOptions {
   Dim key_dim = 0;         ///< the key input's width: dim
   Dim value_dim = 0;       ///< the value input's width: dim
   Dim output_dim = 0;      ///< dim
-  Dim head_dim = 0;        ///< each query and key head's width: dim / heads, which must be whole
-  Dim value_head_dim = 0;  ///< each value head's width: dim / heads, which must be whole
+  Dim head_dim = 0;        ///< each query and key head's width: dim / heads, rounded down
+  Dim value_head_dim = 0;  ///< each value head's width: dim / heads, rounded down
   Dim kv_heads = 0;        ///< heads, which it must divide
 
   bool query_bias = false;
