@@ -51,6 +51,7 @@ double memory_bandwidth() {
       std::atomic<Dim> lines = 0;
       const double seconds = bench::seconds_of([&] {
         std::vector<std::jthread> team;
+        team.reserve(threads());
         for (Dim i = 0; i < threads(); ++i) {
           team.emplace_back(
               [&, i] { lines += touch_lines(memory.get() + i * share, share, streams); });

@@ -17,8 +17,10 @@ std::string unquoted(const std::string& field) {
   if (field.size() < 2 || field.front() != '"' || field.back() != '"') return field;
   std::string text;
   for (std::size_t i = 1; i + 1 < field.size(); ++i) {
-    if (field[i] == '"' && field[++i] != '"') return field;
     text += field[i];
+    if (field[i] != '"') continue;
+    ++i;
+    if (field[i] != '"') return field;
   }
   return trimmed(text);
 }

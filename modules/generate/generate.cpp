@@ -118,7 +118,7 @@ std::vector<Continuation> detail::continue_prompts(Key key, const LanguageModel&
 
   const NoGrad no_grad;
   Cache cache;
-  for (Dim step = 0; !texts.empty() && !(options.cancel != nullptr && *options.cancel); ++step) {
+  for (Dim step = 0; !texts.empty() && (options.cancel == nullptr || !*options.cancel); ++step) {
     const Tensor logits = catch_up(model, texts, context_length, cache);
     std::vector<Text> live;
     std::vector<Dim> live_rows;

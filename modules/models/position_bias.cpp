@@ -43,6 +43,7 @@ PositionBias::PositionBias(const Scope& scope, const StackOptions& options, bool
   const auto [dtype, device] = scope.options();
   if (options.positions == Positions::alibi) {
     std::vector<double> slopes;
+    slopes.reserve(options.heads);
     for (Dim head = 0; head < options.heads; ++head) {
       slopes.push_back(-alibi_slope(head, options.heads));
     }

@@ -163,8 +163,8 @@ std::vector<Tensor> split(const Tensor& x, Dim axis, const std::vector<Dim>& siz
           x.shape(), length);
   return record(frame, std::move(parts), {.inputs = {x}},
                 [axis, count = std::ssize(sizes)](Backward& b) {
-                  std::vector<Tensor> gradients;
-                  for (Dim part = 0; part < count; ++part) gradients.push_back(b.grad(part));
+                  std::vector<Tensor> gradients(count);
+                  for (Dim part = 0; part < count; ++part) gradients[part] = b.grad(part);
                   b.set(0, concat(gradients, axis));
                 });
 }

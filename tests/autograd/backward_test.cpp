@@ -192,8 +192,8 @@ TEST_CASE("graphs on several threads share parameters") {
     return stack(norms, 0);
   };
   std::vector<Tensor> together(4);
-  std::vector<std::thread> threads;
-  for (Dim i = 0; i < 4; ++i) threads.emplace_back([&, i] { together[i] = gradient_norms(i); });
+  std::vector<std::thread> threads(4);
+  for (Dim i = 0; i < 4; ++i) threads[i] = std::thread([&, i] { together[i] = gradient_norms(i); });
   for (std::thread& thread : threads) thread.join();
   for (Dim i = 0; i < 4; ++i) CHECK(same_bits(together[i], gradient_norms(i)));
 }

@@ -234,7 +234,9 @@ TEST_CASE("beam search refuses bad options, tokens and logits") {
   CHECK_REFUSED(search(random_tree, {.end_tokens = {4}}), "end_tokens holds the token 4");
   CHECK_REFUSED(search(random_tree, {.banned_tokens = {-1}}), "banned_tokens");
   CHECK_REFUSED(search(random_tree, {.max_tokens = {3, 3}}), "one for each of the 1 sentences");
-  const auto always = [](const Tensor& logits) -> Next { return [=](auto) { return logits; }; };
+  const auto always = [](const Tensor& logits) -> Next {
+    return [=](const auto&) { return logits; };
+  };
   CHECK_REFUSED(search(always(f64({0, infinity - infinity})), {}), "NaN");
   CHECK_REFUSED(search(always(i64({0, 1})), {}), "floating logits [1, vocab]");
   CHECK(search(always(f64({-infinity, -infinity})), {}).empty());

@@ -1,4 +1,6 @@
 // The kernels for decoding's shapes, against compositions in f64.
+#include <cmath>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -13,7 +15,7 @@ Tensor wide(const Tensor& x) { return x.defined() ? cast(x, DType::f64) : x; }
 
 /// Random values, in rows that have NaN between them.
 Tensor with_gaps(std::uint64_t seed, const Shape& shape, DType dtype = DType::f32) {
-  const Tensor gap = full(join(shape.first(-1), {3}), infinity - infinity);
+  const Tensor gap = full(join(shape.first(-1), {3}), std::nan(""));
   return slice(cast(concat({normal(Key(seed), shape), gap}, -1), dtype), -1, 0, shape[-1]);
 }
 
@@ -114,7 +116,7 @@ TEST_CASE("top-k of a long line equals a stable sort, with ties, infinities and 
   const Tensor ties = cast(randint(Key(2), {length}, 0, 9), DType::f64);
   for (const Tensor& line :
        {noise, rising, -rising, ties, where(noise > 2.7, noise, -infinity),
-        where(noise < -2.5, infinity - infinity, where(noise > 2.5, infinity, noise))}) {
+        where(noise < -2.5, std::nan(""), where(noise > 2.5, infinity, noise))}) {
     const auto values = line.to_vector<double>();
     std::vector<Dim> order(length);
     std::iota(order.begin(), order.end(), 0);

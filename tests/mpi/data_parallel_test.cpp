@@ -11,10 +11,10 @@ reel::Dim all_reduces_started = 0;
 }
 
 // MPI's profiling interface lets a program stand in for any of its functions.
-int MPI_Iallreduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op,
+int MPI_Iallreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                    MPI_Comm comm, MPI_Request* request) {
   ++all_reduces_started;
-  return PMPI_Iallreduce(in, out, count, type, op, comm, request);
+  return PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request);
 }
 
 namespace reel::test {

@@ -34,9 +34,8 @@ TEST_CASE("Philox gives the known answers of its authors") {
 }
 
 TEST_CASE("a Bernoulli draw reads the key's Philox stream word by word") {
-  std::vector<bool> expected;
-  for (std::uint64_t i = 0; i < 1001; ++i)
-    expected.push_back(detail::philox(7, i / 4)[i % 4] < 1U << 30);
+  std::vector<bool> expected(1001);
+  for (std::uint64_t i = 0; i < 1001; ++i) expected[i] = detail::philox(7, i / 4)[i % 4] < 1U << 30;
   CHECK(bernoulli(Key(7), {1001}, 0.25).to_vector<bool>() == expected);
 }
 
@@ -90,8 +89,8 @@ TEST_CASE("integer draws cover their range evenly, however wide it is") {
 
 TEST_CASE("a permutation holds each number once, in any place with equal chance") {
   CHECK(same_bits(flip(topk(permutation(Key(0), 1000), 1000).values, 0), arange(0, 1000)));
-  std::vector<Tensor> orders;
-  for (Dim seed = 0; seed < 6000; ++seed) orders.push_back(permutation(Key(seed), 3));
+  std::vector<Tensor> orders(6000);
+  for (Dim seed = 0; seed < 6000; ++seed) orders[seed] = permutation(Key(seed), 3);
   for (Dim place = 0; place < 3; ++place)
     check_share(select(stack(orders, 0), 1, place) == 0, 1.0 / 3);
 }

@@ -9,8 +9,8 @@ namespace {
 
 Tensor factors(double (*schedule)(Dim, const optim::DecayOptions&, Where),
                const optim::DecayOptions& options, Dim count) {
-  std::vector<double> values;
-  for (Dim step = 0; step < count; ++step) values.push_back(schedule(step, options, {}));
+  std::vector<double> values(count);
+  for (Dim step = 0; step < count; ++step) values[step] = schedule(step, options, {});
   return f64(values);
 }
 

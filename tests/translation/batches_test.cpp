@@ -21,6 +21,7 @@ std::vector<Sequences> pairs(Dim count) {
 
 std::vector<Ids> epoch_of(TokenBatches& batches, Dim epoch) {
   std::vector<Ids> examples;
+  examples.reserve(batches.per_epoch());
   for (Dim i = 0; i < batches.per_epoch(); ++i) {
     examples.push_back(batches.at(epoch * batches.per_epoch() + i).examples);
   }

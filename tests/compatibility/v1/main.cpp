@@ -3,7 +3,7 @@
 
 #include "expect.hpp"
 
-static_assert(REEL_VERSION_MAJOR >= 1 && REEL_VERSION_MINOR >= 0 && REEL_VERSION_PATCH >= 0);
+static_assert(10000 * REEL_VERSION_MAJOR + 100 * REEL_VERSION_MINOR + REEL_VERSION_PATCH >= 10000);
 
 int main(int argc, char** argv) {
   namespace fs = std::filesystem;
