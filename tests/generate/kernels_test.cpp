@@ -1,6 +1,4 @@
 // The kernels for decoding's shapes, against compositions in f64.
-#include <cmath>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>

@@ -30,7 +30,7 @@ struct Layer {
 /// A user's own module as a layer. `make(scope, input_shape)` returns it, and it is called with
 /// (x, pass) or (x).
 template <class Make>
-Layer layer(std::string name, Make make) {
+Layer layer(std::string name, const Make& make) {
   return {std::move(name), [make](const Scope& scope, const Shape& input) -> Layer::Call {
             using Made = decltype(make(scope, input));
             return [made = std::make_shared<const Made>(make(scope, input))](
