@@ -18,10 +18,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
   add_compile_options(-Wall -Wextra $<$<BOOL:${REEL_WERROR}>:-Werror>)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # At -O3, g++ 12 sees overlapping copies in every "text" + std::string.
     add_compile_options(-Wno-restrict)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER 19)
+    # It reports the deprecated function that libstdc++ 12's own stable_sort calls.
+    add_compile_options(-Wno-deprecated-declarations)
   endif()
 endif()
 
@@ -46,6 +50,14 @@ target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-seman
 # Each vector target costs compile time. These add little over the scalar and NEON kernels.
 target_compile_definitions(reel PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Highway includes each of these files again for every target, so a unity build must leave them out.
+foreach(source IN LISTS reel_sources)
+  file(STRINGS ${source} includes_itself REGEX "^#define HWY_TARGET_INCLUDE")
+  if(includes_itself)
+    list(APPEND vector_sources ${source})
+  endif()
+endforeach()
+set_property(SOURCE ${vector_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   include(cmake/sanitizers.cmake)
 endif()
@@ -61,6 +73,10 @@ if(REEL_INSTALL)
   endif()
 endif()
 
+# The programs' time to compile goes into headers, so each is compiled as one file.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 if(REEL_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -9,9 +9,7 @@ namespace reel::bench {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Workload, vocab, dim, depth, heads, batch, length, steps)
 
 std::map<std::string, Workload> workloads() {
-  std::string text;
-  for (const std::string& line : read_lines(REEL_WORKLOADS)) text += line;
-  return nlohmann::json::parse(text).get<std::map<std::string, Workload>>();
+  return nlohmann::json::parse(read_text(REEL_WORKLOADS)).get<std::map<std::string, Workload>>();
 }
 
 Training::Training(const Workload& workload, double attention_dropout)

@@ -19,10 +19,11 @@ add_test(NAME consumer
 set_tests_properties(consumer_clean PROPERTIES FIXTURES_SETUP empty_prefix)
 set_tests_properties(consumer_install PROPERTIES
   FIXTURES_REQUIRED empty_prefix FIXTURES_SETUP installed_library)
-set_tests_properties(consumer PROPERTIES FIXTURES_REQUIRED installed_library)
+set_tests_properties(consumer PROPERTIES FIXTURES_REQUIRED installed_library
+  LABELS long ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 if(TARGET reel_mpi)
   add_mpi_test(consumer_mpi ${work}/build/ranks)
   set_tests_properties(consumer PROPERTIES FIXTURES_SETUP built_consumer)
-  set_tests_properties(consumer_mpi PROPERTIES FIXTURES_REQUIRED built_consumer)
+  set_tests_properties(consumer_mpi PROPERTIES FIXTURES_REQUIRED built_consumer LABELS long)
 endif()

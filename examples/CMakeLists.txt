@@ -16,7 +16,7 @@ file(GLOB shared_sources CONFIGURE_DEPENDS language_model/*.cpp)
 list(FILTER shared_sources EXCLUDE REGEX "/(main|train)\\.cpp$")
 add_library(char_model STATIC ${shared_sources})
 target_link_libraries(char_model PUBLIC example_common)
-target_compile_options(char_model PUBLIC -O1)
+target_compile_options(char_model PUBLIC $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(char_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Each example is a folder of sources, and has a script in tests/ that runs it.
@@ -26,7 +26,7 @@ foreach(example language_model autoencoder classifier custom_op translate pretra
   add_executable(${example} ${example_sources})
   target_link_libraries(${example} PRIVATE example_common)
   # The time goes into the library, so more would only slow the build.
-  target_compile_options(${example} PRIVATE -O1)
+  target_compile_options(${example} PRIVATE $<$<CONFIG:Release>:-O1>)
   if(REEL_BUILD_TESTS)
     add_test(NAME example_${example}
       COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${example}>
@@ -48,6 +48,8 @@ if(REEL_BUILD_TESTS)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:pretrained> finetune
             --model ${PROJECT_SOURCE_DIR}/tests/reference/pretrained/gpt2
             --data ${PROJECT_SOURCE_DIR}/README.md --accumulate 2 --steps 40)
+  set_tests_properties(example_language_model example_classifier example_translate
+                       kills kills_translate PROPERTIES LABELS long)
 endif()
 
 target_link_libraries(language_model PRIVATE char_model)
@@ -59,5 +61,6 @@ if(TARGET reel_mpi)
   if(REEL_BUILD_TESTS)
     add_mpi_test(example_data_parallel ${CMAKE_CURRENT_SOURCE_DIR}/tests/data_parallel.sh
       ${MPIEXEC_EXECUTABLE} $<TARGET_FILE:data_parallel> $<TARGET_FILE:language_model>)
+    set_tests_properties(example_data_parallel PROPERTIES LABELS long)
   endif()
 endif()

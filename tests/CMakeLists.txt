@@ -2,6 +2,8 @@ find_package(Catch2 REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
+# Catch2 2 defines its runner only where it is first included.
+set_property(SOURCE support/main.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support
   PUBLIC reel::reel fmt::fmt nlohmann_json::nlohmann_json Catch2::Catch2)
@@ -17,11 +19,20 @@ list(REMOVE_DUPLICATES suites)
 if(NOT REEL_BUILD_EXAMPLES)
   list(REMOVE_ITEM suites examples)
 endif()
+# These have cases tagged [long], which run as a test of their own.
+set(suites_with_long_cases core nn reliability text)
 foreach(suite IN LISTS suites)
   file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${suite_sources})
   target_link_libraries(${suite}_tests PRIVATE test_support)
-  add_test(NAME ${suite} COMMAND ${suite}_tests)
+  if(suite IN_LIST suites_with_long_cases)
+    add_test(NAME ${suite} COMMAND ${suite}_tests ~[long])
+    add_test(NAME ${suite}_long COMMAND ${suite}_tests [long])
+    set_tests_properties(${suite}_long PROPERTIES LABELS long)
+    list(APPEND long_suites ${suite}_long)
+  else()
+    add_test(NAME ${suite} COMMAND ${suite}_tests)
+  endif()
 endforeach()
 target_link_libraries(core_tests PRIVATE OpenMP::OpenMP_CXX)
 target_link_libraries(pretrained_tests PRIVATE nlohmann_json::nlohmann_json)
@@ -51,7 +62,7 @@ add_test(NAME reference_failures
           -P ${CMAKE_CURRENT_SOURCE_DIR}/reference_cases/failures.cmake)
 
 # Idle threads that spin would slow the tests a hundredfold on a machine that is busy otherwise.
-set_tests_properties(${suites} reference reference_blas
+set_tests_properties(${suites} ${long_suites} reference reference_blas
                      PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 set_property(TEST reference_blas APPEND PROPERTY ENVIRONMENT REEL_GEMM=blas)
 

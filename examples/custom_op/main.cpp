@@ -75,7 +75,7 @@ double fit_jump(double penalty_weight, const std::string& out, const Flags& flag
     checkpoints.after_step(history);
   }
   checkpoints.finish(history);
-  reel::save(root.state(), out + "/model.safetensors");
+  reel::save(root.state(), out + "/" + weights_file);
   return max(abs(slope)).item<double>();
 }
 

@@ -44,9 +44,9 @@ Tensor compose(const Tensor& logits, const Tensor& targets, const Labels& labels
 }
 
 /// The tensors of a CrossEntropyCall, which keep its views valid.
-struct Arguments {
-  Arguments(const Tensor& logits, const Tensor& targets, const Tensor& statistics,
-            const Labels& labels)
+struct LossArguments {
+  LossArguments(const Tensor& logits, const Tensor& targets, const Tensor& statistics,
+                const Labels& labels)
       : logits(as_rows(logits, {targets.numel(), logits.shape()[-1]})),
         targets(as_rows(targets, targets.numel())),
         call{view(this->logits), view(this->targets), view(statistics), labels.ignore_index,
@@ -61,7 +61,7 @@ void cross_entropy_backward(Backward& b, const Labels& labels) {
   const bool in_place = claim_saved(b, 0);
   const Tensor logits = b.saved(0);
   if (FusedKernels* kernels = fused_for_backward(logits)) {
-    const Arguments in(logits, b.saved(1), b.saved(2), labels);
+    const LossArguments in(logits, b.saved(1), b.saved(2), labels);
     const Tensor dlogits = in_place ? in.logits : allocate_like(in.logits);
     const Tensor grad = reshaped(b.grad(), in.targets.shape());
     if (kernels->cross_entropy_backward(in.call, view(grad), view(dlogits))) {
@@ -75,7 +75,7 @@ Tensor target_losses(const Frame& frame, const Tensor& logits, const Tensor& tar
                      const Labels& labels) {
   if (FusedKernels* kernels = fused(logits)) {
     const Tensor statistics = allocate({targets.numel(), 2}, logits.options());
-    const Arguments in(logits, targets, statistics, labels);
+    const LossArguments in(logits, targets, statistics, labels);
     Tensor losses = allocate(targets.shape(), logits.options());
     if (kernels->cross_entropy(in.call, view(reshaped(losses, in.targets.shape())))) {
       return record(frame, std::move(losses),

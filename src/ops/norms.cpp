@@ -31,8 +31,8 @@ Tensor compose(const Norm& norm, Tensor x, const Tensor& weight, const Tensor& b
 }
 
 /// The tensors of a NormCall, which keep its views valid.
-struct Arguments {
-  Arguments(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias)
+struct NormArguments {
+  NormArguments(const Norm& norm, const Tensor& x, const Tensor& weight, const Tensor& bias)
       : shape{x.shape().first(-norm.options.trailing_axes).numel(),
               x.shape().from(-norm.options.trailing_axes).numel()},
         x(as_rows(x, shape)),
@@ -48,7 +48,7 @@ struct Arguments {
 
 void norm_backward(Backward& b, const Norm& norm) {
   if (FusedKernels* kernels = fused_for_backward(b.saved(0))) {
-    const Arguments in(norm, b.saved(0), b.saved(1), b.saved(2));
+    const NormArguments in(norm, b.saved(0), b.saved(1), b.saved(2));
     const auto result = [&](Dim input) {
       return b.needs(input) ? allocate_like(b.saved(input)) : Tensor();
     };
@@ -85,7 +85,7 @@ Tensor normalize(const Frame& frame, const Norm& norm, const Tensor& x, const Te
   }
 
   if (FusedKernels* kernels = fused(x); kernels != nullptr && x.numel() > 0) {
-    const Arguments in(norm, x, weight, bias);
+    const NormArguments in(norm, x, weight, bias);
     if (Tensor y = allocate_like(x); kernels->norm(in.call, view(reshaped(y, in.shape)))) {
       return record(frame, std::move(y), {.inputs = {x, weight, bias}, .saved = {x, weight, bias}},
                     [norm](Backward& b) { norm_backward(b, norm); });

@@ -45,15 +45,20 @@ way_prefix() {
 }
 
 # It fetches the last commit, not the working tree.
-way_fetch() {
+fetch() {
   build_and_run -DREEL_GIT_URL="file://$checkout" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
-    -DREEL_GIT_TAG="$(git -C "$checkout" rev-parse HEAD)"
+    -DREEL_GIT_TAG="$(git -C "$checkout" rev-parse HEAD)" "$@"
   local commands=build/compile_commands.json own
-  ! grep -E 'reel-src/(tests|examples|benchmarks)/' $commands || fail "more than the library is built"
+  ! grep -E 'reel-(src|build)/(tests|examples|benchmarks)/' $commands || fail "more than the library is built"
   grep -q '"command".* -O3 .*reel-src/src/cpu/' $commands || fail "the kernels are not optimised"
-  own=$(grep '"command".*consumer/main.cpp' $commands)
+  own=$(grep '"command".*/consumer\.dir/' $commands)
   [[ ! $own =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
 }
+
+way_fetch() { fetch; }
+
+# The same in half the time.
+way_fetch-unity() { fetch -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24; }
 
 way_tarball() {
   pack TGZ

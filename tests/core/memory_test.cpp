@@ -25,7 +25,7 @@ void run_on_small_stack(std::function<void()> action) {
   pthread_attr_destroy(&attributes);
 }
 
-TEST_CASE("a graph a million ops deep is differentiated and freed on a small stack") {
+TEST_CASE("a graph a million ops deep is differentiated and freed on a small stack", "[long]") {
   const auto before = live();
   std::vector<double> results;
   run_on_small_stack([&] {
@@ -51,7 +51,7 @@ TEST_CASE("a forward pass with no backward leaves nothing behind") {
   CHECK(live() == before);
 }
 
-TEST_CASE("memory stays capped when shapes vary, and does not grow on a second pass") {
+TEST_CASE("memory stays capped when shapes vary, and does not grow on a second pass", "[long]") {
   const nn::Decoder decoder(nn::Scope::root(), {.dim = 32, .depth = 1, .heads = 2});
   const NoGrad no_grad;
   const auto held_after_pass = [&](Key key) {

@@ -9,6 +9,9 @@
 #include "support/checks.hpp"
 #include "support/settings.hpp"
 
+// The leak sanitizer asks for this. LLVM's OpenMP keeps blocks for the teams that these tests make.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so"; }
+
 namespace reel::test {
 namespace {
 
@@ -114,7 +117,7 @@ TEST_CASE("the thread count must be positive") {
   CHECK(threads() == 2);
 }
 
-TEST_CASE("two threads that call OpenBLAS at once both get right products", "[blas]") {
+TEST_CASE("two threads that call OpenBLAS at once both get right products", "[blas][long]") {
   const UseSettings settings({.blas_only = true});
   std::atomic<Dim> wrong = 0;
   std::atomic<Dim> through_blas = 0;

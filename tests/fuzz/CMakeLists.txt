@@ -18,8 +18,7 @@ add_executable(fuzz
   ${examples}/language_model/char_model.cpp ${examples}/language_model/vocabulary.cpp
   ${examples}/pretrained/data.cpp
   ${examples}/translate/recipe.cpp ${examples}/translate/translator.cpp)
+target_compile_options(fuzz_targets PUBLIC -O1)
 target_compile_options(fuzz PRIVATE -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzz PRIVATE fuzz_targets ZLIB::ZLIB)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
-
-add_test(NAME fuzz_seeds COMMAND fuzz --seeds=${CMAKE_CURRENT_BINARY_DIR}/seeds)

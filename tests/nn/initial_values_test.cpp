@@ -110,7 +110,7 @@ TEST_CASE("a Transformer starts Glorot uniform, with a table of variance one ove
   }
 }
 
-TEST_CASE("decoders and language models have their published parameter counts") {
+TEST_CASE("decoders and language models have their published parameter counts", "[long]") {
   const auto count = [](const nn::Module& module) { return module.parameters().numel(); };
   nn::StackOptions options{.dim = 512, .depth = 6, .heads = 8};
   CHECK(count(nn::Decoder(nn::Scope::root(), options)) == 18'903'040);
@@ -123,7 +123,7 @@ TEST_CASE("decoders and language models have their published parameter counts") 
                                 {.vocab = 65, .max_length = 64, .decoder = nanogpt})) == 804'096);
 }
 
-TEST_CASE("Transformers have their published parameter counts") {
+TEST_CASE("Transformers have their published parameter counts", "[long]") {
   const auto count = [](Dim vocab, nn::StackOptions stack) {
     stack.attention_bias = true;
     return nn::Transformer(nn::Scope::root(), {.vocab = vocab, .stack = stack})

@@ -5,6 +5,7 @@
 #include "ops/evaluate.hpp"
 #include "support/checks.hpp"
 #include "support/opaque_backend.hpp"
+#include "support/sanitized.hpp"
 #include "support/settings.hpp"
 
 namespace reel::test {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::initializer_list<DType> dtypes = {DType::f32, DType::f64};
 
-void for_each_sample(const std::function<void(const Sample&)>& check) {
+void for_samples_of_any_size(const std::function<void(const Sample&)>& check) {
   // The test of threads shows that their number changes nothing.
   const UseSettings alone({.threads = 1});
   for (const auto family :
@@ -22,6 +23,13 @@ void for_each_sample(const std::function<void(const Sample&)>& check) {
       CHECK_NOTHROW(check(sample));
     }
   }
+}
+
+/// Under a sanitizer, the large samples are left to the test of threads.
+void for_each_sample(const std::function<void(const Sample&)>& check) {
+  for_samples_of_any_size([&](const Sample& sample) {
+    if (!is_sanitized || !sample.is_threaded) check(sample);
+  });
 }
 
 bool has_reals(const Tensors& tensors) {
@@ -113,7 +121,7 @@ TEST_CASE("products go to the tile kernel, or all to OpenBLAS when asked") {
 }
 
 TEST_CASE("1, 2 and 3 threads give the same bits") {
-  for_each_sample([](const Sample& sample) {
+  for_samples_of_any_size([](const Sample& sample) {
     for (const DType dtype : dtypes) {
       for (const bool blas_only : {false, true}) {
         const Tensors inputs = sample.draw(dtype);

@@ -74,7 +74,7 @@ Padding padding_of(const Json& padding) {
   return Padding::uneven(before, after);
 }
 
-Function convolution(decltype(&conv) op) {
+Function convolution(decltype(&reel::conv) op) {
   return [op](Call& c) {
     ConvOptions options{.stride = c.integers("stride", 1),
                         .padding = padding_of(c.optional<Json>("padding").value_or(0)),
@@ -255,7 +255,7 @@ Kinds op_kinds() {
       {"matmul", [](Call& c) { return matmul(c.input("a"), c.input("b")); }},
       {"linear",
        [](Call& c) { return linear(c.input("x"), c.input("weight"), c.optional_input("bias")); }},
-      {"conv", convolution(conv)},
+      {"conv", convolution(reel::conv)},
       {"conv_transpose", convolution(conv_transpose)},
       {"layer_norm",
        [](Call& c) {

@@ -5,21 +5,13 @@
 
 #include "io/json.hpp"
 #include "io/scratch.hpp"
+#include "support/sanitized.hpp"
 
 namespace reel::test {
 namespace {
 
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-
 // A sanitizer maps memory for itself as it goes.
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
-    defined(__SANITIZE_ADDRESS__)
-constexpr bool can_cap_memory = false;
-#else
-constexpr bool can_cap_memory = true;
-#endif
+constexpr bool can_cap_memory = !is_sanitized;
 
 /// While it lives, the process has so much more address space, and 20 seconds more of CPU time.
 class Capped {

@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Folder, "each family gives Hugging Face's ids and text, also on
   }
 }
 
-TEST_CASE("huge words and runs of white space or marks survive each way of splitting") {
+TEST_CASE("huge words and runs of white space or marks survive each way of splitting", "[long]") {
   for (const char* family : {"gpt2", "llama3", "qwen", "llama2", "mistral"}) {
     const Tokenizer tokenizer = Tokenizer::load(file_of(family));
     for (const std::string unit : {"e", "\n", " ", "\u0323"}) {

@@ -46,7 +46,7 @@ TEST_CASE("a character or a CRLF may straddle two blocks") {
   }
 }
 
-TEST_CASE("a line over the limit is refused without waiting for its end") {
+TEST_CASE("a line over the limit is refused without waiting for its end", "[long]") {
   Endless endless;
   std::istream stream(&endless);
   CHECK_REFUSED(read_lines(stream, "input"), "line 1: the line is over the limit of 268435456");
