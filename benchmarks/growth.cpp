@@ -1,6 +1,6 @@
 // Reads and tokenizes inputs of a usual size and of ten times that, each in a process of its own,
 // and prints how much more CPU time and memory the larger takes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>

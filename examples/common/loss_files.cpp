@@ -1,6 +1,6 @@
 #include "common/loss_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "layers/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

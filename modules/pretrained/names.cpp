@@ -1,6 +1,6 @@
 #include "pretrained/names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace reel::nn::detail {
 namespace {

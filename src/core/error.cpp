@@ -1,6 +1,6 @@
 #include "reel/error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/access.hpp"
 #include "core/timeline.hpp"

@@ -137,7 +137,8 @@ HWY_INLINE V each_lane(V v, F f) {
 template <class T>
 HWY_INLINE void transpose_square(auto row, auto take) {
   constexpr int size = lanes<T>;
-  std::array<Vec<T>, size> rows;
+  // Not a std::array, into whose constructor GCC cannot inline that of a NEON vector.
+  Vec<T> rows[size];
 #pragma GCC unroll 16
   for (int i = 0; i < size; ++i) rows[i] = row(i);
 #if HWY_TARGET != HWY_SCALAR
@@ -145,7 +146,9 @@ HWY_INLINE void transpose_square(auto row, auto take) {
     // lowest bit of the vector's to the top of the lane's.
 #pragma GCC unroll 4
   for (int round = 1; round < size; round *= 2) {
-    const std::array<Vec<T>, size> old = rows;
+    Vec<T> old[size];
+#pragma GCC unroll 16
+    for (int i = 0; i < size; ++i) old[i] = rows[i];
 #pragma GCC unroll 8
     for (int i = 0; i < size / 2; ++i) {
       rows[i] = hn::ConcatEven(Tag<T>{}, old[2 * i + 1], old[2 * i]);

@@ -1,6 +1,7 @@
 #include "io/text.hpp"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -41,11 +42,28 @@ struct Conversion {
   bool is_cut = false;
 };
 
-/// Passes the converted text to `sink` in pieces, up to the first fault.
-Conversion convert(std::string_view bytes, const char* from, const char* to, const auto& sink) {
-  iconv_t opened = iconv_open(to, from);
-  require(reinterpret_cast<std::intptr_t>(opened) != -1, "this system cannot convert {} to {}",
-          from, to);
+/// Not by iconv, whose modules are missing from static programs and the smallest containers.
+Conversion check_utf8(std::string_view bytes) {
+  const auto* const start = reinterpret_cast<const utf8proc_uint8_t*>(bytes.data());
+  const auto* const end = start + bytes.size();
+  for (const auto* at = start; at < end;) {
+    utf8proc_int32_t character = 0;
+    const auto length = *at < 0x80 ? 1 : utf8proc_iterate(at, end - at, &character);
+    if (length < 0) {
+      const auto continues = [](utf8proc_uint8_t byte) { return (byte & 0xC0) == 0x80; };
+      return {static_cast<std::size_t>(at - start),
+              end - at < utf8proc_utf8class[*at] && std::all_of(at + 1, end, continues)};
+    }
+    at += length;
+  }
+  return {bytes.size(), false};
+}
+
+/// Passes the text to `sink` in pieces, up to the first fault.
+Conversion convert_to_utf8(std::string_view bytes, const char* from, const auto& sink) {
+  iconv_t opened = iconv_open("UTF-8", from);
+  require(reinterpret_cast<std::intptr_t>(opened) != -1,
+          "this system's iconv cannot read {}; save the file as UTF-8", from);
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   char* input = const_cast<char*>(bytes.data());
   std::size_t left = bytes.size();
@@ -98,10 +116,8 @@ class TextReader {
   void take_characters() {
     const auto append = [&](std::string_view piece) { this->append(piece); };
     const bool is_utf8 = encoding_.name == "UTF-8"sv;
-    // To UTF-16, because from UTF-8 to itself iconv lets numbers beyond Unicode through.
     const auto [valid_bytes, is_cut] =
-        is_utf8 ? convert(bytes_, "UTF-8", "UTF-16LE", [](std::string_view) {})
-                : convert(bytes_, encoding_.name, "UTF-8", append);
+        is_utf8 ? check_utf8(bytes_) : convert_to_utf8(bytes_, encoding_.name, append);
     if (is_utf8) append(std::string_view(bytes_).substr(0, valid_bytes));
     bytes_.erase(0, valid_bytes);
     if (bytes_.empty() || (is_cut && !stream_.eof())) return;

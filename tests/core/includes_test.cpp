@@ -33,7 +33,8 @@ const std::vector<Rule> rules{
     {{"src/optim/"}, {"core/", "autograd/", "optim/", "reel/", "fmt/"}, {"reel/nn/"}},
     {{"src/debug/"}, {"core/", "autograd/", "reel/", "fmt/", "nlohmann/"}, {"reel/nn/"}},
     {{"src/io/"},
-     {"core/", "io/", "reel/", "fmt/", "nlohmann/", "sys/", "fcntl.h", "iconv.h", "unistd.h"},
+     {"core/", "io/", "reel/", "fmt/", "nlohmann/", "sys/", "fcntl.h", "iconv.h", "unistd.h",
+      "utf8proc.h"},
      {"reel/nn/"}},
     {{"src/text/"},
      {"core/", "io/", "text/", "reel/", "fmt/", "pcre2.h", "utf8proc.h"},
@@ -70,7 +71,7 @@ bool may_include(const std::string& file, const std::string& header) {
 }
 
 TEST_CASE("the include rules refuse what crosses a layer") {
-  CHECK_FALSE(may_include("include/reel/tensor.hpp", "fmt/core.h"));
+  CHECK_FALSE(may_include("include/reel/tensor.hpp", "fmt/format.h"));
   CHECK_FALSE(may_include("src/cpu/gemm.cpp", "reel/tensor.hpp"));
   CHECK_FALSE(may_include("src/ops/math.cpp", "cpu/paths.hpp"));
   CHECK_FALSE(may_include("src/optim/adam.cpp", "reel/reel.hpp"));

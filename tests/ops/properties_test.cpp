@@ -1,5 +1,5 @@
 // Seeded tests over random shapes, strides and options.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ops/evaluate.hpp"
 #include "support/checks.hpp"

@@ -1,5 +1,5 @@
 // reference_cases FOLDER: runs every case of the format in tests/reference/README.md.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
