@@ -47,9 +47,12 @@ target_include_directories(reel
 target_compile_options(reel PRIVATE $<$<CONFIG:>:-O3>)
 # Only an explicit MulAdd may fuse, so an element's bits cannot depend on how a loop was unrolled.
 target_compile_options(reel PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
-# Each vector target costs compile time. These add little over the scalar and NEON kernels.
-target_compile_definitions(reel PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Each vector target costs compile time. These add little over the scalar, AVX-512 and NEON kernels.
+set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  string(APPEND unused_targets "|(HWY_AVX3-1)") # every later form of AVX-512
+endif()
+target_compile_definitions(reel PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 # Highway includes each of these files again for every target, so a unity build must leave them out.
 foreach(source IN LISTS reel_sources)
   file(STRINGS ${source} includes_itself REGEX "^#define HWY_TARGET_INCLUDE")

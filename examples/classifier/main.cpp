@@ -1,5 +1,5 @@
 // Trains an Encoder to label texts of different lengths, and scores it on texts it has not seen.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
