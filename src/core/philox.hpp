@@ -12,8 +12,9 @@ constexpr std::array<std::uint32_t, 2> philox_factors{0xD2511F53, 0xCD9E8D57};
 constexpr std::array<std::uint32_t, 2> philox_key_steps{0x9E3779B9, 0xBB67AE85};
 
 /// Philox4x32-10 (Salmon et al., 2011). A key's stream is the blocks of domain 0, in order;
-/// the other domains derive new keys.
-constexpr PhiloxBlock philox(std::uint64_t key, std::uint64_t index, std::uint64_t domain = 0) {
+/// the other domains derive new keys. Left to itself, clang would call it for every draw.
+[[gnu::always_inline]] constexpr PhiloxBlock philox(std::uint64_t key, std::uint64_t index,
+                                                    std::uint64_t domain = 0) {
   const auto low = [](std::uint64_t x) { return static_cast<std::uint32_t>(x); };
   const auto high = [](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); };
   PhiloxBlock block{low(index), high(index), low(domain), high(domain)};
