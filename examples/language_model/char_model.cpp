@@ -1,8 +1,9 @@
 #include "char_model.hpp"
 
 #include <filesystem>
-
 #include <numeric>
+
+#include "common/fields.hpp"
 #include "common/json.hpp"
 
 namespace example {
@@ -35,11 +36,10 @@ std::string joined(const std::vector<std::string>& parts) {
 }
 
 Settings load_settings(const std::string& path) {
-  try {
-    return json::parse(reel::load_metadata(path)["settings"]).get<Settings>();
-  } catch (const json::exception&) {
-    refuse("{} does not hold the settings that `language_model train` saves", path);
-  }
+  const auto settings =
+      from_fields<Settings>(json::parse(reel::load_metadata(path)["settings"], nullptr, false));
+  if (!settings) refuse("{} does not hold the settings that `language_model train` saves", path);
+  return *settings;
 }
 
 /// No size is used to build a model until the file's own tensors bear it out.

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/fields.hpp"
+
 namespace example {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, merges, max_length, depth, dim, ff_dim, heads, key_dim,
@@ -97,12 +99,9 @@ Recipe load_recipe(const std::string& weights) {
   for (const auto& [name, value] : reel::load_metadata(weights)) {
     fields[name] = json::parse(value, nullptr, false);
   }
-  try {
-    const auto recipe = fields.get<Recipe>();
-    if (recipe.max_length >= 2 && recipe.beam <= widest_beam) return recipe;
-  } catch (const json::exception&) {
-    refuse("{} does not hold the recipe that `translate train` saves", weights);
-  }
+  const auto recipe = from_fields<Recipe>(fields);
+  if (!recipe) refuse("{} does not hold the recipe that `translate train` saves", weights);
+  if (recipe->max_length >= 2 && recipe->beam <= widest_beam) return *recipe;
   refuse("{} has a max_length under 2, or a beam over {}", weights, widest_beam);
 }
 
