@@ -226,7 +226,7 @@ TEST_CASE("an op leaves its inputs as they were, and finds no anomaly in them") 
 TEST_CASE("every op in the public headers has a sample") {
   // The first two are what the samples of rotary call. Factories and draws have no derivative.
   std::string calls = "rotation( rotary( ";
-  for_each_sample([&](const Sample& sample) { calls += sample.call + " "; });
+  for_samples_of_any_size([&](const Sample& sample) { calls += sample.call + " "; });
   for (const auto& header :
        std::filesystem::directory_iterator(REEL_SOURCE_DIR "/include/reel/ops")) {
     if (header.path().stem() == "factories" || header.path().stem() == "random") continue;
