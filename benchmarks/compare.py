@@ -32,6 +32,7 @@ from contenders import (
     torch_contenders,
 )
 from footprint import compare_footprint
+from quality import compare_quality
 from ranks import compare_ranks
 
 MODES = ["eager", "compile", "plain"]
@@ -65,7 +66,7 @@ BENCHMARKS = {
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
 # `scaling` and `ranks` compare reel with itself.
-NAMES = [*BENCHMARKS, "footprint", "scaling", "ranks"]
+NAMES = [*BENCHMARKS, "quality", "footprint", "scaling", "ranks"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -83,12 +84,15 @@ def parse_flags() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="runs of each side (default 5)")
     add("--steps", type=int, help="timed steps in each run")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: all cores")
+    add("--text", type=Path, metavar="FILE", help="Tiny Shakespeare, which quality needs")
     add("--json", type=Path, metavar="FILE", help="also write every run to FILE")
     add("--chart", type=Path, metavar="FILE", help="also draw the workloads' speed-ups as SVG")
     flags = parser.parse_args()
     for name in flags.names:
         if name not in NAMES:
             parser.error(f"no benchmark is named {name}; choose from {', '.join(NAMES)}")
+    if "quality" in flags.names and not flags.text:
+        parser.error("quality needs --text")
     if flags.rounds < 1:
         parser.error("--rounds must be at least 1")
     return flags
@@ -197,6 +201,9 @@ def main() -> None:
     names = flags.names or NAMES
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
         compare(against_pytorch, flags)
+    if "quality" in names and flags.text:
+        peers = find_peers(flags.peer)
+        compare_quality(flags.text, peers, flags.modes, flags.rounds, flags.threads)
     if "footprint" in names:
         compare_footprint(find_peers(flags.peer)[0], flags.rounds)
     if "scaling" in names:

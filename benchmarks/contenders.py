@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
@@ -59,23 +60,31 @@ class Run:
     vector_target: str
 
 
+def last_json(
+    name: str, command: list[str], settings: dict[str, str], threads: int
+) -> dict[str, Any]:
+    """Runs a program, and returns the line of JSON that it ends with."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(CLEARED)}
+    counts = {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "OPENBLAS", "MKL")}
+    done = subprocess.run(
+        [*command, "--threads", str(threads)],
+        env=inherited | counts | settings,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode != 0:
+        sys.exit(f"{name} failed with status {done.returncode}:\n{done.stderr}")
+    line: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return line
+
+
 class Contender:
     def __init__(self, name: str, command: list[str], settings: dict[str, str]) -> None:
         self.name, self.command, self.settings = name, command, settings
         self.runs: list[Run] = []
 
     def run(self, threads: int) -> Run:
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(CLEARED)}
-        counts = {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "OPENBLAS", "MKL")}
-        done = subprocess.run(
-            [*self.command, "--threads", str(threads)],
-            env=inherited | counts | self.settings,
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode != 0:
-            sys.exit(f"{self.name} failed with status {done.returncode}:\n{done.stderr}")
-        line = json.loads(done.stdout.splitlines()[-1])
+        line = last_json(self.name, self.command, self.settings, threads)
         # JSON has no NaN, so reel prints null.
         line["loss"] = float("nan") if line["loss"] is None else line["loss"]
         self.runs.append(Run(**{key: line[key] for key in Run.__annotations__}))
@@ -97,14 +106,18 @@ def fma_limit() -> Contender:
     return Contender("the FMA limit", [str(BUILD / "benchmarks/fma_limit")], {})
 
 
+def sleef_preload(prefix: Path) -> dict[str, str]:
+    """Without this, torch.compile's code is scalar in conda-forge's builds."""
+    sleef = prefix / "lib/libsleef.so"
+    return {"LD_PRELOAD": str(sleef)} if sleef.exists() else {}
+
+
 def torch_contenders(
     benchmark: Benchmark, flags: list[str], prefix: Path, modes: list[str]
 ) -> list[Contender]:
     """Each mode with malloc tuned for speed, and eager untuned, which may need less memory."""
     command = [str(prefix / "bin/python"), str(HERE / benchmark.twin), *benchmark.arguments, *flags]
-    # Without this, torch.compile's code is scalar in conda-forge's builds.
-    sleef = prefix / "lib/libsleef.so"
-    preload = {"LD_PRELOAD": str(sleef)} if sleef.exists() else {}
+    preload = sleef_preload(prefix)
     name = f"PyTorch {prefix.name}"
     contenders = [
         Contender(f"{name}, {mode}", [*command, "--mode", mode], TUNED_MALLOC | preload)

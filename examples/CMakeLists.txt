@@ -47,7 +47,7 @@ if(REEL_BUILD_TESTS)
   add_test(NAME kills_pretrained
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/kills.sh 4 $<TARGET_FILE:pretrained> finetune
             --model ${PROJECT_SOURCE_DIR}/tests/reference/pretrained/gpt2
-            --data ${PROJECT_SOURCE_DIR}/README.md --accumulate 2 --steps 40)
+            --data ${PROJECT_SOURCE_DIR}/README.md --batches-per-step 2 --steps 40)
   set_tests_properties(example_language_model example_classifier example_translate
                        kills kills_translate PROPERTIES LABELS long)
 endif()

@@ -15,7 +15,7 @@ struct TrainFlags {
 struct SampleFlags {
   std::string model{};
   std::string prompt{};
-  Dim length = 500;
+  Dim max_tokens = 500;
   Dim samples = 1;
   nn::SamplingOptions options{.temperature = 0.8};
   Dim seed = 1;

@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
         .value = &sampling.prompt,
         .help = "The text to continue; by default, start a line",
         .may_be_empty = true},
-       {"--length", &sampling.length, "Characters to add", 1, 1e6},
+       {"--max-tokens", &sampling.max_tokens, "Characters to add", 1, 1e6},
        {"--samples", &sampling.samples, "Continuations to show", 1, 1000},
        {"--temperature", &sampling.options.temperature, "Lower is safer, and 0 greedy", 0, 100},
        {"--top-k", &sampling.options.top_k, "Choose among this many characters; 0 for all"},

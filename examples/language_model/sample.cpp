@@ -7,7 +7,7 @@ void print_samples(const CharModel& model, const SampleFlags& flags) {
       model.vocabulary.encode(flags.prompt.empty() ? "\n" : flags.prompt);
   const auto continuations =
       nn::generate(Key(flags.seed), model.network, std::vector(flags.samples, prompt),
-                   {.max_tokens = flags.length,
+                   {.max_tokens = flags.max_tokens,
                     .sampling = flags.options,
                     .context_length = model.settings.context});
 

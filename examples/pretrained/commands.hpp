@@ -42,7 +42,7 @@ struct FinetuneFlags {
   std::string out{};
   Dim context = 0;
   Dim batch = 2;
-  Dim accumulate = 1;
+  Dim batches_per_step = 1;
   double learning_rate = 0;
   bool recompute = false;
 

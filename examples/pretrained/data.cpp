@@ -80,7 +80,7 @@ Example completion_of(const std::string& prompt, const std::string& completion,
   const std::vector<Dim> given = model.tokenizer.encode(prompt, like_hugging_face);
   std::vector<Dim> ids = model.tokenizer.encode(prompt + completion, like_hugging_face);
   Dim first = std::mismatch(ids.begin(), ids.end(), given.begin(), given.end()).first - ids.begin();
-  if (const std::vector<Dim>& ends = model.pretrained.end_tokens(); !ends.empty()) {
+  if (const std::vector<Dim> ends = model.pretrained.end_tokens(); !ends.empty()) {
     // The model must learn to stop, and a first token needs one to follow.
     if (first == std::ssize(ids) || std::count(ends.begin(), ends.end(), ids.back()) == 0) {
       ids.push_back(ends.front());

@@ -13,8 +13,8 @@ constexpr Dim training_window = 256;
 
 void refuse_adapter_flags(const FinetuneFlags& flags, const char* reason) {
   const FinetuneFlags usual;
-  for (const auto& [name, is_set] : {std::pair("--rank", flags.rank != usual.rank),
-                                     {"--alpha", flags.alpha != usual.alpha},
+  for (const auto& [name, is_set] : {std::pair("--lora-rank", flags.rank != usual.rank),
+                                     {"--lora-alpha", flags.alpha != usual.alpha},
                                      {"--lora-dropout", flags.lora_dropout != usual.lora_dropout},
                                      {"--targets", flags.targets != usual.targets}}) {
     if (is_set) refuse("{} {}", name, reason);
@@ -69,7 +69,7 @@ reel::Metadata identity_of(const FinetuneFlags& flags, const Model& model,
   const std::string lora = fmt::format("rank {}, alpha {}, dropout {}, targets {}", flags.rank,
                                        flags.alpha, flags.lora_dropout, flags.targets);
   return {{"--lora", flags.lora ? lora : "off"},
-          {"--accumulate", std::to_string(flags.accumulate)},
+          {"--batches-per-step", std::to_string(flags.batches_per_step)},
           {"--batch", std::to_string(flags.batch)},
           {"--learning-rate", fmt::format("{}", flags.learning_rate)},
           {"--seed", std::to_string(flags.run.seed)},

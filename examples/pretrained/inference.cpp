@@ -49,7 +49,7 @@ void generate_command(const GenerateFlags& flags) {
   }
   // With nothing to continue, go on from the end of an earlier text.
   std::string prompt = flags.prompt;
-  const std::vector<Dim>& ends = model.pretrained.end_tokens();
+  const std::vector<Dim> ends = model.pretrained.end_tokens();
   if (model.tokenizer.encode(prompt).empty() && !ends.empty()) {
     prompt = model.tokenizer.token(ends.front());
   }

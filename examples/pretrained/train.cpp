@@ -24,7 +24,7 @@ History train(const nn::LanguageModel& model, const reel::NamedTensors& paramete
               Checkpoints& checkpoints) {
   const Dim steps = flags.run.steps;
   const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 20, .floor = 0.1};
-  const Dim count = flags.batch * flags.accumulate;
+  const Dim count = flags.batch * flags.batches_per_step;
   const Key seed(flags.run.seed);
 
   Progress progress(steps, count * count_targets(data) / std::ssize(data), "tokens",

@@ -64,7 +64,7 @@ paste -d, alone/losses.csv ranks/losses.csv |
   fail "the losses differ: $(paste alone/losses.csv ranks/losses.csv)"
 fields() { tail -n 1 "$1" | sed -E 's/(_seconds|_loss)":[^,}]*/\1/g'; }
 [[ $(fields log) == "$(fields alone.log)" ]] || fail "the JSON differs from language_model's"
-"$reference" sample --model ranks --length 5 >log 2>&1 || fail "language_model cannot load it"
+"$reference" sample --model ranks --max-tokens 5 >log 2>&1 || fail "language_model cannot load it"
 
 "$mpiexec" -n 1 "$program" "${flags[@]}" --out one : \
   -n 1 "$program" "${flags[@]}" --out two --seed 2 >log 2>&1 && fail "two seeds were accepted"

@@ -14,7 +14,7 @@ expect_falling_losses(modern 15 2 0.3)
 file(READ ${WORK}/modern/vocabulary.json vocabulary)
 string(JSON characters LENGTH "${vocabulary}")
 expect(${characters} EQUAL 12)
-run(sample --model modern --prompt "naïve" --length 099 --temperature 0)
+run(sample --model modern --prompt "naïve" --max-tokens 099 --temperature 0)
 string(REPEAT "${line}\n" 7 recited)
 expect(output STREQUAL recited)
 
@@ -43,11 +43,11 @@ file(SHA256 ${WORK}/plain/model.safetensors afterwards)
 expect(${afterwards} STREQUAL ${plain})
 
 # A sample follows from its seed.
-run(sample --model plain --prompt "café" --length 30 --seed 1)
+run(sample --model plain --prompt "café" --max-tokens 30 --seed 1)
 set(first "${output}")
-run(sample --model plain --prompt "café" --length 30 --seed 1)
+run(sample --model plain --prompt "café" --max-tokens 30 --seed 1)
 expect(output STREQUAL first)
-run(sample --model plain --prompt "café" --length 30 --seed 2)
+run(sample --model plain --prompt "café" --max-tokens 30 --seed 2)
 expect(NOT output STREQUAL first)
 
 # With no text it takes the project's own, where a few steps already beat guessing (about 4.6).

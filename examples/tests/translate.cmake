@@ -44,7 +44,7 @@ file(WRITE ${WORK}/a.txt "one\ntwo\n\n${long_sentence}\nthree\n")
 file(WRITE ${WORK}/b.txt "eins\nzwei\nleer\nlang\n \n\n")
 file(WRITE ${WORK}/c.txt "Q\nQ\nQ\nQ\nQ\n")
 set(small train --source a.txt --target b.txt --val-source a.txt --val-target c.txt --preset dates
-          --max-length 16 --learned-positions --key-dim 8 --warmup 2 --patience 2 --smoothing 0)
+          --max-length 16 --learned-positions --head-dim 8 --warmup 2 --patience 2 --smoothing 0)
 execute(${small} --out small --epochs 200)
 expect(status EQUAL 0 AND output MATCHES "Stopping after 2 epochs without")
 expect(errors MATCHES "Skipping 3 of the 5 pairs of a.txt and b.txt: 2 empty and 1 over 16 tokens")

@@ -7,8 +7,8 @@
 
 namespace example {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, merges, max_length, depth, dim, ff_dim, heads, key_dim,
-                                   value_dim, dropout, smoothing, learned_positions,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, merges, max_length, depth, dim, ff_dim, heads, head_dim,
+                                   value_head_dim, dropout, smoothing, learned_positions,
                                    batches_per_step, batch_tokens, learning_rate, warmup, adam_eps,
                                    steps, patience, averaged_epochs, beam, alpha, power_penalty)
 
@@ -72,8 +72,8 @@ nn::TransformerOptions model_options(const Recipe& recipe, Dim vocab) {
           .stack = {.dim = recipe.dim,
                     .depth = recipe.depth,
                     .heads = recipe.heads,
-                    .head_dim = recipe.key_dim,
-                    .value_head_dim = recipe.value_dim,
+                    .head_dim = recipe.head_dim,
+                    .value_head_dim = recipe.value_head_dim,
                     .attention_bias = true,
                     .ff_dim = recipe.ff_dim,
                     .branch_dropout = recipe.dropout},

@@ -19,8 +19,8 @@ struct Recipe {
   Dim dim = 0;
   Dim ff_dim = 0;
   Dim heads = 0;
-  Dim key_dim = 0;
-  Dim value_dim = 0;
+  Dim head_dim = 0;
+  Dim value_head_dim = 0;
   double dropout = 0;
   double smoothing = 0.1;
   bool learned_positions = false;

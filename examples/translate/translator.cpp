@@ -11,9 +11,9 @@ namespace {
 /// No size is used to build a model until the file's own tensors bear it out.
 bool could_fit(const Recipe& r, Dim vocab, const reel::NamedTensors& tensors) {
   const auto real = [](Dim size) { return std::abs(static_cast<double>(size)); };
-  const double heads = real(r.heads) * (real(r.key_dim) + real(r.value_dim));
+  const double heads = real(r.heads) * (real(r.head_dim) + real(r.value_head_dim));
   const double layer =
-      real(r.ff_dim) + heads + (r.key_dim == 0 || r.value_dim == 0 ? real(r.dim) : 0);
+      real(r.ff_dim) + heads + (r.head_dim == 0 || r.value_head_dim == 0 ? real(r.dim) : 0);
   const double rows =
       real(vocab) + (r.learned_positions ? real(r.max_length) : 0) + real(r.depth) * layer;
   return r.ff_dim > 0 && r.depth <= tensors.size() && rows * real(r.dim) <= real(tensors.numel());

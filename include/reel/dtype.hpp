@@ -8,8 +8,8 @@
 namespace reel {
 
 /// bf16 is for storage: it can be cast, viewed, joined, indexed, saved and loaded, and has no
-/// gradient. Of the ops that compute, `linear`, `embedding` and the norms take it, as the weights
-/// for f32 activations.
+/// gradient. Of the ops that compute, `linear` and those built on it, `embedding` and the norms
+/// take it, as the weights for f32 activations.
 enum class DType : std::uint8_t { f32, f64, i64, boolean, bf16 };
 
 constexpr bool is_floating(DType dtype) {
@@ -35,7 +35,7 @@ constexpr DType dtype_of() {
   return std::is_same_v<T, bool> ? DType::boolean : DType::i64;
 }
 
-/// A C++ number on its way into a tensor. Integers stay exact.
+/// A C++ number on its way into a tensor. Integers that an i64 holds stay exact.
 class Scalar {
  public:
   template <class T>
@@ -43,6 +43,7 @@ class Scalar {
   constexpr Scalar(T value)
       : real_(static_cast<double>(value)), is_integer_(std::is_integral_v<T>) {
     if constexpr (std::is_integral_v<T>) integer_ = static_cast<std::int64_t>(value);
+    if (std::is_unsigned_v<T> && integer_ < 0) is_integer_ = false;
   }
 
   template <Element T>

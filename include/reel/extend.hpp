@@ -86,13 +86,25 @@ std::vector<Tensor> record(const Frame& frame, std::vector<Tensor> outputs,
 /// A contiguous tensor whose values are not set.
 Tensor empty(const Shape& shape, const TensorOptions& options = {}, Where where = {});
 
+namespace detail {
+// Without constraints, for the reason given in Tensor.
+template <class T>
+std::span<const T> readable_memory(const Tensor& x, Where where);
+template <class T>
+std::span<T> writable_memory(const Tensor& x, Where where);
+}  // namespace detail
+
 /// The memory of a contiguous CPU tensor of T, valid while the tensor lives. The tape cannot
 /// follow it, so this throws in a rule whose own derivative is wanted.
 template <Element T>
-std::span<const T> read_host(const Tensor& x, Where where = {});
+std::span<const T> read_host(const Tensor& x, Where where = {}) {
+  return detail::readable_memory<T>(x, where);
+}
 
 /// The same for writing, which counts as a change to x.
 template <Element T>
-std::span<T> write_host(const Tensor& x, Where where = {});
+std::span<T> write_host(const Tensor& x, Where where = {}) {
+  return detail::writable_memory<T>(x, where);
+}
 
 }  // namespace reel

@@ -41,7 +41,8 @@ class TensorFile {
   explicit TensorFile(const std::string& path, const LoadOptions& options = {}, Where where = {});
 
   /// Of every tensor, by name.
-  const std::map<std::string, Shape>& shapes() const;
+  const std::map<std::string, Shape>& shapes() const&;
+  std::map<std::string, Shape> shapes() const&& { return shapes(); }
 
   Tensor read(const std::string& name, Where where = {}) const;
   /// The indices from `start` up to, and without, `stop` along the first axis.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -69,8 +70,15 @@ using Axes = Shape;
 /// The entries of `a`, then those of `b`.
 Shape join(const Shape& a, const Shape& b);
 
-/// As "[8, 128]".
-std::string to_string(const Shape& shape);
-std::ostream& operator<<(std::ostream& out, const Shape& shape);
+namespace detail {
+std::string shape_text(const Shape& shape);
+std::ostream& print_shape(std::ostream& out, const Shape& shape);
+}  // namespace detail
+
+/// As "[8, 128]". These take no number or vector, although those convert to a Shape.
+std::string to_string(const std::same_as<Shape> auto& shape) { return detail::shape_text(shape); }
+std::ostream& operator<<(std::ostream& out, const std::same_as<Shape> auto& shape) {
+  return detail::print_shape(out, shape);
+}
 
 }  // namespace reel

@@ -44,21 +44,34 @@ class Tensor {
   /// Whether both handles refer to the very same tensor.
   bool is(const Tensor& other) const { return impl_ == other.impl_; }
 
-  /// The only element. Converts to T, but throws rather than drop a fraction.
+  /// The only element. Any dtype can be read as float or double, and booleans as Dim. Other
+  /// conversions throw: cast first.
   template <Element T>
-  T item(Where where = {}) const;
+  T item(Where where = {}) const {
+    return read_item<T>(where);
+  }
 
   /// All elements in row-major order, converted as by `item`.
   template <Element T>
-  std::vector<T> to_vector(Where where = {}) const;
+  std::vector<T> to_vector(Where where = {}) const {
+    return read_all<T>(where);
+  }
 
  private:
   friend struct detail::Access;
+
+  // A template in the library has no constraint, as compilers spell those differently in symbols.
+  template <class T>
+  T read_item(Where where) const;
+  template <class T>
+  std::vector<T> read_all(Where where) const;
+
   std::shared_ptr<detail::TensorImpl> impl_;
 };
 
 /// An argument that may be a tensor or a C++ number, which takes the other argument's dtype.
 /// It also notes the caller's line, since an operator can have no default argument.
+/// Like a string_view it only refers to its tensor, so it is for parameters alone.
 class Operand {
  public:
   Operand(const Tensor& tensor, Where where = {}) : tensor_(&tensor), where_(where) {}

@@ -17,10 +17,9 @@ MultiheadAttentionOptions resolved(const Frame& /*frame*/, Dim dim, Dim heads,
   o.value_dim = size_or("value_dim", o.value_dim, dim);
   o.output_dim = size_or("output_dim", o.output_dim, dim);
   o.head_dim = size_or("head_dim", o.head_dim, dim / heads);
-  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, dim / heads);
+  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, o.head_dim);
   o.kv_heads = size_or("kv_heads", o.kv_heads, heads);
-  require(o.head_dim > 0 && o.value_head_dim > 0,
-          "dim {} is too small for {} heads; set head_dim and value_head_dim", dim, heads);
+  require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", dim, heads);
   require(heads % o.kv_heads == 0, "kv_heads {} must divide heads {}", o.kv_heads, heads);
   require_probability("dropout", o.dropout);
   return o;

@@ -10,22 +10,6 @@ namespace {
 // The buckets of relative positions are tabled for every distance up to the largest.
 constexpr Dim largest_relative_distance = Dim{1} << 24;
 
-void fill_defaults(StackOptions& o) {
-  require_positive({{"dim", o.dim}, {"depth", o.depth}, {"heads", o.heads}});
-  require_not_negative({{"window", o.window}, {"sandwich_coef", o.sandwich_coef}});
-  o.head_dim = size_or("head_dim", o.head_dim, o.dim / o.heads);
-  require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", o.dim, o.heads);
-  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, o.head_dim);
-  o.kv_heads = size_or("kv_heads", o.kv_heads, o.heads);
-  o.rotary_dims = size_or("rotary_dims", o.rotary_dims, o.head_dim);
-  o.ff_dim = size_or("ff_dim", o.ff_dim, product(4, o.dim));
-  o.context_dim = size_or("context_dim", o.context_dim, o.dim);
-  o.attention_output_bias = o.attention_output_bias.value_or(o.attention_bias);
-  o.activation = o.activation.value_or(Activation::gelu);
-  o.norm_position = o.norm_position.value_or(NormPosition::pre);
-  o.cross_attend = o.cross_attend || o.custom_layers.find('c') != std::string::npos;
-}
-
 void check_order(const StackOptions& o) {
   require(o.sandwich_coef <= o.depth, "sandwich_coef {} exceeds depth {}", o.sandwich_coef,
           o.depth);
@@ -58,12 +42,14 @@ void check_windows(const StackOptions& o) {
 }
 
 void check_positions(const StackOptions& o, bool causal) {
+  const StackOptions usual;
   if (o.positions == Positions::rotary) {
     require(o.rotary_dims % 2 == 0 && o.rotary_dims <= o.head_dim,
             "rotary_dims {} must be even and at most head_dim {}", o.rotary_dims, o.head_dim);
     require(o.rotary_base > 0, "rotary_base must be positive, not {}", o.rotary_base);
   } else {
     require(o.rotary_dims == o.head_dim, "rotary_dims is set, but positions is not rotary");
+    require(o.rotary_base == usual.rotary_base, "rotary_base is set, but positions is not rotary");
     require(o.rotary_scaling.factor == 1, "rotary_scaling is set, but positions is not rotary");
   }
   if (o.positions == Positions::relative) {
@@ -74,10 +60,31 @@ void check_positions(const StackOptions& o, bool causal) {
     require(o.relative_max_distance > exact && o.relative_max_distance <= largest_relative_distance,
             "with {} buckets, relative_max_distance must be in [{}, {}], not {}",
             o.relative_buckets, exact + 1, largest_relative_distance, o.relative_max_distance);
+  } else {
+    require(o.relative_buckets == usual.relative_buckets,
+            "relative_buckets is set, but positions is not relative");
+    require(o.relative_max_distance == usual.relative_max_distance,
+            "relative_max_distance is set, but positions is not relative");
   }
 }
 
 }  // namespace
+
+void fill_defaults(StackOptions& o) {
+  require_positive({{"dim", o.dim}, {"depth", o.depth}, {"heads", o.heads}});
+  require_not_negative({{"window", o.window}, {"sandwich_coef", o.sandwich_coef}});
+  o.head_dim = size_or("head_dim", o.head_dim, o.dim / o.heads);
+  require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", o.dim, o.heads);
+  o.value_head_dim = size_or("value_head_dim", o.value_head_dim, o.head_dim);
+  o.kv_heads = size_or("kv_heads", o.kv_heads, o.heads);
+  o.rotary_dims = size_or("rotary_dims", o.rotary_dims, o.head_dim);
+  o.ff_dim = size_or("ff_dim", o.ff_dim, product(4, o.dim));
+  o.context_dim = size_or("context_dim", o.context_dim, o.dim);
+  o.attention_output_bias = o.attention_output_bias.value_or(o.attention_bias);
+  o.activation = o.activation.value_or(Activation::gelu);
+  o.norm_position = o.norm_position.value_or(NormPosition::pre);
+  o.cross_attend = o.cross_attend || o.custom_layers.find('c') != std::string::npos;
+}
 
 StackOptions resolved(StackOptions options, bool causal) {
   fill_defaults(options);

@@ -6,6 +6,8 @@
 
 namespace reel::nn::detail {
 
+void fill_defaults(StackOptions& options);
+
 /// With every default filled in. Throws if options contradict each other.
 StackOptions resolved(StackOptions options, bool causal);
 

@@ -4,6 +4,7 @@
 
 #include "layers/checks.hpp"
 #include "models/stack_inputs.hpp"
+#include "models/stack_options.hpp"
 #include "models/token_models.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/positions.hpp"
@@ -30,6 +31,7 @@ TransformerOptions resolved(const Frame& /*frame*/, TransformerOptions o) {
           stack.context_dim, stack.dim);
   stack.activation = stack.activation.value_or(Activation::relu);
   stack.norm_position = stack.norm_position.value_or(NormPosition::post);
+  fill_defaults(stack);
   return o;
 }
 

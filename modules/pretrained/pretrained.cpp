@@ -29,7 +29,7 @@ Pretrained Pretrained::load(const std::string& folder, const PretrainedOptions& 
 
 Dim Pretrained::context_length() const { return source_->architecture.context_length; }
 
-const std::vector<Dim>& Pretrained::end_tokens() const { return source_->end_tokens; }
+std::vector<Dim> Pretrained::end_tokens() const { return source_->end_tokens; }
 
 GenerateOptions Pretrained::generate_options(Where where) const {
   const Frame frame("Pretrained::generate_options", where);

@@ -28,6 +28,10 @@ struct Access {
   static auto tensor(const auto& operand) { return operand.tensor_; }
   static auto number(const auto& operand) { return operand.number_; }
   static Where where(const auto& operand) { return operand.where_; }
+  // Padding
+  static const auto& before(const auto& padding) { return padding.before_; }
+  static const auto& after(const auto& padding) { return padding.after_; }
+  static auto rule(const auto& padding) { return padding.rule_; }
   // Backward
   static auto& run(const auto& backward) { return *backward.run_; }
   template <class Backward>

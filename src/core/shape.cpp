@@ -49,12 +49,14 @@ Shape join(const Shape& a, const Shape& b) {
   return joined;
 }
 
-std::string to_string(const Shape& shape) {
+std::string detail::shape_text(const Shape& shape) {
   std::string text;
   for (const Dim size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
   return "[" + text + "]";
 }
 
-std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
+std::ostream& detail::print_shape(std::ostream& out, const Shape& shape) {
+  return out << shape_text(shape);
+}
 
 }  // namespace reel

@@ -20,8 +20,8 @@ Dim Tensor::size(Dim axis, Where where) const {
   return shape()[resolve_axis(axis, shape())];
 }
 
-template <Element T>
-std::vector<T> Tensor::to_vector(Where where) const {
+template <class T>
+std::vector<T> Tensor::read_all(Where where) const {
   const Frame frame("to_vector", where);
   constexpr DType wanted = dtype_of<T>();
   require(is_floating(wanted) || wanted == dtype() || dtype() == DType::boolean,
@@ -38,21 +38,21 @@ std::vector<T> Tensor::to_vector(Where where) const {
   }
 }
 
-template <Element T>
-T Tensor::item(Where where) const {
+template <class T>
+T Tensor::read_item(Where where) const {
   const Frame frame("item", where);
   require(numel() == 1, "the tensor must have one element, but its shape is {}", shape());
   return to_vector<T>()[0];
 }
 
-template std::vector<float> Tensor::to_vector(Where) const;
-template std::vector<double> Tensor::to_vector(Where) const;
-template std::vector<std::int64_t> Tensor::to_vector(Where) const;
-template std::vector<bool> Tensor::to_vector(Where) const;
-template float Tensor::item(Where) const;
-template double Tensor::item(Where) const;
-template std::int64_t Tensor::item(Where) const;
-template bool Tensor::item(Where) const;
+template std::vector<float> Tensor::read_all(Where) const;
+template std::vector<double> Tensor::read_all(Where) const;
+template std::vector<std::int64_t> Tensor::read_all(Where) const;
+template std::vector<bool> Tensor::read_all(Where) const;
+template float Tensor::read_item(Where) const;
+template double Tensor::read_item(Where) const;
+template std::int64_t Tensor::read_item(Where) const;
+template bool Tensor::read_item(Where) const;
 
 std::string to_string(Device device) { return Access::backend(device).name(); }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -95,6 +96,12 @@ void require_matching(const std::vector<Transfer>& transfers, const NamedTensors
   std::string message;
   for (const Faults* faults : {&missing, &extra, &misshapen}) faults->report(message);
   require(message.empty(), "nothing was assigned{}", message);
+  // Allowing both would let a wrong prefix pass for a load.
+  const auto is_unmatched = [](const Transfer& transfer) { return transfer.sources.empty(); };
+  if (!destinations.empty() && !sources.empty() && std::ranges::all_of(transfers, is_unmatched)) {
+    refuse("nothing was assigned; no name is on both sides, which start with '{}' and '{}'",
+           destinations.begin()->name, sources.begin()->name);
+  }
 }
 
 bool same_values(const Tensor& a, const Tensor& b) {

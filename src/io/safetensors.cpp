@@ -212,7 +212,7 @@ TensorFile::TensorFile(const std::string& path, const LoadOptions& options, Wher
   });
 }
 
-const std::map<std::string, Shape>& TensorFile::shapes() const { return contents_->shapes; }
+const std::map<std::string, Shape>& TensorFile::shapes() const& { return contents_->shapes; }
 
 Tensor TensorFile::read(const std::string& name, Where where) const {
   const Frame frame("TensorFile::read", where);

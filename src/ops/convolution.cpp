@@ -21,6 +21,7 @@ namespace {
 struct Geometry {
   Dim spatial_axes;
   Shape size, kernel, stride, dilation, before, after, output_padding;
+  PaddingRule rule;
 
   /// The distance from the first tap to the last, both included.
   Dim reach(Dim axis) const { return dilation[axis] * (kernel[axis] - 1) + 1; }
@@ -53,9 +54,10 @@ Geometry checked_geometry(const Tensor& x, const Tensor& weight, const ConvOptio
           per_axis(weight.shape().from(2), 1, "the kernel"),
           per_axis(options.stride, 1, "the stride"),
           per_axis(options.dilation, 1, "the dilation"),
-          per_axis(options.padding.before, 0, "the padding"),
-          per_axis(options.padding.after, 0, "the padding"),
-          per_axis(options.output_padding, 0, "the output padding")};
+          per_axis(Access::before(options.padding), 0, "the padding"),
+          per_axis(Access::after(options.padding), 0, "the padding"),
+          per_axis(options.output_padding, 0, "the output padding"),
+          Access::rule(options.padding)};
 }
 
 void require_channels(const Tensor& x, const Tensor& weight, const Tensor& bias, Dim in, Dim out) {
@@ -68,8 +70,8 @@ void require_channels(const Tensor& x, const Tensor& weight, const Tensor& bias,
 }
 
 /// The part of a named padding that goes before.
-Dim first_half(Dim total, Padding::Rule rule) {
-  return (std::max<Dim>(total, 0) + (rule == Padding::Rule::same_lower ? 1 : 0)) / 2;
+Dim first_half(Dim total, PaddingRule rule) {
+  return (std::max<Dim>(total, 0) + (rule == PaddingRule::same_lower ? 1 : 0)) / 2;
 }
 
 /// For each index from -before up to size + after, the one in [0, size) that it stands for.
@@ -95,20 +97,20 @@ Tensor finished(const Tensor& y, const Tensor& bias, Dim spatial_axes) {
 
 Padding Padding::uneven(const PerAxis& before, const PerAxis& after) {
   Padding padding;
-  padding.before = before;
-  padding.after = after;
+  padding.before_ = before;
+  padding.after_ = after;
   return padding;
 }
 
 Padding Padding::same() {
   Padding padding;
-  padding.rule = Rule::same;
+  padding.rule_ = PaddingRule::same;
   return padding;
 }
 
 Padding Padding::same_lower() {
   Padding padding;
-  padding.rule = Rule::same_lower;
+  padding.rule_ = PaddingRule::same_lower;
   return padding;
 }
 
@@ -127,10 +129,10 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Con
     const Dim size = g.size[axis];
     Dim before = g.before[axis];
     Dim after = g.after[axis];
-    if (options.padding.rule != Padding::Rule::given) {
+    if (g.rule != PaddingRule::given) {
       const Dim total =
           (ceil_div(size, g.stride[axis]) - 1) * g.stride[axis] + g.reach(axis) - size;
-      before = first_half(total, options.padding.rule);
+      before = first_half(total, g.rule);
       after = std::max<Dim>(total, 0) - before;
     }
     require(before + size + after >= g.reach(axis),
@@ -174,9 +176,9 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
             "the output padding, {}, must be less than the stride or the dilation", extra);
     uncropped[axis] = (g.size[axis] - 1) * g.stride[axis] + g.reach(axis);
     size[axis] = uncropped[axis] - g.before[axis] - g.after[axis] + extra;
-    if (options.padding.rule != Padding::Rule::given) {
+    if (g.rule != PaddingRule::given) {
       size[axis] = g.size[axis] * g.stride[axis] - extra;
-      before[axis] = first_half(uncropped[axis] - size[axis], options.padding.rule);
+      before[axis] = first_half(uncropped[axis] - size[axis], g.rule);
     }
     require(size[axis] > 0, "the padding crops away the whole output for input {}", x.shape());
   }

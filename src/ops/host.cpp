@@ -22,29 +22,29 @@ Tensor empty(const Shape& shape, const TensorOptions& options, Where where) {
   return allocate(shape, options);
 }
 
-template <Element T>
-std::span<const T> read_host(const Tensor& x, Where where) {
+template <class T>
+std::span<const T> detail::readable_memory(const Tensor& x, Where where) {
   const Frame frame("read_host", where);
   require(!Access::is_called_by_derivative(frame) || !is_tracked(x),
           "the rule reads host memory, so it has no derivative itself; write it in ops");
   return host_memory<T>(x);
 }
 
-template <Element T>
-std::span<T> write_host(const Tensor& x, Where where) {
+template <class T>
+std::span<T> detail::writable_memory(const Tensor& x, Where where) {
   const Frame frame("write_host", where);
   const std::span<T> memory = host_memory<T>(x);
   mark_written(x);
   return memory;
 }
 
-template std::span<const float> read_host(const Tensor&, Where);
-template std::span<const double> read_host(const Tensor&, Where);
-template std::span<const Dim> read_host(const Tensor&, Where);
-template std::span<const bool> read_host(const Tensor&, Where);
-template std::span<float> write_host(const Tensor&, Where);
-template std::span<double> write_host(const Tensor&, Where);
-template std::span<Dim> write_host(const Tensor&, Where);
-template std::span<bool> write_host(const Tensor&, Where);
+template std::span<const float> detail::readable_memory(const Tensor&, Where);
+template std::span<const double> detail::readable_memory(const Tensor&, Where);
+template std::span<const Dim> detail::readable_memory(const Tensor&, Where);
+template std::span<const bool> detail::readable_memory(const Tensor&, Where);
+template std::span<float> detail::writable_memory(const Tensor&, Where);
+template std::span<double> detail::writable_memory(const Tensor&, Where);
+template std::span<Dim> detail::writable_memory(const Tensor&, Where);
+template std::span<bool> detail::writable_memory(const Tensor&, Where);
 
 }  // namespace reel

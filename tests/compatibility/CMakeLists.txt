@@ -15,3 +15,10 @@ if(TARGET reel_mpi)
   add_mpi_test(compatibility_v1_ranks
     ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:compatibility_v1_ranks>)
 endif()
+
+if(REEL_BUILD_EXAMPLES)
+  add_test(NAME compatibility_v1_flags
+    COMMAND ${CMAKE_COMMAND} -DFLAGS=${CMAKE_CURRENT_SOURCE_DIR}/v1/flags.txt
+            -DFOLDER=$<TARGET_FILE_DIR:translate> -DHAS_MPI=$<TARGET_EXISTS:reel_mpi>
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
+endif()

@@ -31,12 +31,16 @@ install_and_move() {
 
 pack() { quietly cpack --config "$build/CPackConfig.cmake" -G "$1" -B "$PWD"; }
 
-by_pkg_config() {
-  install_and_move
+link_by_pkg_config() {
   local flags
   read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$(find moved -name reel.pc)") \
     pkg-config --cflags --libs reel)
-  c++ -std=c++20 "$consumer/main.cpp" "${flags[@]}" "$@"
+  c++ -std=c++20 "$@" "${flags[@]}"
+}
+
+by_pkg_config() {
+  install_and_move
+  link_by_pkg_config "$consumer/main.cpp" "$@"
 }
 
 way_prefix() {
@@ -85,7 +89,19 @@ way_shared-library() {
   LD_LIBRARY_PATH=. ./host
 }
 
-(($# > 0)) || set -- prefix tarball deb pkg-config shared-library fetch
+# The whole API, compiled by another compiler than the library was.
+way_other-compiler() {
+  install_and_move
+  local frozen=$checkout/tests/compatibility/v1 source
+  for source in "$frozen"/*.cpp; do
+    [[ $source == */ranks.cpp ]] || clang++-19 -std=c++20 -w -Imoved/include -c "$source"
+  done
+  link_by_pkg_config ./*.o -o frozen
+  ./frozen "$frozen/files" scratch
+  echo passed
+}
+
+(($# > 0)) || set -- prefix tarball deb pkg-config shared-library other-compiler fetch
 for way; do
   [[ $(type -t "way_$way") == function ]] || fail "there is no way '$way'"
   mkdir "$work/$way"

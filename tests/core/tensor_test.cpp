@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstdint>
 #include <sstream>
 
 #include "support/checks.hpp"
@@ -47,6 +48,25 @@ TEST_CASE("a shape is a short list whose indices may count from the end") {
   CHECK(Shape{}.numel() == 1);
   CHECK_REFUSED(shape[3], "[2, 3, 4] has no entry 3");
   CHECK_REFUSED(Shape(std::vector<Dim>(13, 1)), "13 axes");
+}
+
+template <class T>
+concept PrintsAsShape = requires(std::ostream& out, const T& value) {
+  reel::to_string(value);
+  reel::operator<<(out, value);
+};
+
+TEST_CASE("a number or a list of ids does not print as a shape") {
+  CHECK(to_string(Shape{2, 3}) == "[2, 3]");
+  STATIC_REQUIRE(PrintsAsShape<Shape>);
+  STATIC_REQUIRE_FALSE(PrintsAsShape<Dim>);
+  STATIC_REQUIRE_FALSE(PrintsAsShape<std::vector<Dim>>);
+}
+
+TEST_CASE("an unsigned number beyond i64 does not wrap around") {
+  CHECK(minimum(f32({1}), SIZE_MAX).item<float>() == 1);
+  CHECK_FALSE(Scalar(SIZE_MAX).fits(DType::i64));
+  CHECK(Scalar(SIZE_MAX / 2).as<Dim>() == INT64_MAX);
 }
 
 TEST_CASE("a tensor prints its values in aligned rows, then its dtype and shape") {

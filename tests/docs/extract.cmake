@@ -7,8 +7,7 @@
 cmake_minimum_required(VERSION 3.22)
 
 file(READ ${PAGE} rest)
-set(head "#include <algorithm>\n#include <iostream>\n#include <reel/extend.hpp>\n")
-string(APPEND head "#include <reel/reel.hpp>\nusing namespace reel;\n")
+set(head "#include <iostream>\n#include <reel/reel.hpp>\nusing namespace reel;\n")
 set(line 1)
 
 # Moves the first `count` bytes of `rest` into `taken`.
@@ -43,7 +42,7 @@ while(rest MATCHES "(<!-- throws -->\n)?```(cpp|diff)\n")
   string(APPEND head ${includes})
   if(throws)
     string(APPEND body "try {\n${place}${taken}return 1;\n} catch (const Error&) {}\n")
-  elseif(taken MATCHES "^(struct |class |Tensor [a-z_]+\\()")
+  elseif(taken MATCHES "^(#include <[^>]*>\n|\n)*(struct |class |Tensor [a-z_]+\\()")
     string(APPEND head "${place}${taken}")
   else()
     string(APPEND body "{\n${place}${taken}")

@@ -45,6 +45,9 @@ TEST_CASE("missing and extra names are each allowed by their own option") {
   assign(model, file, {.allow_missing = true, .allow_extra = true});
   CHECK(same_bits(model.at("both"), ones({1})));
   CHECK(same_bits(model.at("absent"), zeros({1})));
+  CHECK_REFUSED(
+      assign(model, {{"prefix.both", ones({1})}}, {.allow_missing = true, .allow_extra = true}),
+      "no name is on both sides, which start with 'both' and 'prefix.both'");
 }
 
 TEST_CASE("a tied weight loads from either name or from both, if they agree") {

@@ -137,5 +137,14 @@ TEST_CASE("models refuse bad sizes, bad ids and texts past max_length") {
   CHECK_REFUSED(model(ids, inference, {.cache = &cache}), "4 tokens are more than max_length 3");
 }
 
+TEST_CASE("layers and models fill in the same defaults") {
+  const nn::StackOptions stack{.dim = 8, .depth = 1, .heads = 2, .head_dim = 6};
+  const nn::Transformer both(new_root(), {.vocab = 5, .stack = stack});
+  CHECK(both.options().stack.value_head_dim == 6);
+  CHECK(both.options().stack.ff_dim == 32);
+  const nn::MultiheadAttention attend(new_root(), 8, 2, {.head_dim = 6});
+  CHECK(attend.parameters().at("value.weight").shape() == Shape{12, 8});
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -59,6 +59,7 @@ nn::StackOptions random_options(Dice& dice) {
   o.residual_attn = dice.one_in(3);
   o.positions = static_cast<nn::Positions>(dice.between(0, 3));
   if (o.positions == nn::Positions::rotary) o.rotary_dims = 2 * dice.between(1, o.head_dim / 2);
+  if (o.positions != nn::Positions::relative) return o;
   o.relative_buckets = dice.between(4, 7);
   o.relative_max_distance = dice.between(4, 9);
   return o;

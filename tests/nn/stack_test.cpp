@@ -20,6 +20,9 @@ TEST_CASE("contradictory options are refused at construction") {
   CHECK_REFUSED(build({.positions = Positions::rotary}), "rotary_dims 3 must be even");
   CHECK_REFUSED(build({.positions = Positions::rotary, .rotary_dims = 4}), "at most head_dim 3");
   CHECK_REFUSED(build({.rotary_dims = 2}), "positions is not rotary");
+  CHECK_REFUSED(build({.rotary_base = 500000}), "rotary_base is set");
+  CHECK_REFUSED(build({.relative_buckets = 8}), "relative_buckets is set");
+  CHECK_REFUSED(build({.relative_max_distance = 64}), "relative_max_distance is set");
   CHECK_REFUSED(build({.positions = Positions::relative, .relative_buckets = 3}), "at least 4");
   CHECK_REFUSED(build({.positions = Positions::relative, .relative_max_distance = 8}), "[9, ");
   CHECK_REFUSED(build({.only_cross = true}), "needs cross_attend");

@@ -169,14 +169,17 @@ TEST_CASE("transposed convolution is the adjoint of convolution") {
                         .padding_mode = dice.chance() ? PaddingMode::zeros : PaddingMode::circular};
     Shape size;
     Shape left_over;
+    Shape before;
+    Shape after;
     for (Dim axis = 0; axis < rank; ++axis) {
       const Dim reach = options.dilation[axis] * (kernel[axis] - 1) + 1;
-      options.padding.before.push_back(dice.between(0, reach - 1));
-      options.padding.after.push_back(dice.between(0, reach - 1));
+      before.push_back(dice.between(0, reach - 1));
+      after.push_back(dice.between(0, reach - 1));
       size.push_back(reach + dice.between(0, 6));
-      const Dim padded = size[axis] + options.padding.before[axis] + options.padding.after[axis];
+      const Dim padded = size[axis] + before[axis] + after[axis];
       left_over.push_back((padded - reach) % options.stride[axis]);
     }
+    options.padding = Padding::uneven(before, after);
     const Shape channels = dice.shape(2, 3);
     const Shape weight_shape = join({channels[0] * options.groups, channels[1]}, kernel);
     const Shape x_shape = join({2, channels[1] * options.groups}, size);

@@ -47,7 +47,11 @@ Outputs run_multihead_attention(Call& c) {
   const Tensor query = c.input("query");
   const Tensor key = c.input("key");
   const Tensor value = c.input("value");
-  MultiheadAttentionOptions options{.key_dim = key.size(-1), .value_dim = value.size(-1)};
+  const Dim heads = c.option<Dim>("heads");
+  // In the reference, the values' width does not follow qk_size.
+  MultiheadAttentionOptions options{.key_dim = key.size(-1),
+                                    .value_dim = value.size(-1),
+                                    .value_head_dim = heads > 0 ? query.size(-1) / heads : 0};
   c.read("kv_heads", options.kv_heads);
   c.read("qk_size", options.head_dim);
   c.read("vo_size", options.value_head_dim);
@@ -58,7 +62,6 @@ Outputs run_multihead_attention(Call& c) {
   c.read("output_bias", options.output_bias);
   AttentionInputs inputs{.allow = c.optional_input("allow")};
   c.read("causal", inputs.causal);
-  const Dim heads = c.option<Dim>("heads");
   const MultiheadAttention layer(c.root(), query.size(-1), heads, options);
   c.load(layer);
   return layer(query, key, value, Pass::inference(), inputs);

@@ -15,7 +15,7 @@ struct MultiheadAttentionOptions {
   Dim value_dim = 0;       ///< the value input's width: dim
   Dim output_dim = 0;      ///< dim
   Dim head_dim = 0;        ///< each query and key head's width: dim / heads, rounded down
-  Dim value_head_dim = 0;  ///< each value head's width: dim / heads, rounded down
+  Dim value_head_dim = 0;  ///< each value head's width: head_dim
   Dim kv_heads = 0;        ///< heads, which it must divide
 
   bool query_bias = false;

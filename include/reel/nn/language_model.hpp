@@ -36,10 +36,12 @@ class LanguageModel final : public Module {
   Tensor logits(const Tensor& hidden, const Pass& pass, Where where = {}) const;
 
   /// The cross-entropy of the logits against i64 targets [batch, n], by `linear_cross_entropy`.
+  /// No mask drops a target: give padding's `ignore_index`.
   Tensor loss(const Tensor& ids, const Tensor& targets, const Pass& pass,
               const StackInputs& inputs = {}, const CrossEntropyOptions& options = {},
               Where where = {}) const;
 
+  /// With every default filled in.
   const LanguageModelOptions& options() const { return options_; }
 
  private:

@@ -45,7 +45,7 @@ class Pretrained {
   /// The most tokens that the model was made to see at once.
   Dim context_length() const;
   /// The tokens that end a text. There may be none.
-  const std::vector<Dim>& end_tokens() const;
+  std::vector<Dim> end_tokens() const;
   /// How the folder says to generate, which is greedily unless it sets do_sample.
   /// Throws, naming it, on a setting that `generate` lacks.
   GenerateOptions generate_options(Where where = {}) const;

@@ -47,11 +47,17 @@ class Stack : public Module {
   const StackOptions& options() const;
 
  protected:
-  /// Throws if options contradict each other.
-  Stack(const Scope& scope, const StackOptions& options, bool causal, Where where);
+  Stack(Stack&&) = default;
+  Stack& operator=(Stack&&) = default;
+  ~Stack() = default;
 
  private:
+  friend class Encoder;
+  friend class Decoder;
   struct Layers;
+
+  /// Throws if options contradict each other.
+  Stack(const Scope& scope, const StackOptions& options, bool causal, Where where);
 
   /// Checks a call, and returns what its cache holds.
   detail::History history_before(const Tensor& x, const Pass& pass,

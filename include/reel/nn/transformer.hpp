@@ -41,7 +41,7 @@ class Transformer final : public Module {
                     const TransformerMasks& masks = {}, Where where = {}) const;
 
   /// The cross-entropy of the call's logits against i64 labels [batch, n], in less time and
-  /// memory: see linear_cross_entropy.
+  /// memory: see linear_cross_entropy. No mask drops a label: give padding's `ignore_index`.
   Tensor loss(const Tensor& source, const Tensor& target, const Tensor& labels, const Pass& pass,
               const TransformerMasks& masks = {}, const CrossEntropyOptions& options = {},
               Where where = {}) const;
@@ -52,6 +52,7 @@ class Transformer final : public Module {
   Tensor decode(const Tensor& target, const Pass& pass, const StackInputs& inputs,
                 Where where = {}) const;
 
+  /// With every default filled in.
   const TransformerOptions& options() const { return options_; }
 
  private:

@@ -10,13 +10,16 @@ namespace reel {
 /// One value for every spatial axis, or one for each.
 using PerAxis = Shape;
 
-/// How much is added before and after each spatial axis.
-struct Padding {
-  enum class Rule { given, same, same_lower };
+namespace detail {
+enum class PaddingRule { given, same, same_lower };
+}
 
+/// How much is added before and after each spatial axis.
+class Padding {
+ public:
   /// The same on both sides: `1`, or `{1, 2}` for two axes. 0 is what others call "valid".
-  Padding(Dim width = 0) : before(width), after(width) {}
-  Padding(std::initializer_list<Dim> widths) : before(widths), after(widths) {}
+  Padding(Dim width = 0) : before_(width), after_(width) {}
+  Padding(std::initializer_list<Dim> widths) : before_(widths), after_(widths) {}
 
   static Padding uneven(const PerAxis& before, const PerAxis& after);
   /// Whatever makes the output ceil(size / stride) long, or size * stride when transposed.
@@ -24,9 +27,11 @@ struct Padding {
   static Padding same();
   static Padding same_lower();
 
-  PerAxis before;
-  PerAxis after;
-  Rule rule = Rule::given;
+ private:
+  friend struct detail::Access;
+  PerAxis before_;
+  PerAxis after_;
+  detail::PaddingRule rule_ = detail::PaddingRule::given;
 };
 
 /// What the padding holds. A transposed convolution takes `zeros` or `circular`.
@@ -36,7 +41,8 @@ struct ConvOptions {
   PerAxis stride = 1;
   Padding padding{};
   /// For a transposed convolution only: added to the end of the output, to choose among the
-  /// sizes that the stride allows. It must be less than the stride or the dilation.
+  /// sizes that the stride allows. It must be less than the stride or the dilation. With a
+  /// `same` padding, the output is size * stride - output_padding long.
   PerAxis output_padding = 0;
   PerAxis dilation = 1;
   Dim groups = 1;

@@ -4,8 +4,8 @@
 #include <iostream>
 #include <reel/reel.hpp>
 
-// The program is in reel's namespace, so that no name that reel gains can clash with one of its
-// own.
+// The program is in reel's namespace, so that its own names hide any that reel gains. Argument
+// lookup would still find an `is_near` or an `expect`, so reel never gains those.
 namespace reel::compatibility {
 
 inline int failures = 0;

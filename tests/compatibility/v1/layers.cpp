@@ -18,6 +18,14 @@ struct Gain : nn::Module {
   }
 };
 
+struct Noise : nn::Module {
+  explicit Noise(const nn::Scope& scope) : Module(scope) {}
+
+  Tensor operator()(const Tensor& x, const nn::Pass& pass) const {
+    return pass.is_training() ? x + normal(pass.draw(scope()), x.shape()) : x;
+  }
+};
+
 void use_scopes() {
   const nn::Scope root = nn::Scope::root(
       nn::RootOptions{.seed = 1, .dtype = DType::f64, .device = cpu(), .blank = true});
@@ -34,8 +42,11 @@ void use_scopes() {
   moved.initialize("gain", nn::init::values(full({2}, 5, root.options())));
   expect(moved.gain, {5, 5});
   expect(moved.gain.requires_grad() && !moved.tree().empty());
+  const nn::Initializer own = [](Key key, const Shape& shape, const TensorOptions& options) {
+    return uniform(key, shape, options);
+  };
   for (const nn::Initializer& start :
-       {nn::init::uniform(1), nn::init::normal(1), nn::init::glorot_uniform(2)}) {
+       {own, nn::init::uniform(1), nn::init::normal(1), nn::init::glorot_uniform(2)}) {
     expect_shape(start(Key(1), {2, 3}, {}), {2, 3});
   }
 
@@ -116,7 +127,8 @@ void use_attention(const nn::Scope& root, const Tensor& x, const nn::Pass& pass)
                                    .weights = &weights};
   expect_shape(attend(x, x, x, pass, inputs), {2, 3, 6});
   expect_shape(scores + weights, {2, 2, 3, 3});
-  cache.append(cache.keys(), cache.values(), true);
+  const nn::KeyValues copy = cache;
+  cache.append(copy.keys(), copy.values(), true);
   cache.reorder(arange(0, 1));
   expect(cache.length() == 6 && cache.values().shape() == Shape{1, 1, 6, 5});
 }
@@ -131,13 +143,14 @@ void use_sequential(const nn::Pass& pass) {
   const auto gain = [](const nn::Scope& scope, const Shape& input) {
     return Gain(scope, input[-1]);
   };
+  const auto noise = [](const nn::Scope& scope, const Shape&) { return Noise(scope); };
   const nn::Sequential net(
       nn::Scope::root(), {3},
       {nn::embedding(5, 4, {}), nn::self_attention(2, {}), nn::causal_self_attention(2, {}),
        nn::feed_forward(8, {}), nn::layer_norm({}), nn::rms_norm({}), nn::conv(2, {2}, {}),
        nn::conv_transpose(3, {2}, {}), nn::permute({1, 0}), nn::flatten(), nn::reshape({2, 6}),
        nn::dropout(0.1), nn::activation(Activation::tanh), nn::dense(4, Activation::relu),
-       nn::dense(7, nn::DenseOptions{}), nn::layer("gain", gain), own});
+       nn::dense(7, nn::DenseOptions{}), nn::layer("gain", gain), nn::layer("noise", noise), own});
   expect_shape(net(reshape(arange(0, 3), {1, 3}), pass), {1, 2, 7});
   expect(net.output_shape() == Shape{2, 7} && net.summary().find("twice") != std::string::npos);
 }

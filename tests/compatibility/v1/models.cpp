@@ -58,17 +58,19 @@ void use_stacks(const nn::Pass& pass) {
                                .cache = &cache,
                                .trace = &trace};
   expect_shape(decoder(x, pass, inputs), {2, 3, 8});
-  cache.reorder(arange(0, 1));
-  expect(cache.length() == 3 && trace.hidden.size() == 9 && trace.attention.size() == 8);
+  nn::Cache copy = cache;
+  copy.reorder(arange(0, 1));
+  expect(copy.length() == 3 && trace.hidden.size() == 9 && trace.attention.size() == 8);
 
   for (const auto positions :
        {nn::Positions::none, nn::Positions::alibi, nn::Positions::relative}) {
-    const nn::Encoder encoder(nn::Scope::root(), {.dim = 8,
-                                                  .depth = 1,
-                                                  .heads = 2,
-                                                  .positions = positions,
-                                                  .norm = nn::Norm::layer,
-                                                  .norm_position = nn::NormPosition::post});
+    nn::Encoder encoder(nn::Scope::root(), small, Where());
+    encoder = nn::Encoder(nn::Scope::root(), {.dim = 8,
+                                              .depth = 1,
+                                              .heads = 2,
+                                              .positions = positions,
+                                              .norm = nn::Norm::layer,
+                                              .norm_position = nn::NormPosition::post});
     const nn::Stack& stack = encoder;
     expect(stack(x, pass).shape() == x.shape() && stack.options().ff_dim == 32);
   }
@@ -76,8 +78,9 @@ void use_stacks(const nn::Pass& pass) {
 }
 
 void use_lora(nn::LanguageModel& model, const Tensor& ids, const nn::Pass& pass) {
-  nn::Lora lora(model,
+  nn::Lora made(model,
                 nn::LoraOptions{.rank = 2, .alpha = 4, .dropout = 0.5, .targets = {"*.query"}});
+  nn::Lora lora = std::move(made);
   const nn::LoraLayer layer = lora.layers().at(0);
   expect(lora.parameters().size() == 2 && lora.dropout() == 0.5 && layer.scale == 2);
   assign(layer.b, 1);
@@ -136,7 +139,8 @@ void use_generation() {
                                         },
                                     .cancel = &cancel};
   const nn::Continuation made = nn::generate(Key(1), model, {{1, 2}}, options).at(0);
-  expect(made == nn::Continuation{.tokens = seen, .text = "", .ending = nn::Ending::max_tokens});
+  expect(made.tokens == seen && made.text.empty() && made.ending == nn::Ending::max_tokens);
+  expect(made != nn::Continuation{});
   expect(nn::beam_search(model, {{1, 2}}, {.beam = 1, .max_tokens = {3}}).at(0).at(0).tokens ==
          seen);
   expect(nn::generate(Key(1), model, {{1, 2}}, {.sampling = greedy, .end_tokens = seen})

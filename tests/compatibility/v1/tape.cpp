@@ -18,7 +18,17 @@ Tensor own_square(const Tensor& x, Where where = {}) {
                 });
 }
 
+template <Element T>
+void use_host_memory() {
+  const Tensor x = empty({1}, {.dtype = dtype_of<T>()});
+  write_host<T>(x)[0] = T{1};
+  expect(read_host<T>(x)[0] == T{1});
+}
+
 void use_custom_ops() {
+  use_host_memory<float>();
+  use_host_memory<Dim>();
+  use_host_memory<bool>();
   const Tensor x = variable(from_values<double>({1, 2}));
   const auto function = [](const std::vector<Tensor>& in) { return own_square(contiguous(in[0])); };
   expect(gradcheck(function, {x}, GradcheckOptions{.order = 2, .step = 1e-6, .tolerance = 1e-5}) <

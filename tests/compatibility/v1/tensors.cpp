@@ -26,6 +26,13 @@ void use_factories() {
   expect(x.rank() == 2 && x.numel() == 2 && x.size(-1) == 2 && x.strides()[1] == 1);
   expect(x.dtype() == DType::f64 && x.device() == cpu() && x.options().dtype == DType::f64);
   expect(x.to_vector<float>() == std::vector<float>{7, 7} && sum(x).item<double>() == 14);
+  expect(x.to_vector<double>().at(1) == 7 && sum(x).item<float>() == 14);
+  const Device device = cpu();
+  const Tensor count = arange(2, 3, device, Where());
+  expect(count.item<Dim>() == 2 && count.to_vector<Dim>() == std::vector<Dim>{2});
+  expect((count > 0).to_vector<bool>() == std::vector<bool>{true});
+  const auto sum_of = [](Operand a, Operand b) { return a + b; };
+  expect(sum_of(count, 1), {3});
   expect(zeros({2}) + ones({2}), {1, 1});
   expect(full_like(x, 2) + zeros_like(x) + ones_like(x), {3, 3});
   expect(arange(1, 3, cpu()), {1, 2});
@@ -61,7 +68,8 @@ void use_named_tensors() {
   expect(all.size() == 3 && !all.empty() && all.numel() == 6 && all.contains("d.x"));
   expect(all.without(all.matching("*.x")).begin()->name == "b" && all.begin() != all.end());
   expect(all.filter([](const NamedTensor& entry) { return entry.aliases.empty(); }).size() == 2);
-  assign(all, {{"c", ones({3})}, {"e", ones({1})}}, {.allow_missing = true, .allow_extra = true});
+  assign(all, {{"c", ones({3})}, {"e", ones({1})}},
+         AssignOptions{.allow_missing = true, .allow_extra = true});
   expect(all.at("b"), {1, 1, 1});
 
   Average average;
@@ -82,7 +90,7 @@ void use_runtime() {
   expect(memory.peak_bytes >= memory.live_bytes && memory.cached_bytes >= 0);
   const CpuInfo info = cpu_info();
   expect(!info.vector_target.empty() && !info.blas_kernel.empty());
-  expect(info.tile_kernel || !info.bf16_products);
+  static_assert(std::is_same_v<decltype(info.tile_kernel), decltype(info.bf16_products)>);
 
   const Tensor x = ones({4, 4});
   Profiler profiler;
@@ -98,6 +106,8 @@ void use_runtime() {
     fail("no");
   });
   expect(Error("here", "why").reason() == std::string("why"));
+  const std::runtime_error plain = Error("why");
+  expect(plain.what() == std::string("why"));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <memory>
 #include <sstream>
 
 #include "expect.hpp"
@@ -11,8 +12,10 @@ class OwnRule final : public optim::Optimizer {
 
  private:
   void apply(const Update& update) const override {
-    expect(update.group == 0 && update.step == 1 && update.unscaled_gradient.defined() &&
-           !update.scale.defined());
+    expect(update.group == 0 && update.step == 1);
+    const Tensor& unscaled = update.unscaled_gradient;
+    expect(is_near(update.scale.defined() ? update.scale * unscaled : unscaled,
+                   update.full_gradient()));
     assign(update.buffers[0], update.full_gradient(1));
     assign(update.parameter, update.parameter - update.rate_factor * update.buffers[0]);
   }
@@ -28,10 +31,12 @@ void expect_step(const Options& options, double want, Where where = {}) {
   for (const bool grouped : {false, true}) {
     const NamedTensors parameters{{"w", variable(ones({1, 1}))}};
     const std::vector<optim::Group<Options>> groups{{.parameters = parameters, .options = options}};
-    Optimizer optimizer = grouped ? Optimizer(groups) : Optimizer(parameters, options);
-    optimizer.step(backward(sum(square(parameters.at("w"))), parameters), 0.5);
+    Optimizer made = grouped ? Optimizer(groups) : Optimizer(parameters, options);
+    const std::unique_ptr<optim::Optimizer> optimizer =
+        std::make_unique<Optimizer>(std::move(made));
+    optimizer->step(backward(sum(square(parameters.at("w"))), parameters), 0.5);
     expect(parameters.at("w"), {want}, where);
-    expect(optimizer.state().at("w.step"), {1}, where);
+    expect(optimizer->state().at("w.step"), {1}, where);
   }
 }
 

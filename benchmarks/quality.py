@@ -1,0 +1,52 @@
+"""Times `language_model --preset modern` against nanoGPT's recipe, in reel and in PyTorch."""
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from contenders import BUILD, HERE, TUNED_MALLOC, last_json, sleef_preload
+
+# Seconds of training, and the validation loss.
+Result = tuple[float, float]
+
+
+def train(command: list[str], settings: dict[str, str], threads: int) -> Result:
+    line = last_json(command[0], command, settings, threads)
+    return line["train_seconds"], line["validation_loss"]
+
+
+def train_reel(preset: str, text: Path, seed: int, threads: int) -> Result:
+    with tempfile.TemporaryDirectory() as out:
+        flags = ["--preset", preset, "--seed", str(seed), "--out", out, "--json"]
+        program = str(BUILD / "examples/language_model")
+        return train([program, "train", "--text", str(text), *flags], {}, threads)
+
+
+def train_torch(peer: Path, mode: str, text: Path, threads: int) -> Result:
+    command = [str(peer / "bin/python"), str(HERE / "torch_nanogpt.py"), "--text", str(text)]
+    return train([*command, "--mode", mode], TUNED_MALLOC | sleef_preload(peer), threads)
+
+
+def compare_quality(
+    text: Path, peers: list[Path], modes: list[str], rounds: int, threads: int
+) -> None:
+    twins = [(peer, mode) for peer in peers for mode in modes if mode != "plain"]
+    if not twins:
+        sys.exit("quality needs the mode eager or compile")
+    results: dict[str, list[Result]] = {}
+    for seed in range(1, rounds + 1):
+        for preset in ("modern", "nanogpt"):
+            result = train_reel(preset, text, seed, threads)
+            results.setdefault(f"reel, {preset}", []).append(result)
+        for peer, mode in twins:
+            result = train_torch(peer, mode, text, threads)
+            results.setdefault(f"PyTorch {peer.name}, {mode}", []).append(result)
+
+    seconds = {name: statistics.median(run[0] for run in runs) for name, runs in results.items()}
+    print(f"\n{'':<32}{'seconds':>10}  validation loss in each round")
+    for name, runs in results.items():
+        print(f"{name:<32}{seconds[name]:>10.2f}  {' '.join(f'{run[1]:.3f}' for run in runs)}")
+    modern, nanogpt, *theirs = seconds.values()
+    print(f"\nmodern is {min(theirs) / modern:.1f} times as fast as the fastest PyTorch: the "
+          f"library gives {min(theirs) / nanogpt:.2f} and the recipe {nanogpt / modern:.1f}.")

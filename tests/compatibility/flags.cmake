@@ -1,0 +1,18 @@
+# Checks that the programs in FOLDER still offer each flag in the file FLAGS.
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS ${FLAGS} lines REGEX "^[a-z]")
+foreach(line IN LISTS lines)
+  string(REGEX MATCH "^([^:]+): (.+)$" _ "${line}")
+  string(REPLACE " " ";" command "${CMAKE_MATCH_1}")
+  string(REPLACE " " ";" flags "${CMAKE_MATCH_2}")
+  if(command STREQUAL data_parallel AND NOT HAS_MPI)
+    continue()
+  endif()
+  execute_process(COMMAND ${FOLDER}/${command} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+  foreach(flag IN LISTS flags)
+    if(NOT help MATCHES "\n +${flag}[ ,\n]")
+      message(SEND_ERROR "${command} has lost ${flag}")
+    endif()
+  endforeach()
+endforeach()
