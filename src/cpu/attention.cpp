@@ -22,7 +22,7 @@ class Forward : QueryBlock<T> {
  public:
   Forward(const AttentionPlan& plan, Head head, Dim index) : Block(plan, head, index) {
     Sheets<T> sheets(plan.key_width + plan.value_width + 2 * attention_block + 2);
-    queries_ = sheets.take(plan.key_width);
+    queries_ = {sheets.take(plan.key_width), plan.key_width, columns};
     weighted_ = sheets.take(plan.value_width);
     tile_ = sheets.take(attention_block);
     gains_ = sheets.take(attention_block);
@@ -31,7 +31,8 @@ class Forward : QueryBlock<T> {
   }
 
   void run() {
-    this->pack(plan.call.q, plan.call.scale, queries_);
+    this->pack(plan.call.q, plan.call.scale, queries_.sheet);
+    queries_.seal(plan.engine);
     std::fill_n(weighted_.data, plan.value_width * attention_block, 0);
     std::fill_n(largest_, columns, Block::hidden);
     std::fill_n(total_, columns, 0);
@@ -96,7 +97,8 @@ class Forward : QueryBlock<T> {
     }
   }
 
-  Matrix<T> queries_, weighted_, tile_, gains_;
+  Factor<T> queries_;
+  Matrix<T> weighted_, tile_, gains_;
   T* largest_;
   T* total_;
 };

@@ -27,10 +27,11 @@ class Backward : QueryBlock<T> {
     const Dim key_width = round_up(plan.key_width, lanes<T>);
     const Dim value_width = round_up(plan.value_width, lanes<T>);
     Sheets<T> sheets(3 * key_width + 2 * value_width + 3 * attention_block + 3);
-    queries_ = sheets.take(key_width);
-    upstream_ = sheets.take(value_width);
-    query_rows_ = {sheets.take(key_width).data, key_width};
-    upstream_rows_ = {sheets.take(value_width).data, value_width};
+    const Dim count = this->queries.size();
+    queries_ = {sheets.take(key_width), plan.key_width, columns};
+    upstream_ = {sheets.take(value_width), plan.value_width, columns};
+    query_rows_ = {{sheets.take(key_width).data, key_width}, count, plan.key_width};
+    upstream_rows_ = {{sheets.take(value_width).data, value_width}, count, plan.value_width};
     dqueries_ = sheets.take(key_width);
     weights_ = sheets.take(attention_block);
     dscores_ = sheets.take(attention_block);
@@ -74,11 +75,11 @@ class Backward : QueryBlock<T> {
     const Vec<T> scale = splat<T>(call.scale);
     std::fill_n(statistics_.data, 3 * attention_block, 0);
     for (Dim j = 0; j < this->queries.size(); ++j) {
-      for_each_vector<T>(0, plan.key_width, [=, to = query_rows_.at(j, 0)](auto at) {
+      for_each_vector<T>(0, plan.key_width, [=, to = query_rows_.sheet.at(j, 0)](auto at) {
         at.store(at.load(q.at(j, 0)) * scale, to);
       });
       const double along =
-          sum_over<T>(plan.value_width, [=, to = upstream_rows_.at(j, 0)](auto at) {
+          sum_over<T>(plan.value_width, [=, to = upstream_rows_.sheet.at(j, 0)](auto at) {
             at.store(at.load(upstream.at(j, 0)), to);
             return at.load(upstream.at(j, 0)) * at.load(out.at(j, 0));
           });
@@ -86,8 +87,11 @@ class Backward : QueryBlock<T> {
       *statistics_.at(inverse_total, j) = *saved.at(j, 1);
       *statistics_.at(along_output, j) = static_cast<T>(along);
     }
-    this->pack(call.q, call.scale, queries_);
-    this->pack(gradients_.out, 1, upstream_);
+    this->pack(call.q, call.scale, queries_.sheet);
+    this->pack(gradients_.out, 1, upstream_.sheet);
+    for (Factor<T>* factor : {&queries_, &upstream_, &query_rows_, &upstream_rows_}) {
+      factor->seal(plan.engine);
+    }
   }
 
   void take_in(Range keys, Range next_keys) {
@@ -95,16 +99,15 @@ class Backward : QueryBlock<T> {
     const Dim count = this->queries.size();
     const bool is_last = next_keys.size() <= 0;
     this->score(queries_, keys, weights_);
-    this->multiply(
-        {keys.size(), columns, plan.value_width, this->rows_of(call.v, keys), upstream_, dscores_},
-        this->lookahead(gradients_.v, keys));
+    this->multiply(upstream_.product(keys, this->rows_of(call.v, keys), dscores_),
+                   this->lookahead(gradients_.v, keys));
     through_softmax(keys);
 
     const Matrix<T> dv = this->rows_of(gradients_.v, keys);
     const Matrix<T> dk = this->rows_of(gradients_.k, keys);
-    this->multiply({keys.size(), plan.value_width, count, weights_, upstream_rows_, dv, dv},
+    this->multiply(upstream_rows_.product(keys, weights_, dv, dv),
                    this->lookahead(gradients_.k, keys));
-    this->multiply({keys.size(), plan.key_width, count, dscores_, query_rows_, dk, dk},
+    this->multiply(query_rows_.product(keys, dscores_, dk, dk),
                    this->next_queries(is_last ? gradients_.out : call.out, 1));
     this->multiply({plan.key_width, columns, keys.size(), this->rows_of(call.k, keys).transposed(),
                     dscores_, dqueries_, dqueries_},
@@ -137,7 +140,7 @@ class Backward : QueryBlock<T> {
 
   const AttentionGradients& gradients_;
   /// Scaled queries and G, transposed and as they are.
-  Matrix<T> queries_, upstream_, query_rows_, upstream_rows_;
+  Factor<T> queries_, upstream_, query_rows_, upstream_rows_;
   Matrix<T> dqueries_, weights_, dscores_, gains_, statistics_;
 };
 

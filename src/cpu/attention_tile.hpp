@@ -33,6 +33,24 @@ class Sheets {
   T* next_;
 };
 
+/// A sheet that is the right factor of a product for each block of keys.
+template <class T>
+struct Factor {
+  Matrix<T> sheet;
+  Dim depth = 0;
+  Dim columns = 0;
+  bool is_paired = false;
+
+  /// Once the sheet is filled. Nothing but `product` may read it afterwards.
+  void seal(Engine engine) {
+    is_paired = pair_ahead(engine, sheet, attention_block, columns, depth);
+  }
+
+  Product<T> product(Range keys, Matrix<T> left, Matrix<T> out, Matrix<T> addend = {}) const {
+    return {keys.size(), columns, depth, left, sheet, out, addend, {}, is_paired};
+  }
+};
+
 /// One head's block of queries.
 template <class T>
 struct QueryBlock {
@@ -97,10 +115,9 @@ struct QueryBlock {
   }
 
   /// The scores with their bias, and `hidden` where a query may not see a key.
-  void score(const Matrix<T>& packed_queries, Range keys, const Matrix<T>& tile) const {
+  void score(const Factor<T>& packed_queries, Range keys, const Matrix<T>& tile) const {
     const AttentionCall& call = plan.call;
-    multiply({keys.size(), columns, plan.key_width, rows_of(call.k, keys), packed_queries, tile},
-             lookahead(call.v, keys));
+    multiply(packed_queries.product(keys, rows_of(call.k, keys), tile), lookahead(call.v, keys));
     if (call.bias.present) add_bias(keys, tile);
     if (call.allow.present) apply_mask(keys, tile);
     const Range all_see{plan.queries_seeing(keys.end - 1).begin,

@@ -46,6 +46,8 @@ struct Product {
   Matrix<T> addend{};
   /// Stands in for an absent `right`, for Engine::tiles only. One of its strides is 1.
   Matrix<Bf16> narrow_right{};
+  /// Whether `pair_ahead` has rewritten `right`.
+  bool right_is_paired = false;
 
   Product part(Dim row, Dim column, Dim part_rows, Dim part_columns) const {
     return {part_rows,
@@ -75,6 +77,11 @@ void blas_product(const Product<double>& product);
 void tile_product(Engine engine, const Product<float>& product, const Lookahead& afterwards);
 /// This thread's part of a product that others work on too.
 void tile_product(Engine engine, const Product<float>& product, const RowShare& share);
+
+/// Rewrites a small right factor as a bf16 engine reads it, to save that work in each of many
+/// products of at most `rows` rows. Returns false, with nothing changed, where that does not apply.
+bool pair_ahead(Engine engine, const Matrix<float>& right, Dim rows, Dim columns, Dim depth);
+inline bool pair_ahead(Engine, const Matrix<double>&, Dim, Dim, Dim) { return false; }
 
 template <class T>
 void multiply(Engine engine, const Product<T>& product, const Lookahead& afterwards = {}) {

@@ -65,14 +65,14 @@ void multiply_tile(const Product<float>& p, Lookahead& lookahead) {
       step();
     }
   }
-  // A shallow product uses each line for less time, and so must fetch twice as fast.
-  const Dim at_once = p.depth <= 64 ? 2 : 1;
+  // A shallow product uses each line for less time, and so must fetch faster.
+  const Dim at_once = p.depth <= 32 ? 4 : (p.depth <= 64 ? 2 : 1);
   if (const Dim rounds = std::min(ceil_div(lookahead.lines, at_once), steps / steps_per_fetch);
       rounds > 0) {
     Lookahead ahead = lookahead;
     for (Dim n = 0; n < rounds; ++n) {
       ahead.fetch_line();
-      if (at_once == 2) ahead.fetch_line();
+      for (Dim line = 1; line < at_once; ++line) ahead.fetch_line();
 #pragma GCC unroll 4
       for (Dim k = 0; k < steps_per_fetch; ++k) step();
     }

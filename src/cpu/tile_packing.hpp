@@ -68,6 +68,11 @@ class Packer {
   /// The depth that the kernel sees.
   static Dim steps(Dim depth) { return in_pairs ? ceil_div(depth, 2) : depth; }
 
+  /// Each block of columns pairs the left factor anew, so a shallow block is made wider.
+  static Dim most_columns(Dim depth) {
+    return in_pairs ? block_depth / steps(depth) * block_columns : block_columns;
+  }
+
   /// As [panel, steps, tile_columns], with zeros up to the end of the last vector.
   Panels right(Matrix<float> x, Dim depth, Dim columns, Dim rows) const {
     if constexpr (in_pairs) {

@@ -40,9 +40,9 @@ class Stages {
   Stages(const Product<float>& product, const RowShare& share)
       : whole_(product),
         share_(share),
-        columns_(even_part(product.columns, block_columns, tile_columns)),
         depth_(
             even_part(product.depth, Packer<Kind>::in_pairs ? 2 * block_depth : block_depth, 32)),
+        columns_(even_part(product.columns, Packer<Kind>::most_columns(depth_), tile_columns)),
         deep_(ceil_div(product.depth, depth_)) {}
 
   void run(const Lookahead& afterwards) const {
@@ -108,27 +108,58 @@ class Stages {
   const Product<float>& whole_;
   const RowShare& share_;
   Packer<Kind> packer_;
-  Dim columns_, depth_;
+  Dim depth_, columns_;
   /// The stages for each block of columns.
   Dim deep_;
 };
 
-void shared_tile_product(Engine engine, const Product<float>& p, const RowShare& share,
-                         const Lookahead& afterwards) {
-  if (engine == Engine::tiles) return Stages<Engine::tiles>(p, share).run(afterwards);
-  if constexpr (is_wide) {
-    if (engine == Engine::bf16) return Stages<Engine::bf16>(p, share).run(afterwards);
-  }
-  Stages<Engine::emulated_bf16>(p, share).run(afterwards);
+/// Small factors, such as attention's, need no stages.
+bool is_small(const Matrix<float>& right, Dim rows, Dim columns, Dim depth) {
+  return has_whole_vectors(right, columns) &&
+         std::max({rows, columns, depth, right.row_stride}) <= compact_stride;
 }
 
-void tile_product(Engine engine, const Product<float>& p, Lookahead afterwards) {
-  // Small factors, such as attention's, are read where they lie.
-  if (engine == Engine::tiles && !p.is_narrow() && has_whole_vectors(p.right, p.columns) &&
-      std::max({p.depth, p.rows, p.right.row_stride}) <= compact_stride) {
-    return multiply_tiles<Engine::tiles>(p, {p.right, tile_columns}, [&] { return &afterwards; });
+/// In f32 the factors are read where they lie.
+template <Engine Kind>
+void multiply_small(Product<float> p, Lookahead afterwards) {
+  Panels right{p.right, tile_columns};
+  if constexpr (Packer<Kind>::in_pairs) {
+    const Packer<Kind> packer;
+    if (!p.right_is_paired) right = packer.right(p.right, p.depth, p.columns, p.rows);
+    p.left = packer.left(p.left, p.rows, p.depth);
+    p.depth = Packer<Kind>::steps(p.depth);
+  }
+  multiply_tiles<Kind>(p, right, [&] { return &afterwards; });
+}
+
+/// Calls `work<engine>()`.
+HWY_INLINE void with_engine(Engine engine, auto work) {
+  if (engine == Engine::tiles) return work.template operator()<Engine::tiles>();
+  if constexpr (is_wide) {
+    if (engine == Engine::bf16) return work.template operator()<Engine::bf16>();
+  }
+  work.template operator()<Engine::emulated_bf16>();
+}
+
+void shared_tile_product(Engine engine, const Product<float>& p, const RowShare& share,
+                         const Lookahead& afterwards) {
+  with_engine(engine, [&]<Engine Kind> { Stages<Kind>(p, share).run(afterwards); });
+}
+
+void tile_product(Engine engine, const Product<float>& p, const Lookahead& afterwards) {
+  if (!p.is_narrow() && is_small(p.right, p.rows, p.columns, p.depth)) {
+    return with_engine(engine, [&]<Engine Kind> { multiply_small<Kind>(p, afterwards); });
   }
   HWY_NAMESPACE::shared_tile_product(engine, p, RowShare(p.rows), afterwards);
+}
+
+bool pair_ahead(Engine engine, const Matrix<float>& right, Dim rows, Dim columns, Dim depth) {
+  const bool in_pairs = engine == Engine::bf16 || engine == Engine::emulated_bf16;
+  if (!in_pairs || !is_small(right, rows, columns, depth)) return false;
+  with_engine(engine, [&]<Engine Kind> {
+    pair_columns<Kind>(right.transposed(), columns, depth, right.transposed());
+  });
+  return true;
 }
 
 bool has_tile_kernel() { return lanes<float> >= 8; }
@@ -150,6 +181,7 @@ namespace reel::detail::host {
 
 HWY_EXPORT(tile_product);
 HWY_EXPORT(shared_tile_product);
+HWY_EXPORT(pair_ahead);
 HWY_EXPORT(has_tile_kernel);
 HWY_EXPORT(has_bf16_instructions);
 
@@ -158,6 +190,9 @@ void tile_product(Engine engine, const Product<float>& product, const Lookahead&
 }
 void tile_product(Engine engine, const Product<float>& product, const RowShare& share) {
   HWY_DYNAMIC_DISPATCH(shared_tile_product)(engine, product, share, {});
+}
+bool pair_ahead(Engine engine, const Matrix<float>& right, Dim rows, Dim columns, Dim depth) {
+  return HWY_DYNAMIC_DISPATCH(pair_ahead)(engine, right, rows, columns, depth);
 }
 bool has_tile_kernel() { return HWY_DYNAMIC_DISPATCH(has_tile_kernel)(); }
 bool has_bf16_instructions() { return HWY_DYNAMIC_DISPATCH(has_bf16_instructions)(); }

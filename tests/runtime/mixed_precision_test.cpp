@@ -67,7 +67,11 @@ TEST_CASE("backward multiplies as forward did, wherever it is called") {
 }
 
 TEST_CASE("mixed attention is near the exact one, with the same bits on any thread count") {
-  const Tensor x = variable(normal(Key(1), {2, 3, 150, 24}));
+  // Ragged, whole and wide heads take different paths, and so does an odd last block.
+  const Dim width = GENERATE(24, 64, 144);
+  const Dim length = GENERATE(149, 150);
+  CAPTURE(width, length);
+  const Tensor x = variable(normal(Key(1), {2, 3, length, width}) * std::pow(24.0 / width, 0.25));
   const auto gradient = [&](Precision precision, Dim thread_count) {
     const Dim before = threads();
     set_threads(thread_count);
