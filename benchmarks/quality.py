@@ -1,5 +1,6 @@
 """Times `language_model --preset modern` against nanoGPT's recipe, in reel and in PyTorch."""
 
+import itertools
 import statistics
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from contenders import BUILD, HERE, TUNED_MALLOC, last_json, sleef_preload
 
 # Seconds of training, and the validation loss.
 Result = tuple[float, float]
+PRECISIONS = ("f32", "bf16")
 
 
 def train(command: list[str], settings: dict[str, str], threads: int) -> Result:
@@ -16,11 +18,11 @@ def train(command: list[str], settings: dict[str, str], threads: int) -> Result:
     return line["train_seconds"], line["validation_loss"]
 
 
-def train_reel(preset: str, text: Path, seed: int, threads: int) -> Result:
+def train_reel(preset: str, precision: str, text: Path, seed: int, threads: int) -> Result:
     with tempfile.TemporaryDirectory() as out:
-        flags = ["--preset", preset, "--seed", str(seed), "--out", out, "--json"]
+        flags = ["--preset", preset, "--precision", precision, "--seed", str(seed), "--out", out]
         program = str(BUILD / "examples/language_model")
-        return train([program, "train", "--text", str(text), *flags], {}, threads)
+        return train([program, "train", "--text", str(text), "--json", *flags], {}, threads)
 
 
 def train_torch(peer: Path, mode: str, text: Path, threads: int) -> Result:
@@ -36,9 +38,9 @@ def compare_quality(
         sys.exit("quality needs the mode eager or compile")
     results: dict[str, list[Result]] = {}
     for seed in range(1, rounds + 1):
-        for preset in ("modern", "nanogpt"):
-            result = train_reel(preset, text, seed, threads)
-            results.setdefault(f"reel, {preset}", []).append(result)
+        for preset, precision in itertools.product(("modern", "nanogpt"), PRECISIONS):
+            result = train_reel(preset, precision, text, seed, threads)
+            results.setdefault(f"reel, {preset}, {precision}", []).append(result)
         for peer, mode in twins:
             result = train_torch(peer, mode, text, threads)
             results.setdefault(f"PyTorch {peer.name}, {mode}", []).append(result)
@@ -47,6 +49,8 @@ def compare_quality(
     print(f"\n{'':<32}{'seconds':>10}  validation loss in each round")
     for name, runs in results.items():
         print(f"{name:<32}{seconds[name]:>10.2f}  {' '.join(f'{run[1]:.3f}' for run in runs)}")
-    modern, nanogpt, *theirs = seconds.values()
-    print(f"\nmodern is {min(theirs) / modern:.1f} times as fast as the fastest PyTorch: the "
-          f"library gives {min(theirs) / nanogpt:.2f} and the recipe {nanogpt / modern:.1f}.")
+    theirs = min(time for name, time in seconds.items() if name.startswith("PyTorch"))
+    for precision in PRECISIONS:
+        modern, nanogpt = (seconds[f"reel, {name}, {precision}"] for name in ("modern", "nanogpt"))
+        print(f"In {precision}, modern is {theirs / modern:.1f} times as fast as the fastest peer: "
+              f"the library gives {theirs / nanogpt:.2f} and the recipe {nanogpt / modern:.1f}.")

@@ -23,7 +23,7 @@ inline constexpr Recipe nanogpt{.steps = 2000, .warmup = 100, .learning_rate = 1
 /// The same size, which learns as much in far fewer steps.
 inline constexpr Recipe modern{
     .settings = {.rotary = true, .rms_norm = true, .qk_norm = true, .squared_relu = true},
-    .steps = 260,
+    .steps = 240,
     .warmup = 20,
     .learning_rate = 0.01,
     .muon = true};
