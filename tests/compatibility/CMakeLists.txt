@@ -17,8 +17,10 @@ if(TARGET reel_mpi)
 endif()
 
 if(REEL_BUILD_EXAMPLES)
-  add_test(NAME compatibility_v1_flags
-    COMMAND ${CMAKE_COMMAND} -DFLAGS=${CMAKE_CURRENT_SOURCE_DIR}/v1/flags.txt
-            -DFOLDER=$<TARGET_FILE_DIR:translate> -DHAS_MPI=$<TARGET_EXISTS:reel_mpi>
-            -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
+  set(check_flags -DFLAGS=${CMAKE_CURRENT_SOURCE_DIR}/v1/flags.txt
+      -DFOLDER=$<TARGET_FILE_DIR:translate> -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
+  add_test(NAME compatibility_v1_flags COMMAND ${CMAKE_COMMAND} ${check_flags})
+  if(TARGET reel_mpi)
+    add_mpi_test(compatibility_v1_mpi_flags ${CMAKE_COMMAND} -DWITH_MPI=ON ${check_flags})
+  endif()
 endif()

@@ -1,14 +1,21 @@
-# Checks that the programs in FOLDER still offer each flag in the file FLAGS.
+# Checks that the programs in FOLDER still offer each flag in the file FLAGS: the one that starts
+# MPI if WITH_MPI is set, and else the others.
 cmake_minimum_required(VERSION 3.22)
 
 file(STRINGS ${FLAGS} lines REGEX "^[a-z]")
+if(WITH_MPI)
+  list(FILTER lines INCLUDE REGEX "^data_parallel")
+else()
+  list(FILTER lines EXCLUDE REGEX "^data_parallel")
+endif()
+if(NOT lines)
+  message(FATAL_ERROR "${FLAGS} names no program to check")
+endif()
+
 foreach(line IN LISTS lines)
   string(REGEX MATCH "^([^:]+): (.+)$" _ "${line}")
   string(REPLACE " " ";" command "${CMAKE_MATCH_1}")
   string(REPLACE " " ";" flags "${CMAKE_MATCH_2}")
-  if(command STREQUAL data_parallel AND NOT HAS_MPI)
-    continue()
-  endif()
   execute_process(COMMAND ${FOLDER}/${command} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
   foreach(flag IN LISTS flags)
     if(NOT help MATCHES "\n +${flag}[ ,\n]")
