@@ -1,10 +1,12 @@
 #pragma once
 
-#include "pretrained/settings.hpp"
+#include "io/settings.hpp"
 #include "reel/nn/generate.hpp"
 
 // What config.json and generation_config.json mean. An absent key has transformers' default.
 namespace reel::nn::detail {
+
+using reel::detail::Settings;
 
 /// Mistral and Qwen name their tensors as Llama does.
 enum class Family { gpt2, llama };

@@ -17,7 +17,7 @@ namespace {
 enum Slot : Dim { query, key, value, bias, allow, statistics };
 
 /// The options that are not tensors.
-struct Settings {
+struct AttentionSettings {
   double scale;
   bool causal;
   Dim window;
@@ -25,7 +25,7 @@ struct Settings {
   Key key;
 };
 
-Tensor compose(const std::vector<Tensor>& in, const Settings& settings) {
+Tensor compose(const std::vector<Tensor>& in, const AttentionSettings& settings) {
   const AttentionOptions options{.allow = in[allow],
                                  .bias = in[bias],
                                  .causal = settings.causal,
@@ -42,7 +42,7 @@ Shape scores_shape(const std::vector<Tensor>& in) {
 }
 
 AttentionCall call_of(const std::vector<Tensor>& saved, const Tensor& out,
-                      const Settings& settings) {
+                      const AttentionSettings& settings) {
   return {.q = view(saved[query]),
           .k = view(saved[key]),
           .v = view(saved[value]),
@@ -58,7 +58,7 @@ AttentionCall call_of(const std::vector<Tensor>& saved, const Tensor& out,
           .precision = precision()};
 }
 
-void attention_backward(Backward& b, const Settings& settings) {
+void attention_backward(Backward& b, const AttentionSettings& settings) {
   if (FusedKernels* kernels = fused_for_backward(b.saved(query))) {
     std::vector<Tensor> saved;
     for (Dim slot = query; slot <= statistics; ++slot) saved.push_back(b.saved(slot));
@@ -111,8 +111,8 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const std::vector<Tensor> in{as_heads(q, batch), as_heads(k, batch), as_heads(v, batch),
                                as_scores_term(options.bias, batch),
                                as_scores_term(options.allow, batch)};
-  const Settings settings{scale_of(q, options), options.causal, options.window, options.dropout,
-                          options.key.value_or(Key(0))};
+  const AttentionSettings settings{scale_of(q, options), options.causal, options.window,
+                                   options.dropout, options.key.value_or(Key(0))};
   if (FusedKernels* kernels = fused(q)) {
     // In the queries' order, so that merging the heads again copies nothing.
     Tensor y = allocate_in_order_of(in[query], with_size(in[query].shape(), -1, shape[-1]));

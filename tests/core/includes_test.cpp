@@ -46,7 +46,7 @@ const std::vector<Rule> rules{
     {{"modules/models/"}, {"layers/", "models/", "reel/", "fmt/"}, {"reel/extend.hpp"}},
     {{"modules/generate/"}, {"layers/", "generate/", "reel/", "fmt/"}, {"reel/extend.hpp"}},
     {{"modules/pretrained/"},
-     {"layers/", "pretrained/", "io/json.hpp", "reel/", "fmt/", "nlohmann/"},
+     {"layers/", "pretrained/", "io/json.hpp", "io/settings.hpp", "reel/", "fmt/", "nlohmann/"},
      {"reel/extend.hpp"}},
     {{"examples/", "benchmarks/"},
      {""},

@@ -1,20 +1,16 @@
-#include "pretrained/settings.hpp"
+#include "io/settings.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "core/require.hpp"
 #include "io/json.hpp"
-#include "layers/checks.hpp"
 
-namespace reel::nn::detail {
+namespace reel::detail {
 namespace {
-
-using Json = nlohmann::json;
 
 /// No product of two sizes overflows.
 constexpr Dim largest_size = Dim{1} << 31;
 
 bool is_size(const Json& value, Dim least) {
-  return value.is_number_unsigned() && value.get<std::uint64_t>() <= std::uint64_t{largest_size} &&
+  return value.is_number_integer() && value.get<std::uint64_t>() <= std::uint64_t{largest_size} &&
          value.get<Dim>() >= least;
 }
 
@@ -29,10 +25,11 @@ std::string abridged(const Json& value) {
 Settings::Settings(std::shared_ptr<const Json> json, std::string path, std::string prefix)
     : json_(std::move(json)), path_(std::move(path)), prefix_(std::move(prefix)) {}
 
-Settings Settings::read(const std::string& path) {
-  auto json = std::make_shared<const Json>(reel::detail::read_json(path));
-  require(json->is_object(), "'{}' is not a JSON object", path);
-  return {std::move(json), path, ""};
+Settings Settings::read(const std::string& path) { return of(read_json(path), path); }
+
+Settings Settings::of(Json json, std::string path) {
+  require(json.is_object(), "'{}' is not a JSON object", path);
+  return {std::make_shared<const Json>(std::move(json)), std::move(path), ""};
 }
 
 const Json& Settings::at(const std::string& key) const {
@@ -115,13 +112,33 @@ Settings Settings::object(const std::string& key) const {
   return {std::shared_ptr<const Json>(json_, &at(key)), path_, prefix_ + key + "."};
 }
 
+std::vector<Settings> Settings::objects(const std::string& key) const {
+  expect(!has(key) || at(key).is_array(), key, "which is not a list");
+  std::vector<Settings> objects;
+  for (const Json& value : at(key)) {
+    const std::string name = fmt::format("{}{}[{}]", prefix_, key, objects.size());
+    if (!value.is_object()) {
+      refuse("'{}' has {} = {}, which is not an object", path_, name, abridged(value));
+    }
+    objects.push_back({std::shared_ptr<const Json>(json_, &value), path_, name + "."});
+  }
+  return objects;
+}
+
 void Settings::require_keys(std::initializer_list<const char*> keys) const {
   for (const char* key : keys) require(has(key), "'{}' has no {}{}", path_, prefix_, key);
 }
 
 void Settings::expect(bool condition, const std::string& key, std::string_view reason) const {
-  if (condition) return;
-  fail(fmt::format("'{}' has {}{} = {}, {}", path_, prefix_, key, abridged(at(key)), reason));
+  if (!condition) reject(key, reason);
+}
+
+void Settings::reject(const std::string& key, std::string_view reason) const {
+  refuse("'{}' has {}{:.120} = {}, {}", path_, prefix_, key, abridged(at(key)), reason);
+}
+
+void Settings::unsupported(const std::string& key, std::string_view supported) const {
+  reject(key, fmt::format("which reel does not support; it supports {}", supported));
 }
 
 void Settings::expect_supported(bool condition, const std::string& key) const {
@@ -132,4 +149,4 @@ void Settings::expect_off(std::initializer_list<const char*> keys) const {
   for (const char* key : keys) expect_supported(!is_on(key), key);
 }
 
-}  // namespace reel::nn::detail
+}  // namespace reel::detail

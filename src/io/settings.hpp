@@ -9,12 +9,14 @@
 
 #include "reel/shape.hpp"
 
-namespace reel::nn::detail {
+namespace reel::detail {
 
 /// A JSON object of settings. Each error names the file and the key. Null counts as absent.
 class Settings {
  public:
   static Settings read(const std::string& path);
+  /// `path` names the source of `json` in errors.
+  static Settings of(nlohmann::json json, std::string path);
 
   const std::string& path() const { return path_; }
   std::vector<std::string> keys() const;
@@ -36,18 +38,24 @@ class Settings {
   std::vector<std::string> texts(const std::string& key) const;
   /// Empty if it is absent.
   Settings object(const std::string& key) const;
+  /// A list of objects, which is empty if it is absent.
+  std::vector<Settings> objects(const std::string& key) const;
 
   void require_keys(std::initializer_list<const char*> keys) const;
   /// Throws "'<path>' has <key> = <value>, <reason>" unless `condition` holds.
   void expect(bool condition, const std::string& key, std::string_view reason) const;
+  [[noreturn]] void reject(const std::string& key, std::string_view reason) const;
+  /// Throws that reel does not support the value, and what it does support.
+  [[noreturn]] void unsupported(const std::string& key, std::string_view supported) const;
   void expect_supported(bool condition, const std::string& key) const;
   void expect_off(std::initializer_list<const char*> keys) const;
 
   const nlohmann::json& json() const { return *json_; }
+  /// Null if it is absent.
+  const nlohmann::json& at(const std::string& key) const;
 
  private:
   Settings(std::shared_ptr<const nlohmann::json> json, std::string path, std::string prefix);
-  const nlohmann::json& at(const std::string& key) const;
 
   std::shared_ptr<const nlohmann::json> json_;
   std::string path_;
@@ -55,4 +63,4 @@ class Settings {
   std::string prefix_;
 };
 
-}  // namespace reel::nn::detail
+}  // namespace reel::detail
