@@ -17,6 +17,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
+# Under a parent project's -ffast-math or -Ofast, no check for NaN or infinity could fail.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math>)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
   add_compile_options(-Wall -Wextra $<$<BOOL:${REEL_WERROR}>:-Werror>)
@@ -34,9 +36,12 @@ find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 include(cmake/reelLibraries.cmake)
+if(reel_missing)
+  message(FATAL_ERROR "reel needs the development packages of: ${reel_missing}")
+endif()
 
 file(GLOB_RECURSE reel_sources CONFIGURE_DEPENDS src/*.cpp modules/*.cpp)
-list(FILTER reel_sources EXCLUDE REGEX "/src/mpi/[^/]*$")
+list(FILTER reel_sources EXCLUDE REGEX "/src/(hub|mpi|train)/[^/]*$")
 add_library(reel STATIC ${reel_sources})
 add_library(reel::reel ALIAS reel)
 set_target_properties(reel PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -64,10 +69,13 @@ set_property(SOURCE ${vector_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   include(cmake/sanitizers.cmake)
 endif()
+# reelConfig.cmake says why an installed reel finds fmt and Highway in its own way.
 target_link_libraries(reel PRIVATE
-  fmt::fmt hwy::hwy reel::openblas reel::pcre2 reel::utf8proc OpenMP::OpenMP_CXX
-  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  reel::openblas reel::pcre2 reel::utf8proc reel::zlib OpenMP::OpenMP_CXX
+  "$<BUILD_INTERFACE:fmt::fmt;hwy::hwy;nlohmann_json::nlohmann_json>"
+  "$<INSTALL_INTERFACE:reel::fmt;reel::hwy>")
 
+include(cmake/components.cmake)
 include(cmake/mpi.cmake)
 if(REEL_INSTALL)
   include(cmake/install.cmake)

@@ -6,12 +6,22 @@ install(TARGETS reel EXPORT reelTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INC
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/reel)
 install(EXPORT reelTargets NAMESPACE reel:: DESTINATION ${package_dir})
-if(TARGET reel_mpi)
-  install(TARGETS reel_mpi EXPORT reelMpiTargets)
-  install(EXPORT reelMpiTargets NAMESPACE reel:: DESTINATION ${package_dir})
-endif()
+foreach(component IN LISTS reel_components)
+  install(TARGETS reel_${component} EXPORT reel_${component}Targets)
+  install(EXPORT reel_${component}Targets NAMESPACE reel:: DESTINATION ${package_dir})
+  install(FILES cmake/components/${component}.cmake DESTINATION ${package_dir}/components)
+endforeach()
+
+# The very files of fmt and Highway that reel is compiled against.
+foreach(name fmt hwy)
+  get_target_property(path ${name}::${name} LOCATION_${CMAKE_BUILD_TYPE})
+  cmake_path(GET path FILENAME file)
+  cmake_path(GET path PARENT_PATH ${name}_folder)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)\\..*" "\\1" ${name}_soname "${file}")
+endforeach()
+configure_file(cmake/reelConfig.cmake.in reelConfig.cmake @ONLY)
 write_basic_package_version_file(reelConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/reelConfig.cmake cmake/reelLibraries.cmake
+install(FILES cmake/reelLibraries.cmake ${PROJECT_BINARY_DIR}/reelConfig.cmake
               ${PROJECT_BINARY_DIR}/reelConfigVersion.cmake
         DESTINATION ${package_dir})
 
@@ -25,8 +35,6 @@ install(FILES ${PROJECT_BINARY_DIR}/reel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 if(PROJECT_IS_TOP_LEVEL)
   # What has to be built before installing.
   add_custom_target(libraries)
-  add_dependencies(libraries reel)
-  if(TARGET reel_mpi)
-    add_dependencies(libraries reel_mpi)
-  endif()
+  list(TRANSFORM reel_components PREPEND reel_ OUTPUT_VARIABLE component_targets)
+  add_dependencies(libraries reel ${component_targets})
 endif()

@@ -5,17 +5,10 @@ if(NOT MPI_CXX_FOUND)
   return()
 endif()
 
+reel_add_component(mpi)
 set(mpi_c_interface_only OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-file(GLOB mpi_sources CONFIGURE_DEPENDS src/mpi/*.cpp)
-add_library(reel_mpi STATIC ${mpi_sources})
-add_library(reel::mpi ALIAS reel_mpi)
-set_target_properties(reel_mpi PROPERTIES EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON)
-if(NOT PROJECT_IS_TOP_LEVEL AND NOT REEL_INSTALL)
-  set_target_properties(reel_mpi PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
-target_include_directories(reel_mpi PRIVATE src)
 target_compile_definitions(reel_mpi PRIVATE ${mpi_c_interface_only})
-target_link_libraries(reel_mpi PUBLIC reel::reel PRIVATE fmt::fmt MPI::MPI_CXX OpenMP::OpenMP_CXX)
+target_link_libraries(reel_mpi PRIVATE MPI::MPI_CXX OpenMP::OpenMP_CXX)
 
 # Lets Open MPI run as root, in a container and with more ranks than cores, and keeps it to shared
 # memory and the loopback interface. It never frees all its memory.

@@ -9,7 +9,7 @@ set(CPACK_DEBIAN_PACKAGE_NAME libreel-dev)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "libopenblas-dev, libfmt-dev, libhwy-dev, libpcre2-dev, libutf8proc-dev")
+  "libopenblas-dev, libfmt-dev, libhwy-dev, libpcre2-dev, libutf8proc-dev, zlib1g-dev")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libomp-dev")
 endif()

@@ -51,6 +51,9 @@ class CheckpointFolder {
   /// The folder is made by the first save.
   explicit CheckpointFolder(std::string path, CheckpointFolderOptions options = {},
                             Where where = {});
+  // Moving copies, so that no folder is ever without its path.
+  CheckpointFolder(const CheckpointFolder&) = default;
+  CheckpointFolder& operator=(const CheckpointFolder&) = default;
 
   /// Adds a checkpoint, and removes the oldest only once it is safely on disk. If that fails, the
   /// others stay as they were. Throws if the folder has a whole checkpoint of a later step.

@@ -5,6 +5,14 @@
 #include <string>
 #include <string_view>
 
+/// Marks a result that refers into the object or argument that it came from, and so must not
+/// outlive it. clang warns where one does.
+#if __has_cpp_attribute(clang::lifetimebound)
+#define REEL_LIFETIMEBOUND [[clang::lifetimebound]]
+#else
+#define REEL_LIFETIMEBOUND
+#endif
+
 namespace reel {
 
 /// What reel throws, but for std::bad_alloc. Arguments are checked before any state changes.
@@ -13,9 +21,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
   /// `what()` is "place: reason".
   Error(std::string_view place, std::string_view reason);
+  // Moving copies, so that no error is ever without its message.
+  Error(const Error&) = default;
+  Error& operator=(const Error&) = default;
 
   /// The message without the source line and the op, for the users of your program.
-  const char* reason() const noexcept { return what() + reason_start_; }
+  const char* reason() const noexcept REEL_LIFETIMEBOUND { return what() + reason_start_; }
 
  private:
   std::size_t reason_start_ = 0;

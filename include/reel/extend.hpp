@@ -97,13 +97,13 @@ std::span<T> writable_memory(const Tensor& x, Where where);
 /// The memory of a contiguous CPU tensor of T, valid while the tensor lives. The tape cannot
 /// follow it, so this throws in a rule whose own derivative is wanted.
 template <Element T>
-std::span<const T> read_host(const Tensor& x, Where where = {}) {
+std::span<const T> read_host(const Tensor& x REEL_LIFETIMEBOUND, Where where = {}) {
   return detail::readable_memory<T>(x, where);
 }
 
 /// The same for writing, which counts as a change to x.
 template <Element T>
-std::span<T> write_host(const Tensor& x, Where where = {}) {
+std::span<T> write_host(const Tensor& x REEL_LIFETIMEBOUND, Where where = {}) {
   return detail::writable_memory<T>(x, where);
 }
 

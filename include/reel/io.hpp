@@ -39,6 +39,9 @@ class TensorFile {
  public:
   /// Reads the header, and verifies the checksum if there is one.
   explicit TensorFile(const std::string& path, const LoadOptions& options = {}, Where where = {});
+  // Moving copies, so that no file is ever empty.
+  TensorFile(const TensorFile&) = default;
+  TensorFile& operator=(const TensorFile&) = default;
 
   /// Of every tensor, by name.
   const std::map<std::string, Shape>& shapes() const&;
@@ -63,12 +66,14 @@ std::string read_text(const std::string& path, Where where = {});
 /// The lines of `read_text`, without their ends. The last newline may be missing.
 std::vector<std::string> read_lines(const std::string& path, Where where = {});
 
-// The same for the rest of a stream, such as std::cin. Messages call it `name`.
+// The same for the rest of a stream, such as std::cin. Messages call it `name`. A read that
+// fails throws, and one that a signal interrupts goes on.
 std::string read_text(std::istream& stream, const std::string& name, Where where = {});
 std::vector<std::string> read_lines(std::istream& stream, const std::string& name,
                                     Where where = {});
 
-/// Writes a whole file. If that fails, an older file at `path` is left as it was.
+/// Writes a whole file. If that fails, an older file at `path` is left as it was. A pipe, a device
+/// or an open descriptor, such as /dev/stdout, is written to where it stands and not replaced.
 void write_file(const std::string& path, std::string_view contents, Where where = {});
 
 }  // namespace reel

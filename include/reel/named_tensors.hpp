@@ -52,8 +52,8 @@ class NamedTensors {
   /// The elements of all the tensors together.
   Dim numel() const;
 
-  auto begin() const { return entries_.begin(); }
-  auto end() const { return entries_.end(); }
+  auto begin() const REEL_LIFETIMEBOUND { return entries_.begin(); }
+  auto end() const REEL_LIFETIMEBOUND { return entries_.end(); }
 
  private:
   std::vector<NamedTensor> entries_;

@@ -24,10 +24,11 @@ class Tensor {
 
   bool defined() const { return impl_ != nullptr; }
 
-  // Each of these throws if the tensor is not defined.
-  const Shape& shape() const;
+  // Each of these throws if the tensor is not defined. The two references last as long as any
+  // handle to this tensor, so copy the shape of a temporary: `const Shape s = f().shape()`.
+  const Shape& shape() const REEL_LIFETIMEBOUND;
   /// The distance between neighbours along each axis, in elements.
-  const Shape& strides() const;
+  const Shape& strides() const REEL_LIFETIMEBOUND;
   DType dtype() const;
   Device device() const;
   TensorOptions options() const { return {dtype(), device()}; }

@@ -4,6 +4,10 @@
 #include "core/require.hpp"
 #include "core/tensor_impl.hpp"
 
+#if __FINITE_MATH_ONLY__
+#error "reel checks for NaN and infinity, so compile it without -ffast-math and -ffinite-math-only"
+#endif
+
 namespace reel {
 
 using namespace detail;

@@ -1,5 +1,6 @@
 #include "io/files.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,15 +17,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void refuse_with_errno(const char* action, const std::string& path) {
-  fail_in_system(
-      fmt::format("cannot {} '{}': {}", action, path, std::generic_category().message(errno)));
+/// Whether the path names a process's open file, as /proc/self/fd/1 does.
+bool is_descriptor(const fs::path& path) {
+  std::error_code missing;
+  const fs::path folder = fs::canonical(path.parent_path(), missing);
+  return folder == "/dev/fd" ||
+         (folder.string().starts_with("/proc/") && folder.filename() == "fd");
 }
 
-/// Unlike fs::canonical, this also follows a link whose target is yet to be made.
+/// Unlike fs::canonical, this also follows a link whose target is yet to be made, and stops at a
+/// descriptor.
 fs::path follow_links(fs::path path) {
   constexpr int most_links = 40;
-  for (int links = 0; links < most_links; ++links) {
+  for (int links = 0; links < most_links && !is_descriptor(path); ++links) {
     std::error_code not_a_link;
     const fs::path target = fs::read_symlink(path, not_a_link);
     if (not_a_link) break;
@@ -33,22 +38,22 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-/// Makes a rename outlast a power cut. That some file systems cannot is no failure.
-bool sync_folder_of(const fs::path& file) {
-  const Stream folder(std::fopen((file.parent_path() / ".").c_str(), "re"));
-  return folder == nullptr || fsync(fileno(folder.get())) == 0 ||
-         (errno != EIO && errno != ENOSPC && errno != EDQUOT);
+/// A stream that goes on from where the descriptor stands. Opening its path would start again.
+Stream continue_descriptor(const fs::path& path) {
+  std::error_code error;
+  const bool is_own = fs::equivalent(path.parent_path(), "/dev/fd", error) ||
+                      fs::equivalent(path.parent_path(), "/proc/thread-self/fd", error);
+  if (!is_own) return Stream(std::fopen(path.c_str(), "abe"));
+  const int number = std::stoi(path.filename());
+  if (number == STDOUT_FILENO) (void)std::fflush(stdout);
+  const int copy = fcntl(number, F_DUPFD_CLOEXEC, 0);
+  Stream stream(fdopen(copy, "wb"));
+  if (stream == nullptr && copy >= 0) close(copy);
+  return stream;
 }
 
 constexpr std::string_view temporary_start = ".reel-";
 constexpr std::string_view temporary_end = ".tmp";
-
-bool still_names(const fs::path& name, const Stream& stream) {
-  struct stat named {};
-  struct stat opened {};
-  return stat(name.c_str(), &named) == 0 && fstat(fileno(stream.get()), &opened) == 0 &&
-         named.st_ino == opened.st_ino;
-}
 
 /// A writer keeps its temporary file locked, and the system drops the lock when the writer dies.
 void remove_if_stale(const fs::path& name) {
@@ -60,6 +65,31 @@ void remove_if_stale(const fs::path& name) {
 }
 
 }  // namespace
+
+void refuse_with_errno(const char* action, const std::string& path) {
+  fail_in_system(
+      fmt::format("cannot {} '{}': {}", action, path, std::generic_category().message(errno)));
+}
+
+void require_not_dangling(const std::string& path) {
+  std::error_code error;
+  const fs::path target = fs::read_symlink(path, error);
+  if (error || fs::status(path, error).type() != fs::file_type::not_found) return;
+  fail_in_system(fmt::format("'{}' is a link to '{}', which is not there", path, target.string()));
+}
+
+bool still_names(const fs::path& name, const Stream& stream) {
+  struct stat named {};
+  struct stat opened {};
+  return stat(name.c_str(), &named) == 0 && fstat(fileno(stream.get()), &opened) == 0 &&
+         named.st_ino == opened.st_ino;
+}
+
+bool sync_folder_of(const fs::path& file) {
+  const Stream folder(std::fopen((file.parent_path() / ".").c_str(), "re"));
+  return folder == nullptr || fsync(fileno(folder.get())) == 0 ||
+         (errno != EIO && errno != ENOSPC && errno != EDQUOT);
+}
 
 InputFile::InputFile(std::string path)
     : path_(std::move(path)), stream_(std::fopen(path_.c_str(), "rbe")) {
@@ -91,14 +121,15 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat older {};
   const bool exists = stat(path_.c_str(), &older) == 0;
   check(exists || (errno == ENOENT && !path_.empty()));
-  if (exists && !S_ISREG(older.st_mode)) {
-    stream_.reset(std::fopen(path_.c_str(), "wbe"));
+  target_ = follow_links(path_);
+  if (exists && (is_descriptor(target_) || !S_ISREG(older.st_mode))) {
+    stream_ = is_descriptor(target_) ? continue_descriptor(target_)
+                                     : Stream(std::fopen(path_.c_str(), "wbe"));
     check(stream_ != nullptr);
     return;
   }
   // A rename would pay no heed to a file's being read-only.
   check(!exists || access(path_.c_str(), W_OK) == 0);
-  target_ = follow_links(path_);
   open_temporary();
   // This fails only on a file system that has no permissions to keep.
   if (exists) fchmod(fileno(stream_.get()), older.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
@@ -153,6 +184,7 @@ void make_folder(const fs::path& path) {
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
+  require_not_dangling(folder);
   std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {

@@ -18,6 +18,18 @@ struct CloseStream {
 };
 using Stream = std::unique_ptr<std::FILE, CloseStream>;
 
+/// Throws "cannot <action> '<path>': <errno's text>".
+[[noreturn]] void refuse_with_errno(const char* action, const std::string& path);
+
+/// Throws for a link that leads nowhere, which must not pass for an absent file.
+void require_not_dangling(const std::string& path);
+
+/// Whether `name` has been neither removed nor replaced since `stream` was opened by it.
+bool still_names(const std::filesystem::path& name, const Stream& stream);
+
+/// Makes a rename outlast a power cut. That some file systems cannot is no failure.
+bool sync_folder_of(const std::filesystem::path& file);
+
 class InputFile {
  public:
   explicit InputFile(std::string path);
@@ -37,7 +49,7 @@ class InputFile {
 };
 
 /// A file that takes the place of the one at its path on `commit`, whole or not at all.
-/// A pipe or a device cannot be replaced, and is written to directly.
+/// A pipe, a device or an open descriptor cannot be replaced, and is written to directly.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -7,10 +7,13 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
 #include <fstream>
+#include <iostream>
 #include <system_error>
 
 #include "core/require.hpp"
+#include "io/files.hpp"
 #include "reel/io.hpp"
 
 namespace reel {
@@ -67,7 +70,7 @@ Conversion convert_to_utf8(std::string_view bytes, const char* from, const auto&
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   char* input = const_cast<char*>(bytes.data());
   std::size_t left = bytes.size();
-  std::array<char, 1 << 14> block{};
+  std::string block(1 << 14, '\0');
   int fault = E2BIG;
   while (fault == E2BIG) {
     char* output = block.data();
@@ -99,18 +102,36 @@ class TextReader {
   }
 
  private:
+  /// Reads a whole block, or up to the stream's end.
   void read_block() {
-    std::array<char, 1 << 16> block{};
-    try {
-      stream_.read(block.data(), block.size());
-    } catch (const std::ios::failure&) {
-      // The caller's stream may be set to throw, even at its end. Its state says the same.
-    }
-    if (stream_.bad() || (stream_.fail() && !stream_.eof())) {
+    constexpr std::size_t block_bytes = 1 << 16;
+    std::size_t size = bytes_.size();
+    bytes_.resize(size + block_bytes);
+    do {
+      try {
+        stream_.read(bytes_.data() + size, std::ssize(bytes_) - size);
+      } catch (const std::ios::failure&) {
+        // The caller's stream may be set to throw, even at its end. Its state says the same.
+      }
+      size += stream_.gcount();
+    } while (resume_if_interrupted());
+    if (has_stdin_failed() || stream_.bad() || (stream_.fail() && !stream_.eof())) {
       refuse("cannot read '{}': {}", name_,
              errno != 0 ? std::generic_category().message(errno) : "the stream has failed");
     }
-    bytes_.append(block.data(), stream_.gcount());
+    bytes_.resize(size);
+  }
+
+  /// std::cin shows a failed read as its end, and only C's stdin knows better.
+  bool has_stdin_failed() const {
+    return stream_.rdbuf() == std::cin.rdbuf() && stream_.eof() && std::ferror(stdin) != 0;
+  }
+
+  bool resume_if_interrupted() {
+    if (!has_stdin_failed() || errno != EINTR) return false;
+    std::clearerr(stdin);
+    stream_.clear();
+    return true;
   }
 
   void take_characters() {
@@ -194,6 +215,7 @@ void detail::refuse_text(const std::string& path, std::string_view before, std::
 }
 
 std::string detail::read_limited_text(const std::string& path, TextLimits limits) {
+  require_not_dangling(path);
   std::ifstream file(path, std::ios::binary);
   return TextReader(file, path, limits).read();
 }
