@@ -11,7 +11,7 @@
 namespace reel {
 
 /// A tensor that shares x's memory and starts a graph: ops on it are recorded.
-/// A bf16 one is frozen for good.
+/// One of a storage dtype, such as bf16, is frozen for good.
 Tensor variable(const Tensor& x, Where where = {});
 
 /// A tensor that shares x's memory and is cut from the graph.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <string>
@@ -7,21 +9,84 @@
 
 namespace reel {
 
-/// bf16 is for storage: it can be cast, viewed, joined, indexed, saved and loaded, and has no
-/// gradient. Of the ops that compute, `linear` and those built on it, `embedding` and the norms
-/// take it, as the weights for f32 activations.
-enum class DType : std::uint8_t { f32, f64, i64, boolean, bf16 };
+/// Ops compute in the first four. The others are for storage: they can be cast, viewed, joined,
+/// indexed, saved and loaded, and have no gradient. `linear` and the ops built on it, `embedding`
+/// and the norms take the floating ones as the weights for f32 activations.
+enum class DType : std::uint8_t {
+  f32,
+  f64,
+  i64,
+  boolean,
+  bf16,
+  f16,
+  f8_e4m3,
+  f8_e5m2,
+  i8,
+  i16,
+  i32,
+  u8,
+  u16,
+  u32,
+  u64,
+};
+
+namespace detail {
+
+struct Codec;
+extern const Codec bf16_codec, f16_codec, f8_e4m3_codec, f8_e5m2_codec, i8_codec, i16_codec,
+    i32_codec, u8_codec, u16_codec, u32_codec, u64_codec;
+
+struct DTypeTraits {
+  DType dtype;
+  const char* name;
+  const char* safetensors_name;
+  std::int64_t bytes;
+  /// What its values are widened to for arithmetic.
+  DType computed_in;
+  /// Converts to and from `computed_in`. Null where that is the dtype itself.
+  const Codec* codec;
+};
+
+/// A row for each dtype, in the enum's order. It is here because `size_of` is constexpr.
+inline constexpr auto dtype_table = std::to_array<DTypeTraits>({
+    {DType::f32, "f32", "F32", 4, DType::f32, nullptr},
+    {DType::f64, "f64", "F64", 8, DType::f64, nullptr},
+    {DType::i64, "i64", "I64", 8, DType::i64, nullptr},
+    {DType::boolean, "bool", "BOOL", 1, DType::boolean, nullptr},
+    {DType::bf16, "bf16", "BF16", 2, DType::f32, &bf16_codec},
+    {DType::f16, "f16", "F16", 2, DType::f32, &f16_codec},
+    {DType::f8_e4m3, "f8_e4m3", "F8_E4M3", 1, DType::f32, &f8_e4m3_codec},
+    {DType::f8_e5m2, "f8_e5m2", "F8_E5M2", 1, DType::f32, &f8_e5m2_codec},
+    {DType::i8, "i8", "I8", 1, DType::i64, &i8_codec},
+    {DType::i16, "i16", "I16", 2, DType::i64, &i16_codec},
+    {DType::i32, "i32", "I32", 4, DType::i64, &i32_codec},
+    {DType::u8, "u8", "U8", 1, DType::i64, &u8_codec},
+    {DType::u16, "u16", "U16", 2, DType::i64, &u16_codec},
+    {DType::u32, "u32", "U32", 4, DType::i64, &u32_codec},
+    {DType::u64, "u64", "U64", 8, DType::i64, &u64_codec},
+});
+
+[[noreturn]] void refuse_unknown(DType dtype);
+
+constexpr const DTypeTraits& traits_of(DType dtype) {
+  const auto row = static_cast<std::size_t>(dtype);
+  if (row >= dtype_table.size()) refuse_unknown(dtype);
+  return dtype_table[row];
+}
+
+}  // namespace detail
+
+/// The dtype to cast to for arithmetic: f32 or i64 for one that is for storage, and else its own.
+constexpr DType compute_dtype(DType dtype) { return detail::traits_of(dtype).computed_in; }
+
+constexpr bool is_storage_only(DType dtype) { return compute_dtype(dtype) != dtype; }
 
 constexpr bool is_floating(DType dtype) {
-  return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::bf16;
+  return compute_dtype(dtype) == DType::f32 || dtype == DType::f64;
 }
 
 /// The bytes in one element.
-constexpr std::int64_t size_of(DType dtype) {
-  if (dtype == DType::boolean) return 1;
-  if (dtype == DType::bf16) return 2;
-  return dtype == DType::f32 ? 4 : 8;
-}
+constexpr std::int64_t size_of(DType dtype) { return detail::traits_of(dtype).bytes; }
 
 /// A C++ type that a tensor can hold.
 template <class T>
@@ -51,7 +116,8 @@ class Scalar {
     return is_integer_ ? static_cast<T>(integer_) : static_cast<T>(real_);
   }
 
-  /// Whether `dtype` can hold the value. A floating dtype holds any, by rounding.
+  /// Whether `dtype` can hold the value. A floating dtype holds any, by rounding, and u64 those
+  /// that i64 holds too.
   bool fits(DType dtype) const;
 
  private:

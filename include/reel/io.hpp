@@ -26,11 +26,16 @@ struct LoadOptions {
   Device device = cpu();
   /// Check the checksum of a file that has one. Turn off for a file that another tool edited.
   bool verify = true;
+  /// Let CPU tensors lie over the file's pages, which are read when they are first used. Writing
+  /// to one never changes the file, and reel's own saves over it are safe. If another program cuts
+  /// the file short or rewrites it in place, yours gets SIGBUS or the new values.
+  bool map = false;
+  /// Whether F16 is read as f32, or as f16.
+  bool widen_f16 = true;
 };
 
 /// The tensors of a safetensors file, sorted by name. Restore a model with
-/// `assign(model.state(), load(path))`. F16 is widened to f32. Throws, naming the file, if it is
-/// damaged.
+/// `assign(model.state(), load(path))`. Throws, naming the file, if it is damaged.
 NamedTensors load(const std::string& path, const LoadOptions& options = {}, Where where = {});
 
 /// A safetensors file that is read piece by piece, for tensors too large to hold twice.
@@ -47,6 +52,9 @@ class TensorFile {
   const std::map<std::string, Shape>& shapes() const&;
   std::map<std::string, Shape> shapes() const&& { return shapes(); }
 
+  /// The dtype in the file, so f16 even where `read` widens it. Throws for one that reel lacks.
+  DType dtype(const std::string& name, Where where = {}) const;
+
   Tensor read(const std::string& name, Where where = {}) const;
   /// The indices from `start` up to, and without, `stop` along the first axis.
   Tensor read(const std::string& name, Dim start, Dim stop, Where where = {}) const;
@@ -55,6 +63,11 @@ class TensorFile {
   struct Contents;
   std::shared_ptr<const Contents> contents_;
 };
+
+/// A file of bare little-endian integers, such as nanoGPT's train.bin, as a tensor with one axis.
+/// It is mapped as by LoadOptions::map, and may be larger than memory: `slice` it, and `cast` each
+/// part to i64.
+Tensor map_tokens(const std::string& path, DType dtype = DType::u16, Where where = {});
 
 /// A safetensors file's metadata, without reel's own keys. Reads the header alone.
 Metadata load_metadata(const std::string& path, Where where = {});

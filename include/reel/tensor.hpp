@@ -45,8 +45,8 @@ class Tensor {
   /// Whether both handles refer to the very same tensor.
   bool is(const Tensor& other) const { return impl_ == other.impl_; }
 
-  /// The only element. Any dtype can be read as float or double, and booleans as Dim. Other
-  /// conversions throw: cast first.
+  /// The only element. Any dtype can be read as float or double, and booleans and integers as Dim.
+  /// Other conversions throw: cast first.
   template <Element T>
   T item(Where where = {}) const {
     return read_item<T>(where);

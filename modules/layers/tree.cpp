@@ -45,7 +45,7 @@ void Scope::Tree::add_entry(const std::string& path, const Tensor& tensor, bool 
 }
 
 TensorOptions Scope::Tree::computing_options() const {
-  return {options.dtype == DType::bf16 ? DType::f32 : options.dtype, options.device};
+  return {compute_dtype(options.dtype), options.device};
 }
 
 Tensor Scope::Tree::initial_values(const std::string& path, const Shape& shape,

@@ -28,7 +28,7 @@ bool holds(std::span<const Tensor> tensors, Anomaly anomaly) {
   const CaptureGuard unwatched(nullptr);
   const double infinity = std::numeric_limits<double>::infinity();
   return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& x) {
-    if (!x.defined() || !is_floating(x.dtype()) || x.dtype() == DType::bf16) return false;
+    if (!x.defined() || !is_floating(x.dtype()) || is_storage_only(x.dtype())) return false;
     if (anomaly == Anomaly::nan) return any(is_nan(x)).item<bool>();
     return any(x == (anomaly == Anomaly::infinity ? infinity : -infinity)).item<bool>();
   });

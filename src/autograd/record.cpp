@@ -20,7 +20,8 @@ Saved keep(const Tensor& x) { return x.defined() ? Saved{x, edge_of(x), version(
 void set_frozen(const Tensor& x, bool frozen) {
   const std::shared_ptr<Node>& node = impl(x).edge.node;
   require(node && node->is_variable(), "the tensor is neither a parameter nor a variable");
-  require(frozen || x.dtype() != DType::bf16, "a bf16 tensor has no gradient; train in f32");
+  require(frozen || !is_storage_only(x.dtype()), "a {} tensor has no gradient; train in f32",
+          x.dtype());
   impl(x).frozen = frozen;
 }
 
@@ -41,7 +42,10 @@ void detail::record(const Frame& frame, std::span<Tensor> outputs, const Recordi
     return;
   }
 
-  require(outputs.front().dtype() != DType::bf16, "a bf16 tensor has no gradient; detach first");
+  for (const Tensor& y : outputs) {
+    require(!is_storage_only(y.dtype()) || !is_real(y), "a {} tensor has no gradient; detach first",
+            y.dtype());
+  }
 
   const std::shared_ptr<Node> node = make_node(frame);
   node->rule = rule.call;
@@ -70,7 +74,7 @@ Tensor variable(const Tensor& x, Where where) {
   node->outputs.push_back({x.shape(), x.options()});
   Tensor y = attached(x, {std::move(node)});
   impl(y).storage->holds_variable = true;
-  impl(y).frozen = x.dtype() == DType::bf16;
+  impl(y).frozen = is_storage_only(x.dtype());
   return y;
 }
 

@@ -1,26 +1,42 @@
 #include "reel/dtype.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <ostream>
 
+#include "core/codecs.hpp"
+#include "core/require.hpp"
+
 namespace reel {
+
+using namespace detail;
+
+static_assert(std::all_of(dtype_table.begin(), dtype_table.end(),
+                          [](const DTypeTraits& row) { return &row == &traits_of(row.dtype); }),
+              "the rows must be in the enum's order");
+
+void detail::refuse_unknown(DType dtype) {
+  refuse("there is no dtype with the number {}", static_cast<int>(dtype));
+}
+
+void detail::refuse_storage_only(DType dtype) {
+  refuse("{} is for storage; cast it to {} to compute", dtype, compute_dtype(dtype));
+}
 
 bool Scalar::fits(DType dtype) const {
   if (is_floating(dtype)) return true;
   if (dtype == DType::boolean) return real_ == 0 || real_ == 1;
-  return is_integer_ || (std::trunc(real_) == real_ && std::abs(real_) < 0x1p63);
+  if (!is_integer_ && !(std::trunc(real_) == real_ && std::abs(real_) < 0x1p63)) return false;
+  const Codec* codec = traits_of(dtype).codec;
+  if (codec == nullptr) return true;
+  Dim value = as<Dim>();
+  alignas(Dim) std::array<std::byte, sizeof(Dim)> stored{};
+  codec->encode(reinterpret_cast<std::byte*>(&value), 1, stored.data());
+  codec->decode(stored.data(), 1, reinterpret_cast<std::byte*>(&value));
+  return value == as<Dim>();
 }
 
-std::string to_string(DType dtype) {
-  switch (dtype) {
-    case DType::f32: return "f32";
-    case DType::f64: return "f64";
-    case DType::bf16: return "bf16";
-    case DType::i64: return "i64";
-    case DType::boolean: return "bool";
-  }
-  return "unknown dtype";
-}
+std::string to_string(DType dtype) { return traits_of(dtype).name; }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
 

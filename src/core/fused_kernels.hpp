@@ -75,7 +75,7 @@ class FusedKernels {
   virtual ~FusedKernels() = default;
 
   /// out = x weight^T + bias, for x [rows, in]. x and weight may have any strides, and the
-  /// weight may be bf16 when the others are f32.
+  /// weight may have a storage dtype when the others are f32.
   virtual bool linear(const View& /*x*/, const View& /*weight*/, const View& /*bias*/,
                       const View& /*out*/, Precision /*precision*/) {
     return false;

@@ -37,6 +37,6 @@ void require(bool condition, Message<Args...> message, const Args&... args) {
   if (!condition) refuse<Args...>(message, args...);
 }
 
-[[noreturn]] inline void refuse_bf16() { fail("bf16 is for storage; cast it to f32 to compute"); }
+[[noreturn]] void refuse_storage_only(DType dtype);
 
 }  // namespace reel::detail

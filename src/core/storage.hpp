@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "core/backend.hpp"
 
@@ -13,10 +14,13 @@ struct Storage {
       : backend(backend), data(backend.allocate(bytes)), bytes(bytes), owned(true) {}
   /// Over the caller's memory.
   Storage(Backend& backend, std::byte* data) : backend(backend), data(data) {}
+  /// Over a private mapping of a file, which it takes over.
+  Storage(Backend& backend, std::byte* data, std::shared_ptr<void> mapping)
+      : backend(backend), data(data), owned(true), mapping(std::move(mapping)) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
-    if (owned) backend.release(data, bytes);
+    if (owned && mapping == nullptr) backend.release(data, bytes);
   }
 
   static std::uint64_t next_serial() {
@@ -27,7 +31,9 @@ struct Storage {
   Backend& backend;
   std::byte* const data;
   const Dim bytes = 0;
+  /// Whether no other storage can lie over the same memory.
   const bool owned = false;
+  const std::shared_ptr<void> mapping;
   /// Rises with each write, so that backward can tell that a saved tensor has changed.
   std::atomic<Dim> version{0};
   /// Whether a variable has been made over it. Writing to one is an update, not a step of a graph.

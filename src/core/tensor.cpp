@@ -28,9 +28,10 @@ template <class T>
 std::vector<T> Tensor::read_all(Where where) const {
   const Frame frame("to_vector", where);
   constexpr DType wanted = dtype_of<T>();
-  require(is_floating(wanted) || wanted == dtype() || dtype() == DType::boolean,
+  require(is_floating(wanted) || wanted == compute_dtype(dtype()) || dtype() == DType::boolean,
           "reading {} as {} would lose values; cast it first", dtype(), wanted);
-  const Tensor values = dtype() == wanted ? packed(*this) : copied(*this, wanted);
+  const Tensor values =
+      dtype() == wanted ? untracked_contiguous(*this) : untracked_copy(*this, wanted);
   // std::vector<bool> has no array of bool to write to.
   std::vector<std::conditional_t<wanted == DType::boolean, char, T>> host(
       static_cast<std::size_t>(numel()));

@@ -78,30 +78,32 @@ Tensor broadcast(const Tensor& x, const Shape& shape) {
   return alias(x, shape, broadcast_strides(impl(x), shape));
 }
 
-Tensor narrowed(const Tensor& x, Dim axis, Dim start, Dim length) {
+Tensor untracked_slice(const Tensor& x, Dim axis, Dim start, Dim length) {
   return alias(x, with_size(x.shape(), axis, length), x.strides(), start * x.strides()[axis]);
 }
 
-Tensor copied(const Tensor& x, DType dtype) {
+Tensor untracked_copy(const Tensor& x, DType dtype) {
   Tensor y = allocate(x.shape(), {dtype, x.device()});
   backend(x).copy(view(x), view(y));
   return y;
 }
 
-Tensor packed(const Tensor& x) {
+Tensor untracked_contiguous(const Tensor& x) {
   if (!x.defined()) return x;
-  return x.is_contiguous() ? alias(x) : copied(x, x.dtype());
+  return x.is_contiguous() ? alias(x) : untracked_copy(x, x.dtype());
 }
 
-Tensor reshaped(const Tensor& x, const Shape& shape) {
+Tensor untracked_reshape(const Tensor& x, const Shape& shape) {
   if (!x.defined()) return x;
   const std::optional<Shape> strides = reshaped_strides(x.shape(), x.strides(), shape);
-  return strides ? alias(x, shape, *strides) : alias(packed(x), shape, contiguous_strides(shape));
+  return strides ? alias(x, shape, *strides)
+                 : alias(untracked_contiguous(x), shape, contiguous_strides(shape));
 }
 
 Tensor as_rows(const Tensor& x, const Shape& shape) {
-  Tensor rows = reshaped(x, shape);
-  return !x.defined() || shape[-1] == 1 || rows.strides()[-1] == 1 ? rows : packed(rows);
+  Tensor rows = untracked_reshape(x, shape);
+  return !x.defined() || shape[-1] == 1 || rows.strides()[-1] == 1 ? rows
+                                                                   : untracked_contiguous(rows);
 }
 
 bool is_sole_owner(const Tensor& x) {

@@ -57,13 +57,14 @@ View view(const Tensor& x, const Shape& shape);
 Tensor alias(const Tensor& x);
 Tensor alias(const Tensor& x, const Shape& shape, const Shape& strides, Dim shift = 0);
 Tensor broadcast(const Tensor& x, const Shape& shape);
-/// `length` indices from `start` along an axis.
-Tensor narrowed(const Tensor& x, Dim axis, Dim start, Dim length);
 
-Tensor copied(const Tensor& x, DType dtype);
+// The public ops of these names, without the tape and without their checks.
+/// `length` indices from `start` along an axis.
+Tensor untracked_slice(const Tensor& x, Dim axis, Dim start, Dim length);
+Tensor untracked_copy(const Tensor& x, DType dtype);
 /// These copy only if they must, and pass an undefined tensor through.
-Tensor packed(const Tensor& x);
-Tensor reshaped(const Tensor& x, const Shape& shape);
+Tensor untracked_contiguous(const Tensor& x);
+Tensor untracked_reshape(const Tensor& x, const Shape& shape);
 /// Reshaped, with stride 1 along the last axis.
 Tensor as_rows(const Tensor& x, const Shape& shape);
 

@@ -18,7 +18,7 @@ using host::attention_flops;
 using host::product_flops;
 using host::report;
 
-/// Notes that a fused kernel ran. The CPU's decline nothing.
+/// Notes that a fused kernel ran.
 bool took(Path path) {
   ++times_taken(path);
   return true;
@@ -27,6 +27,8 @@ bool took(Path path) {
 class CpuFusedKernels final : public FusedKernels {
   bool linear(const View& x, const View& weight, const View& bias, const View& out,
               Precision precision) override {
+    // Of the storage dtypes, only bf16 has product kernels.
+    if (is_storage_only(weight.dtype) && weight.dtype != DType::bf16) return false;
     report({&x, &weight, &out}, product_flops(x, out));
 
     host::linear(x, weight, bias, out, precision);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <limits>
 
+#include "core/codecs.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/runs.hpp"
 
@@ -18,7 +19,6 @@ void map(const View& x, const View& out, F f) {
     const auto [data, stride, count] = run;
     const In* from = run.first<In>(0);
     Out* to = run.first<Out>(1);
-    if (stride[0] == 1 && stride[1] == 1) return void(std::transform(from, from + count, to, f));
     for (Dim i = 0; i < count; ++i) to[i * stride[1]] = f(from[i * stride[0]]);
   });
 }
@@ -39,40 +39,22 @@ void map(const View& a, const View& b, const View& out, F f) {
   });
 }
 
-template <class Out, class In>
-Out convert(In x) {
-  if constexpr (std::is_same_v<In, Out>) {
-    return x;
-  } else if constexpr (std::is_same_v<In, Bf16>) {
-    return convert<Out>(x.widened());
-  } else if constexpr (std::is_same_v<Out, Bf16>) {
-    return Bf16(static_cast<float>(x));
-  } else if constexpr (std::is_same_v<Out, Dim> && std::is_floating_point_v<In>) {
-    if (std::isnan(x)) return 0;
-    if (x >= In{0x1p63}) return std::numeric_limits<Dim>::max();
-    return x <= In{-0x1p63} ? std::numeric_limits<Dim>::min() : static_cast<Dim>(x);
-  } else {
-    return static_cast<Out>(x);
-  }
-}
-
 }  // namespace
 
 void fill(Scalar value, const View& out) {
-  with_stored_type(out.dtype, [&]<class T>(T) {
-    using Exact = std::conditional_t<std::is_same_v<T, Bf16>, float, T>;
-    for_each_run({&out}, [element = convert<T>(value.as<Exact>())](const Run& run) {
+  alignas(Dim) std::array<std::byte, sizeof(Dim)> stored{};
+  with_element_type(compute_dtype(out.dtype), [&]<class Wide>(Wide) {
+    const Wide wide = value.as<Wide>();
+    const Codec* codec = traits_of(out.dtype).codec;
+    if (codec == nullptr) return void(std::memcpy(stored.data(), &wide, sizeof wide));
+    codec->encode(reinterpret_cast<const std::byte*>(&wide), 1, stored.data());
+  });
+  with_stored_type(out.dtype, [&]<class T>(T element) {
+    std::memcpy(&element, stored.data(), sizeof element);
+    for_each_run({&out}, [element](const Run& run) {
       T* to = run.first<T>(0);
       if (run.stride[0] == 1) return void(std::fill_n(to, run.count, element));
       for (Dim i = 0; i < run.count; ++i) to[i * run.stride[0]] = element;
-    });
-  });
-}
-
-void copy(const View& x, const View& out) {
-  with_stored_type(x.dtype, [&]<class In>(In) {
-    with_stored_type(out.dtype, [&]<class Out>(Out) {
-      map<In, Out>(x, out, [](In value) { return convert<Out>(value); });
     });
   });
 }

@@ -6,7 +6,6 @@
 #include "core/function_ref.hpp"
 #include "core/require.hpp"
 #include "core/view.hpp"
-#include "cpu/bf16.hpp"
 #include "cpu/threads.hpp"
 
 namespace reel::detail::host {
@@ -39,20 +38,29 @@ void with_element_type(DType dtype, const Body& body) {
     case DType::f64: return body(double{});
     case DType::i64: return body(Dim{});
     case DType::boolean: return body(bool{});
-    case DType::bf16: refuse_bf16();
+    default: refuse_storage_only(dtype);
   }
 }
 
-/// The same with bf16 too, for kernels that only move elements.
+/// The same for kernels that only move elements. A storage dtype goes as an integer of its size.
 template <class Body>
 void with_stored_type(DType dtype, const Body& body) {
-  return dtype == DType::bf16 ? body(Bf16{}) : with_element_type(dtype, body);
+  if (!is_storage_only(dtype)) return with_element_type(dtype, body);
+  switch (size_of(dtype)) {
+    case 1: return body(std::uint8_t{});
+    case 2: return body(std::uint16_t{});
+    case 4: return body(std::uint32_t{});
+    case 8: return body(Dim{});
+    default: refuse_storage_only(dtype);
+  }
 }
 
 template <class Body>
 void with_floating_type(DType dtype, const Body& body) {
-  if (dtype == DType::bf16) refuse_bf16();
-  return dtype == DType::f32 ? body(float{}) : body(double{});
+  if (dtype == DType::f32) return body(float{});
+  if (dtype == DType::f64) return body(double{});
+  if (is_storage_only(dtype)) refuse_storage_only(dtype);
+  refuse("the input must be floating, not {}", dtype);
 }
 
 /// The offset, in elements, of the `index`-th place in the first `axes` axes of x.

@@ -15,7 +15,7 @@ constexpr Dim edge_items = 3;
 
 std::string element_text(const Tensor& x) {
   if (x.dtype() == DType::boolean) return x.item<bool>() ? "true" : "false";
-  if (x.dtype() == DType::i64) return std::to_string(x.item<Dim>());
+  if (!is_floating(x.dtype())) return std::to_string(x.item<Dim>());
   return fmt::format("{:.5g}", x.item<double>());
 }
 

@@ -105,7 +105,8 @@ void require_matching(const std::vector<Transfer>& transfers, const NamedTensors
 }
 
 bool same_values(const Tensor& a, const Tensor& b) {
-  if (a.dtype() == DType::bf16) return same_values(cast(a, DType::f32), cast(b, DType::f32));
+  const DType wide = compute_dtype(a.dtype());
+  if (wide != a.dtype()) return same_values(cast(a, wide), cast(b, wide));
   return a.is(b) || all((a == b) | ((a != a) & (b != b))).item<bool>();
 }
 

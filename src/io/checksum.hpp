@@ -19,7 +19,7 @@ class Checksum {
   std::string digits() const;
 
  private:
-  std::uint32_t remainder_ = ~std::uint32_t{0};
+  std::uint32_t crc_ = 0;
 };
 
 }  // namespace reel::detail

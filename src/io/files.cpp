@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -115,6 +116,17 @@ std::string InputFile::read(Dim offset, Dim count) const {
   check(std::ferror(stream_.get()) == 0);
   require(received == bytes.size(), "'{}' shrank while it was being read", path_);
   return bytes;
+}
+
+std::shared_ptr<std::byte> InputFile::map(Dim offset, Dim count) const {
+  require(offset + count <= size(), "'{}' shrank while it was being read", path_);
+  const Dim lead = offset % sysconf(_SC_PAGESIZE);
+  const auto length = static_cast<std::size_t>(lead + count);
+  // Without MAP_NORESERVE, a file larger than memory would be refused for being writable.
+  void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                     fileno(stream_.get()), offset - lead);
+  if (pages == MAP_FAILED) refuse_with_errno("map", path_);
+  return {static_cast<std::byte*>(pages) + lead, [=](std::byte*) { munmap(pages, length); }};
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {

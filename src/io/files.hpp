@@ -36,10 +36,12 @@ class InputFile {
 
   const std::string& path() const { return path_; }
 
-  // These two throw for a pipe.
+  // These throw for a pipe.
   Dim size() const;
   /// The caller has checked `count` against the size.
   std::string read(Dim offset, Dim count) const;
+  /// The same bytes, mapped until the pointer goes. A write to them never reaches the file.
+  std::shared_ptr<std::byte> map(Dim offset, Dim count) const;
 
  private:
   void check(bool succeeded) const;

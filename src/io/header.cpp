@@ -1,7 +1,6 @@
 #include "io/header.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -19,12 +18,6 @@ constexpr Dim length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;
 constexpr Dim longest_list = 1000;
 constexpr const char* metadata_key = "__metadata__";
-
-constexpr std::array<std::pair<DType, std::string_view>, 5> dtype_names{{{DType::f32, "F32"},
-                                                                         {DType::f64, "F64"},
-                                                                         {DType::bf16, "BF16"},
-                                                                         {DType::i64, "I64"},
-                                                                         {DType::boolean, "BOOL"}}};
 
 /// What other files that are often taken for safetensors start with.
 std::string_view likely_format(std::string_view start) {
@@ -131,9 +124,10 @@ class HeaderReader {
   }
 
   void check_size(const StoredTensor& tensor) const {
-    if (!dtype_named(tensor.dtype)) return;
+    const std::optional<DType> dtype = dtype_named(tensor.dtype);
+    if (!dtype) return;
     // An empty tensor has strides too, so its other sizes must not overflow either.
-    Dim bytes = stored_size(tensor.dtype);
+    Dim bytes = size_of(*dtype);
     for (const Dim size : tensor.shape) {
       expect(!__builtin_mul_overflow(bytes, std::max<Dim>(size, 1), &bytes),
              "the shape {} of '{}' is too large", tensor.shape, tensor.name);
@@ -163,23 +157,11 @@ class HeaderReader {
 
 }  // namespace
 
-std::string stored_name(DType dtype) {
-  for (const auto& [known, name] : dtype_names) {
-    if (known == dtype) return std::string(name);
+std::optional<DType> dtype_named(std::string_view safetensors_name) {
+  for (const DTypeTraits& row : dtype_table) {
+    if (row.safetensors_name == safetensors_name) return row.dtype;
   }
-  refuse("{} cannot be saved", dtype);
-}
-
-std::optional<DType> dtype_named(std::string_view stored_name) {
-  for (const auto& [dtype, name] : dtype_names) {
-    if (name == stored_name) return dtype;
-  }
-  if (stored_name == half_precision) return DType::f32;
   return std::nullopt;
-}
-
-Dim stored_size(std::string_view stored_name) {
-  return stored_name == half_precision ? 2 : size_of(dtype_named(stored_name).value());
 }
 
 std::string encode_header(const Header& header) {

@@ -11,8 +11,6 @@
 // The start of a safetensors file, which says what the rest of it holds.
 namespace reel::detail {
 
-constexpr std::string_view half_precision = "F16";
-
 /// Names and metadata keys that start with this are reel's own.
 constexpr std::string_view reserved_prefix = "reel.";
 constexpr const char* checksum_key = "reel.crc32";
@@ -37,11 +35,7 @@ struct Header {
   Dim data_start = 0;
 };
 
-std::string stored_name(DType dtype);
-/// What a tensor is read as, which for F16 is f32.
-std::optional<DType> dtype_named(std::string_view stored_name);
-/// The bytes of one element in the file, for a dtype that reel reads.
-Dim stored_size(std::string_view stored_name);
+std::optional<DType> dtype_named(std::string_view safetensors_name);
 
 /// The bytes that come before the data. Their count is a multiple of 8.
 std::string encode_header(const Header& header);

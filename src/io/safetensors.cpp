@@ -1,13 +1,12 @@
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cstring>
 
 #include "core/require.hpp"
 #include "core/tensor_impl.hpp"
 #include "io/checksum.hpp"
 #include "io/files.hpp"
 #include "io/header.hpp"
+#include "io/mapping.hpp"
 #include "reel/io.hpp"
 
 namespace reel {
@@ -40,7 +39,7 @@ std::string content_checksum(const Header& header, const auto& add_data) {
 }
 
 std::string download(const Tensor& x) {
-  const Tensor values = packed(x);
+  const Tensor values = untracked_contiguous(x);
   std::string bytes(static_cast<std::size_t>(x.numel() * size_of(x.dtype())), '\0');
   backend(values).download(view(values), bytes.data());
   return bytes;
@@ -73,42 +72,49 @@ bool verify(const Header& header, const std::string& path, const LoadOptions& op
   return true;
 }
 
-void require_readable(const StoredTensor& stored, const std::string& path) {
-  require(dtype_named(stored.dtype).has_value(),
-          "'{}' in '{}' is {}, and reel reads F32, F64, BF16, F16, I64 and BOOL; convert it first",
-          stored.name, path, stored.dtype);
+DType dtype_of_stored(const StoredTensor& stored, const std::string& path) {
+  const std::optional<DType> dtype = dtype_named(stored.dtype);
+  require(dtype.has_value(),
+          "'{}' in '{}' is {}, a dtype that reel does not read; convert it first", stored.name,
+          path, stored.dtype);
+  return *dtype;
 }
 
-/// IEEE half precision has a sign, 5 bits of exponent with a bias of 15, and 10 of fraction.
-float widened_half(std::uint32_t half) {
-  const std::uint32_t rest = half & 0x7FFF;
-  const std::uint32_t new_bias = rest >= 0x7C00 ? 255 - 31 : 127 - 15;
-  const float size = rest < 0x400 ? static_cast<float>(rest) * 0x1p-24F
-                                  : std::bit_cast<float>((rest << 13) + (new_bias << 23));
-  return half == rest ? size : -size;
-}
+/// An open file with its header.
+struct TensorReader {
+  TensorReader(const std::string& path, const LoadOptions& options)
+      : file(path), header(read_known_header(file)), options(options) {}
 
-/// `bytes` are all or some of the data of `stored`, and fill `shape`.
-Tensor decode(const std::string& bytes, const Shape& shape, const StoredTensor& stored,
-              const std::string& path, Device device) {
-  Tensor x = allocate(shape, {*dtype_named(stored.dtype), device});
-  const auto is_bool = [](char byte) { return byte == 0 || byte == 1; };
-  require(x.dtype() != DType::boolean || std::all_of(bytes.begin(), bytes.end(), is_bool),
-          "'{}' is damaged: the BOOL tensor '{}' holds a byte other than 0 and 1", path,
-          stored.name);
-  if (stored.dtype == half_precision) {
-    std::vector<float> values(bytes.size() / 2);
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      std::uint16_t half = 0;
-      std::memcpy(&half, &bytes[2 * i], sizeof half);
-      values[i] = widened_half(half);
+  /// The elements from number `first` on that fill `shape`. Their bytes go to `checksum`, if any.
+  Tensor read(const StoredTensor& stored, Dim first, const Shape& shape,
+              Checksum* checksum = nullptr) const {
+    const DType dtype = dtype_of_stored(stored, file.path());
+    const Dim offset = header.data_start + stored.begin + first * size_of(dtype);
+    const Dim count = shape.numel() * size_of(dtype);
+    const auto inspect = [&](std::string_view bytes) {
+      if (checksum != nullptr) checksum->add_bytes(bytes);
+      const auto is_bool = [](char byte) { return byte == 0 || byte == 1; };
+      require(dtype != DType::boolean || std::all_of(bytes.begin(), bytes.end(), is_bool),
+              "'{}' is damaged: the BOOL tensor '{}' holds a byte other than 0 and 1", file.path(),
+              stored.name);
+    };
+    Tensor x;
+    if (options.map && options.device == cpu()) x = map_tensor(file, offset, shape, dtype);
+    if (x.defined()) {
+      inspect({view(x).as<char>(), static_cast<std::size_t>(count)});
+    } else {
+      const std::string bytes = file.read(offset, count);
+      inspect(bytes);
+      x = allocate(shape, {dtype, options.device});
+      backend(x).upload(bytes.data(), view(x));
     }
-    backend(x).upload(values.data(), view(x));
-  } else {
-    backend(x).upload(bytes.data(), view(x));
+    return dtype == DType::f16 && options.widen_f16 ? untracked_copy(x, DType::f32) : x;
   }
-  return x;
-}
+
+  InputFile file;
+  Header header;
+  LoadOptions options;
+};
 
 }  // namespace
 
@@ -120,7 +126,8 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
   }
   Header header{{}, options.metadata};
   for (const NamedTensor& entry : tensors) {
-    header.tensors.push_back({entry.name, stored_name(entry.tensor.dtype()), entry.tensor.shape()});
+    header.tensors.push_back(
+        {entry.name, traits_of(entry.tensor.dtype()).safetensors_name, entry.tensor.shape()});
   }
   std::sort(header.tensors.begin(), header.tensors.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
@@ -151,57 +158,40 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
 
 NamedTensors load(const std::string& path, const LoadOptions& options, Where where) {
   const Frame frame("load", where);
-  const InputFile file(path);
-  const Header header = read_known_header(file);
-  for (const StoredTensor& stored : header.tensors) require_readable(stored, path);
+  const TensorReader reader(path, options);
+  const Header& header = reader.header;
+  for (const StoredTensor& stored : header.tensors) dtype_of_stored(stored, path);
 
   NamedTensors tensors;
-  const auto take = [&](const StoredTensor& stored) {
-    std::string bytes = file.read(header.data_start + stored.begin, stored.end - stored.begin);
-    tensors.add({stored.name, decode(bytes, stored.shape, stored, path, options.device)});
-    return bytes;
+  const auto take = [&](const StoredTensor& stored, Checksum* checksum) {
+    tensors.add({stored.name, reader.read(stored, 0, stored.shape, checksum)});
   };
   const auto take_and_add = [&](const StoredTensor& stored, Checksum& checksum) {
-    checksum.add_bytes(take(stored));
+    take(stored, &checksum);
   };
   if (!verify(header, path, options, take_and_add)) {
-    for (const StoredTensor& stored : header.tensors) take(stored);
+    for (const StoredTensor& stored : header.tensors) take(stored, nullptr);
   }
   return tensors;
 }
 
-struct TensorFile::Contents {
-  Contents(const std::string& path, Device device)
-      : file(path), header(read_known_header(file)), device(device) {
+struct TensorFile::Contents : TensorReader {
+  Contents(const std::string& path, const LoadOptions& options) : TensorReader(path, options) {
     for (const StoredTensor& stored : header.tensors) shapes.emplace(stored.name, stored.shape);
   }
 
   const StoredTensor& find(const std::string& name) const {
     require(shapes.contains(name), "'{}' has no tensor named '{}'", file.path(), name);
-    const StoredTensor& stored =
-        *std::partition_point(header.tensors.begin(), header.tensors.end(),
-                              [&](const StoredTensor& other) { return other.name < name; });
-    require_readable(stored, file.path());
-    return stored;
+    return *std::partition_point(header.tensors.begin(), header.tensors.end(),
+                                 [&](const StoredTensor& other) { return other.name < name; });
   }
 
-  /// The elements from number `first` on that fill `shape`.
-  Tensor read(const StoredTensor& stored, Dim first, const Shape& shape) const {
-    const Dim width = stored_size(stored.dtype);
-    return decode(
-        file.read(header.data_start + stored.begin + first * width, shape.numel() * width), shape,
-        stored, file.path(), device);
-  }
-
-  InputFile file;
-  Header header;
-  Device device;
   std::map<std::string, Shape> shapes;
 };
 
 TensorFile::TensorFile(const std::string& path, const LoadOptions& options, Where where) {
   const Frame frame("TensorFile", where);
-  contents_ = std::make_shared<const Contents>(path, options.device);
+  contents_ = std::make_shared<const Contents>(path, options);
   const Header& header = contents_->header;
   verify(header, path, options, [&](const StoredTensor& stored, Checksum& checksum) {
     constexpr Dim block = Dim{1} << 20;
@@ -213,6 +203,11 @@ TensorFile::TensorFile(const std::string& path, const LoadOptions& options, Wher
 }
 
 const std::map<std::string, Shape>& TensorFile::shapes() const& { return contents_->shapes; }
+
+DType TensorFile::dtype(const std::string& name, Where where) const {
+  const Frame frame("TensorFile::dtype", where);
+  return dtype_of_stored(contents_->find(name), contents_->file.path());
+}
 
 Tensor TensorFile::read(const std::string& name, Where where) const {
   const Frame frame("TensorFile::read", where);

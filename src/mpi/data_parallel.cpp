@@ -117,7 +117,7 @@ class Exchange {
       Dim start = 0;
       for (const std::size_t place : bucket.members) {
         const Tensor& x = trained_.tensors[place];
-        use(place, reshaped(narrowed(flat, 0, start, x.numel()), x.shape()));
+        use(place, untracked_reshape(untracked_slice(flat, 0, start, x.numel()), x.shape()));
         start += x.numel();
       }
     };

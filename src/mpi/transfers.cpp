@@ -62,7 +62,7 @@ void Transfers::all_gather(const Tensor& x, const std::vector<Dim>& rows) {
   Dim start = 0;
   for (std::size_t rank = 0; rank < ranks; start += rows[rank++]) {
     if (is_long) {
-      broadcast(narrowed(x, 0, start, rows[rank]), static_cast<Dim>(rank));
+      broadcast(untracked_slice(x, 0, start, rows[rank]), static_cast<Dim>(rank));
     } else {
       counts[rank] = static_cast<int>(rows[rank] * row_bytes);
       places[rank] = static_cast<int>(start * row_bytes);

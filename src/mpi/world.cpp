@@ -19,7 +19,7 @@ using namespace detail;
 
 namespace {
 
-Tensor on_host(const Tensor& x) { return packed(to_device(alias(x), cpu())); }
+Tensor on_host(const Tensor& x) { return untracked_contiguous(to_device(alias(x), cpu())); }
 
 void require_constant(const Tensor& x) {
   require(!is_tracked(x), "the tensor {} is on the tape, but this has no derivative; detach it",
@@ -121,7 +121,7 @@ Tensor World::all_reduce(const Tensor& x, Combine combine, Where where) const {
   const Frame frame("all_reduce", where);
   const Tensor values = on_host(x);
   require_constant(x);
-  if (x.dtype() == DType::bf16) refuse_bf16();
+  if (is_storage_only(x.dtype())) refuse_storage_only(x.dtype());
   require(x.dtype() != DType::boolean || combine != Combine::sum,
           "bool has no sum; use min or max, or cast it to i64");
   communicator_->meet({fmt::format("an all_reduce to the {} of {}{}", name_of(combine),
@@ -129,7 +129,8 @@ Tensor World::all_reduce(const Tensor& x, Combine combine, Where where) const {
   Tensor result = reduced(*communicator_, values, combine);
   if (is_floating(x.dtype()) && combine != Combine::sum) {
     // MPI keeps a NaN or drops it, by the order of the ranks.
-    const Tensor has_nan = reduced(*communicator_, packed(is_nan(values)), Combine::max);
+    const Tensor has_nan =
+        reduced(*communicator_, untracked_contiguous(is_nan(values)), Combine::max);
     result = reel::where(has_nan, std::numeric_limits<double>::quiet_NaN(), result);
   }
   communicator_->finish();
@@ -148,7 +149,7 @@ Tensor World::all_gather(const Tensor& x, Where where) const {
   const Dim start = std::accumulate(rows.begin(), rows.begin() + rank(), Dim{0});
   shape[0] = std::accumulate(rows.begin(), rows.end(), Dim{0});
   const Tensor all = allocate(shape, own.options());
-  assign(narrowed(all, 0, start, own.size(0)), own);
+  assign(untracked_slice(all, 0, start, own.size(0)), own);
   communicator_->transfers().all_gather(all, rows);
   communicator_->finish();
   return to_device(all, x.device());

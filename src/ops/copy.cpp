@@ -9,7 +9,7 @@ using namespace detail;
 namespace {
 
 Tensor moved(const Tensor& x, Device device) {
-  Tensor source = packed(x);
+  Tensor source = untracked_contiguous(x);
   if (source.device() != cpu()) {
     Tensor on_host = allocate(x.shape(), {.dtype = x.dtype()});
     backend(source).download(view(source), view(on_host).data);
@@ -32,7 +32,7 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
 
 Tensor clone(const Tensor& x, Where where) {
   const Frame frame("clone", where);
-  return record(frame, copied(x, x.dtype()), {.inputs = {x}},
+  return record(frame, untracked_copy(x, x.dtype()), {.inputs = {x}},
                 [](Backward& b) { b.set(0, b.grad()); });
 }
 
@@ -44,7 +44,7 @@ Tensor contiguous(const Tensor& x, Where where) {
 Tensor cast(const Tensor& x, DType dtype, Where where) {
   const Frame frame("cast", where);
   if (x.dtype() == dtype) return x;
-  return record(frame, copied(x, dtype), {.inputs = {x}},
+  return record(frame, untracked_copy(x, dtype), {.inputs = {x}},
                 [from = x.dtype()](Backward& b) { b.set(0, cast(b.grad(), from)); });
 }
 
@@ -67,7 +67,7 @@ void assign(const Tensor& destination, const Operand& source) {
   require(
       impl(destination).storage->holds_variable || !(is_tracked(destination) || is_tracked(values)),
       "the write would be missing from the gradient; use where or concat, or else detach");
-  if (may_overlap(values, destination)) values = copied(values, values.dtype());
+  if (may_overlap(values, destination)) values = untracked_copy(values, values.dtype());
   backend(destination).copy(view(values, shape), view(destination));
   mark_written(destination);
 }

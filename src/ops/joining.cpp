@@ -23,8 +23,8 @@ Tensor shifted(const Frame& frame, const Tensor& x, const Shape& before, const S
     const Dim first = std::max<Dim>(-before[axis], 0);
     const Dim count =
         std::max<Dim>(std::min(x.shape()[axis], shape[axis] - before[axis]) - first, 0);
-    from = narrowed(from, axis, first, count);
-    to = narrowed(to, axis, first + before[axis], count);
+    from = untracked_slice(from, axis, first, count);
+    to = untracked_slice(to, axis, first + before[axis], count);
     back[axis] = -before[axis];
   }
   backend(y).copy(view(from), view(to));
@@ -56,7 +56,8 @@ Tensor concat(const std::vector<Tensor>& parts, Dim axis, Where where) {
   }
   Tensor y = allocate(with_size(first.shape(), axis, bounds.back()), first.options());
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    backend(y).copy(view(parts[i]), view(narrowed(y, axis, bounds[i], parts[i].shape()[axis])));
+    backend(y).copy(view(parts[i]),
+                    view(untracked_slice(y, axis, bounds[i], parts[i].shape()[axis])));
   }
   return record(frame, std::move(y), {.inputs = parts, .saved = {from_values(bounds)}},
                 [axis](Backward& b) {

@@ -46,10 +46,10 @@ Sums sum_by_blocks(FusedKernels& kernels, const Tensor& x, const Tensor& weight,
   const Tensor one = ones({}, x.options());
   for (Dim first = 0; first < rows; first += block_rows) {
     const Dim count = std::min(block_rows, rows - first);
-    const auto block = [&](const Tensor& all) { return narrowed(all, 0, first, count); };
+    const auto block = [&](const Tensor& all) { return untracked_slice(all, 0, first, count); };
     const Tensor logits = linear(block(x), weight);
     const CrossEntropyCall call{view(logits), view(block(targets)),
-                                view(narrowed(statistics, 0, 0, count)), -1, smoothing};
+                                view(untracked_slice(statistics, 0, 0, count)), -1, smoothing};
     if (!kernels.cross_entropy(call, view(block(losses)))) return {};
     if (!sums.dx.defined() && !sums.dweight.defined()) continue;
 
@@ -118,7 +118,7 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   require_indices(targets, weight.size(0), "the targets", options.ignore_index);
 
   Tensor rows = reshape(x, {targets.numel(), x.size(-1)});
-  Tensor classes = packed(reshaped(targets, {targets.numel()}));
+  Tensor classes = untracked_contiguous(untracked_reshape(targets, {targets.numel()}));
   if (const Tensor counted = counted_rows(classes, options.ignore_index);
       counted.numel() < classes.numel()) {
     rows = index_select(rows, 0, counted);

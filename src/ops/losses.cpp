@@ -63,9 +63,9 @@ void cross_entropy_backward(Backward& b, const Labels& labels) {
   if (FusedKernels* kernels = fused_for_backward(logits)) {
     const LossArguments in(logits, b.saved(1), b.saved(2), labels);
     const Tensor dlogits = in_place ? in.logits : allocate_like(in.logits);
-    const Tensor grad = reshaped(b.grad(), in.targets.shape());
+    const Tensor grad = untracked_reshape(b.grad(), in.targets.shape());
     if (kernels->cross_entropy_backward(in.call, view(grad), view(dlogits))) {
-      return b.set(0, reshaped(dlogits, logits.shape()));
+      return b.set(0, untracked_reshape(dlogits, logits.shape()));
     }
   }
   differentiate(b, [&](const std::vector<Tensor>& in) { return compose(in[0], in[1], labels); });
@@ -77,7 +77,7 @@ Tensor target_losses(const Frame& frame, const Tensor& logits, const Tensor& tar
     const Tensor statistics = allocate({targets.numel(), 2}, logits.options());
     const LossArguments in(logits, targets, statistics, labels);
     Tensor losses = allocate(targets.shape(), logits.options());
-    if (kernels->cross_entropy(in.call, view(reshaped(losses, in.targets.shape())))) {
+    if (kernels->cross_entropy(in.call, view(untracked_reshape(losses, in.targets.shape())))) {
       return record(frame, std::move(losses),
                     {.inputs = {logits, targets}, .saved = {logits, targets, statistics}},
                     [labels](Backward& b) { cross_entropy_backward(b, labels); });

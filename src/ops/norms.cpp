@@ -59,7 +59,7 @@ void norm_backward(Backward& b, const Norm& norm) {
     Tensor dbias = result(2);
     if (kernels->norm_backward(
             in.call, view(as_rows(b.grad(), in.shape)),
-            {view(reshaped(dx, in.shape)), view(dweight), view(dbias), total.defined()})) {
+            {view(untracked_reshape(dx, in.shape)), view(dweight), view(dbias), total.defined()})) {
       if (!total.defined()) b.set(0, std::move(dx));
       b.set(1, std::move(dweight));
       b.set(2, std::move(dbias));
@@ -86,7 +86,7 @@ Tensor normalize(const Frame& frame, const Norm& norm, const Tensor& x, const Te
 
   if (FusedKernels* kernels = fused(x); kernels != nullptr && x.numel() > 0) {
     const NormArguments in(norm, x, weight, bias);
-    if (Tensor y = allocate_like(x); kernels->norm(in.call, view(reshaped(y, in.shape)))) {
+    if (Tensor y = allocate_like(x); kernels->norm(in.call, view(untracked_reshape(y, in.shape)))) {
       return record(frame, std::move(y), {.inputs = {x, weight, bias}, .saved = {x, weight, bias}},
                     [norm](Backward& b) { norm_backward(b, norm); });
     }

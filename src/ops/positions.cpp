@@ -90,8 +90,8 @@ Tensor rotary(const Tensor& x, const Rotation& rotation, Where where) {
       kernels != nullptr && !is_tracked(cos) && !is_tracked(sin)) {
     const Tensor source = as_rows(x, x.shape());
     Tensor y = allocate_in_order_of(source, x.shape());
-    if (kernels->rotary(view(source), view(packed(cos), pairs), view(packed(sin), pairs),
-                        interleaved, view(y))) {
+    if (kernels->rotary(view(source), view(untracked_contiguous(cos), pairs),
+                        view(untracked_contiguous(sin), pairs), interleaved, view(y))) {
       return record(frame, std::move(y), {.inputs = {x, cos, sin}, .saved = {cos, sin}},
                     [interleaved = interleaved](Backward& b) {
                       b.set(0, rotary(b.grad(), {b.saved(0), -b.saved(1), interleaved}));

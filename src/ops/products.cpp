@@ -23,7 +23,7 @@ Shape matrix_shape(const Shape& shape) { return {shape.first(-1).numel(), shape[
 /// already, the product adds into it.
 void set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right) {
   if (const Tensor total = running_total(b, input); total.defined()) {
-    const Tensor out = reshaped(total, {left.shape()[0], right.shape()[1]});
+    const Tensor out = untracked_reshape(total, {left.shape()[0], right.shape()[1]});
     backend(out).matmul(view(left), view(right), view(out), true, precision());
   } else {
     b.set(input, reshape(matmul(left, right), b.input_shape(input)));
@@ -45,7 +45,7 @@ void linear_backward(Backward& b) {
   // Last, so that it is still in the cache for the next rule.
   if (!b.needs(0)) return;
   const Tensor weight = b.saved(1);
-  if (weight.dtype() != DType::bf16) return set_product(b, 0, grad, weight);
+  if (!is_storage_only(weight.dtype())) return set_product(b, 0, grad, weight);
   b.set(0, reshape(linear(grad, transpose(weight)), b.input_shape(0)));
 }
 
@@ -91,8 +91,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
   }
   require_same_kind(bias, weight, "the bias");
   const Tensor offset = widened(bias);
-  if (weight.dtype() == DType::bf16) {
-    require_dtype(x, DType::f32, "the input of a bf16 weight");
+  if (is_floating(weight.dtype()) && is_storage_only(weight.dtype())) {
+    require(x.dtype() == DType::f32, "the input of a {} weight must be f32, not {}", weight.dtype(),
+            x.dtype());
     require_same_device(x, weight, "the input");
   } else {
     require_same_kind(x, weight, "the input");
@@ -100,9 +101,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
 
   if (FusedKernels* kernels = fused(x)) {
     Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
-    if (kernels->linear(view(reshaped(x, matrix_shape(x.shape()))), view(weight),
-                        view(packed(offset)), view(reshaped(y, matrix_shape(y.shape()))),
-                        precision())) {
+    if (kernels->linear(view(untracked_reshape(x, matrix_shape(x.shape()))), view(weight),
+                        view(untracked_contiguous(offset)),
+                        view(untracked_reshape(y, matrix_shape(y.shape()))), precision())) {
       return record(
           frame, std::move(y),
           {.inputs = {x, weight, bias}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
@@ -128,8 +129,8 @@ Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, Where where) 
   }
   require_floating(x);
   const Tensor transposed = transpose(detach(weight));
-  backend(y).matmul(view(reshaped(x, matrix_shape(x.shape()))), view(transposed),
-                    view(reshaped(y, matrix_shape(y.shape()))), true, precision());
+  backend(y).matmul(view(untracked_reshape(x, matrix_shape(x.shape()))), view(transposed),
+                    view(untracked_reshape(y, matrix_shape(y.shape()))), true, precision());
   return record(frame, alias(y),
                 {.inputs = {x, weight, y}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
                 [](Backward& b) { linear_backward(b); });

@@ -79,7 +79,8 @@ Tensor dropout(Key key, const Tensor& x, double p, Where where) {
   require_floating(x);
   if (p == 0) return x;
   if (FusedKernels* kernels = fused(x)) {
-    if (Tensor y = allocate_like(x); kernels->dropout(view(packed(x)), p, key, view(y))) {
+    if (Tensor y = allocate_like(x);
+        kernels->dropout(view(untracked_contiguous(x)), p, key, view(y))) {
       // Backward draws the mask again, so nothing is saved.
       return record(frame, std::move(y), {.inputs = {x}},
                     [p, key](Backward& b) { b.set(0, dropout(key, b.grad(), p)); });

@@ -15,8 +15,8 @@ Tensor places_of_largest(const Frame& frame, const Tensor& x, Dim k, Dim axis) {
           x.shape());
   const Shape around = around_axis(x.shape(), resolve_axis(axis, x.shape()));
   const Tensor places = allocate(with_size(around, 1, k), {DType::i64, x.device()});
-  backend(x).top_k(view(reshaped(x, around)), view(places));
-  return record_constant(frame, reshaped(places, with_size(x.shape(), axis, k)), {x});
+  backend(x).top_k(view(untracked_reshape(x, around)), view(places));
+  return record_constant(frame, untracked_reshape(places, with_size(x.shape(), axis, k)), {x});
 }
 
 }  // namespace

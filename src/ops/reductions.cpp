@@ -42,7 +42,7 @@ struct Plan {
 
 /// Reduces each run of neighbouring axes in one call.
 Tensor compute(Reduce op, const Tensor& x, const Plan& plan) {
-  Tensor y = plan.axes.empty() ? copied(x, x.dtype()) : x;
+  Tensor y = plan.axes.empty() ? untracked_copy(x, x.dtype()) : x;
   for (Dim end = x.rank(); end > 0; --end) {
     if (!plan.reduces(end - 1)) continue;
     Dim begin = end - 1;
@@ -50,12 +50,12 @@ Tensor compute(Reduce op, const Tensor& x, const Plan& plan) {
     const Shape outer = y.shape().first(begin);
     const Shape inner = y.shape().from(end);
     const Dim length = y.shape().first(end).from(begin).numel();
-    const Tensor source = reshaped(y, {outer.numel(), length, inner.numel()});
+    const Tensor source = untracked_reshape(y, {outer.numel(), length, inner.numel()});
     y = allocate(join(outer, inner), x.options());
     backend(y).reduce(op, view(source), view(y));
     end = begin + 1;
   }
-  return reshaped(y, plan.result);
+  return untracked_reshape(y, plan.result);
 }
 
 Tensor extreme(const Frame& frame, Reduce op, const Tensor& x, const Plan& plan) {
@@ -133,7 +133,7 @@ Tensor var(const Tensor& x, const Axes& axes, VarOptions options, Where where) {
 Tensor cumsum(const Tensor& x, Dim axis, Where where) {
   const Frame frame("cumsum", where);
   if (x.dtype() == DType::boolean) return cumsum(cast(x, DType::i64), axis);
-  const Tensor source = reshaped(x, around_axis(x.shape(), resolve_axis(axis, x.shape())));
+  const Tensor source = untracked_reshape(x, around_axis(x.shape(), resolve_axis(axis, x.shape())));
   Tensor y = allocate_like(x);
   backend(y).cumsum(view(source), view(y));
   return record(frame, std::move(y), {.inputs = {x}},

@@ -12,7 +12,7 @@ void require_floating(const Tensor& x, const char* role) {
 }
 
 void require_numeric(const Tensor& x) {
-  if (x.dtype() == DType::bf16) refuse_bf16();
+  if (is_storage_only(x.dtype())) refuse_storage_only(x.dtype());
   require(x.dtype() != DType::boolean, "bool tensors have no arithmetic; cast them first");
 }
 
@@ -59,7 +59,8 @@ Shape broadcast_batches(const Shape& a, const Shape& b, Dim own_axes) {
 }
 
 Tensor widened(const Tensor& x) {
-  return x.defined() && x.dtype() == DType::bf16 ? copied(x, DType::f32) : x;
+  return x.defined() && is_storage_only(x.dtype()) ? untracked_copy(x, compute_dtype(x.dtype()))
+                                                   : x;
 }
 
 Tensor tensor_of(const Operand& operand, const TensorOptions& options) {

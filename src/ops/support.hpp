@@ -30,7 +30,7 @@ void require_indices(const Tensor& indices, Dim limit, const char* role,
 /// What the axes before the last `own_axes` broadcast to. A refusal names the whole shapes.
 Shape broadcast_batches(const Shape& a, const Shape& b, Dim own_axes);
 
-/// A bf16 weight as f32. Any other tensor, or none, as it is.
+/// A weight of a storage dtype in its `compute_dtype`. Any other tensor, or none, as it is.
 Tensor widened(const Tensor& x);
 
 /// The operand's tensor, or its number as a scalar of the given kind.

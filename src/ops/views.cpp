@@ -52,7 +52,7 @@ Tensor take(const Frame& frame, const Tensor& x, const Steps& steps) {
 Tensor reshape(const Tensor& x, const Shape& shape, Where where) {
   const Frame frame("reshape", where);
   if (shape == x.shape()) return x;
-  return record(frame, reshaped(x, resolve_shape(shape, x.shape())), {.inputs = {x}},
+  return record(frame, untracked_reshape(x, resolve_shape(shape, x.shape())), {.inputs = {x}},
                 [](Backward& b) { b.set(0, reshape(b.grad(), b.input_shape(0))); });
 }
 
@@ -156,7 +156,7 @@ std::vector<Tensor> split(const Tensor& x, Dim axis, const std::vector<Dim>& siz
     require(size >= 0 && size <= length - start,
             "a part of size {} does not fit from index {} on axis {} of shape {}", size, start,
             axis, x.shape());
-    parts.push_back(narrowed(x, axis, start, size));
+    parts.push_back(untracked_slice(x, axis, start, size));
     start += size;
   }
   require(start == length, "the sizes add up to {}, but axis {} of shape {} has {}", start, axis,

@@ -27,8 +27,8 @@ void require_trainable(const NamedTensor& entry) {
   const Tensor& x = entry.tensor;
   require(is_floating(x.dtype()), "the parameter '{}' must be floating, not {}", entry.name,
           x.dtype());
-  require(x.dtype() != DType::bf16 || impl(x).frozen,
-          "the parameter '{}' is bf16, which is for storage; train it in f32", entry.name);
+  require(!is_storage_only(x.dtype()) || impl(x).frozen,
+          "the parameter '{}' is {}, which is for storage; train it in f32", entry.name, x.dtype());
   require(!repeats_elements(x.shape(), x.strides()),
           "the parameter '{}' is an expanded view, which cannot be written to; clone it",
           entry.name);

@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Scratch, "a newer format version is refused as such") {
 }
 
 TEST_CASE_METHOD(Scratch, "a dtype that reel lacks is refused by name, but the metadata is read") {
-  const std::string dtype = GENERATE("U16", "I16");
+  const std::string dtype = GENERATE("C32", "F4");
   holding(file_of("{" + entry("w", dtype, "2", "0,4") + R"(,"__metadata__":{"k":"v"}})", "data"));
   CHECK_REFUSED(load(path), "'w' in '" + path + "' is " + dtype);
   CHECK(load_metadata(path).at("k") == "v");

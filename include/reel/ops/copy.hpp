@@ -10,7 +10,8 @@ Tensor clone(const Tensor& x, Where where = {});
 /// x itself if it is contiguous, and otherwise a copy.
 Tensor contiguous(const Tensor& x, Where where = {});
 
-/// x in another dtype, or x itself. To i64 it truncates and saturates, and NaN gives 0.
+/// x in another dtype, or x itself. To an integer dtype it truncates and saturates, and NaN gives
+/// 0.
 Tensor cast(const Tensor& x, DType dtype, Where where = {});
 
 /// x on another device, or x itself.
