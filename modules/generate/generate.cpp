@@ -48,24 +48,23 @@ Dim check_options(const GenerateOptions& o, const LanguageModelOptions& model) {
   return context_length;
 }
 
-/// Cuts each text that has outgrown the context to its newest half. Returns whether any had.
-bool crop(std::vector<Text>& texts, Dim context_length) {
+/// Cuts each text that has outgrown the context to its newest half, and counts the loss in its
+/// continuation. Returns whether any was cut.
+bool crop(std::vector<Text>& texts, Dim context_length, std::vector<Continuation>& continuations) {
   bool cropped = false;
   for (Text& text : texts) {
     if (context_length == 0 || std::ssize(text.tokens) <= context_length) continue;
-    text.tokens.erase(text.tokens.begin(), text.tokens.end() - (context_length + 1) / 2);
+    const Dim dropped = std::ssize(text.tokens) - (context_length + 1) / 2;
+    text.tokens.erase(text.tokens.begin(), text.tokens.begin() + dropped);
+    Continuation& result = continuations[text.index];
+    (result.tokens.empty() ? result.dropped_from_prompt : result.dropped_later) += dropped;
     cropped = true;
   }
   return cropped;
 }
 
 /// Feeds the tokens that the cache lacks, and returns logits [texts, vocab].
-Tensor catch_up(const LanguageModel& model, std::vector<Text>& texts, Dim context_length,
-                Cache& cache) {
-  if (crop(texts, context_length)) {
-    cache = {};
-    for (Text& text : texts) text.cached = 0;
-  }
+Tensor catch_up(const LanguageModel& model, std::vector<Text>& texts, Cache& cache) {
   std::vector<TextPart> parts;
   parts.reserve(texts.size());
   for (Text& text : texts) {
@@ -119,7 +118,11 @@ std::vector<Continuation> detail::continue_prompts(Key key, const LanguageModel&
   const NoGrad no_grad;
   Cache cache;
   for (Dim step = 0; !texts.empty() && (options.cancel == nullptr || !*options.cancel); ++step) {
-    const Tensor logits = catch_up(model, texts, context_length, cache);
+    if (crop(texts, context_length, continuations)) {
+      cache = {};
+      for (Text& text : texts) text.cached = 0;
+    }
+    const Tensor logits = catch_up(model, texts, cache);
     std::vector<Text> live;
     std::vector<Dim> live_rows;
     for (Dim row = 0; row < logits.size(0); ++row) {

@@ -90,14 +90,32 @@ TEST_CASE("generate equals plain decoding of each prompt alone, past the context
   }
 }
 
+TEST_CASE("a continuation counts the tokens that the context lost, at once and later") {
+  const nn::LanguageModel model = lively_model(nn::Positions::rotary, 0);
+  const auto dropped = [&](Dim prompt_length, Dim max_tokens) {
+    // The short prompt beside it never loses a token to its neighbour's cut.
+    const auto got = nn::generate(Key(1), model, {Tokens(prompt_length, 1), {2}},
+                                  {.max_tokens = max_tokens, .context_length = 8});
+    CHECK(got[1].dropped_from_prompt + got[1].dropped_later == 0);
+    return Tokens{got[0].dropped_from_prompt, got[0].dropped_later};
+  };
+  CHECK(dropped(8, 1) == Tokens{0, 0});
+  CHECK(dropped(9, 1) == Tokens{5, 0});
+  CHECK(dropped(30, 1) == Tokens{26, 0});
+  CHECK(dropped(8, 2) == Tokens{0, 5});
+  CHECK(dropped(8, 7) == Tokens{0, 10});
+  CHECK(dropped(9, 6) == Tokens{5, 5});
+}
+
 TEST_CASE("each continuation ends at its own stop token, and the others go on unchanged") {
   const nn::LanguageModel model = lively_model(nn::Positions::rotary, 0);
   auto want = nn::generate(Key(1), model, prompts, {.max_tokens = 30});
   const Tokens stops{want[0].tokens[2], want[3].tokens[9]};
-  for (auto& [tokens, text, ending] : want) {
+  for (nn::Continuation& continuation : want) {
+    Tokens& tokens = continuation.tokens;
     tokens.erase(std::find_first_of(tokens.begin(), tokens.end(), stops.begin(), stops.end()),
                  tokens.end());
-    if (tokens.size() < 30) ending = nn::Ending::end_token;
+    if (tokens.size() < 30) continuation.ending = nn::Ending::end_token;
   }
   CHECK(std::any_of(want.begin(), want.end(), [&](const nn::Continuation& other) {
     return other.tokens.size() > want[0].tokens.size();

@@ -35,8 +35,9 @@ struct GenerateOptions {
   double repetition_penalty = 1;
   /// A continuation ends at any of these, which is left out.
   std::vector<Dim> end_tokens{};
-  /// The most tokens that the model sees. A text that outgrows it goes on from its newest half.
-  /// The default is the model's max_length, or no limit if it has none.
+  /// The most tokens that the model sees. A text that outgrows it goes on from its newest half,
+  /// and its Continuation counts what was dropped. The default is the model's max_length, or no
+  /// limit if it has none.
   Dim context_length = 0;
   /// Sees each token that joins a prompt's continuation. Returning false cancels that one.
   std::function<bool(Dim prompt, Dim token)> on_token{};
@@ -52,6 +53,10 @@ struct Continuation {
   /// Empty unless a tokenizer was given.
   std::string text{};
   Ending ending = Ending::max_tokens;
+  /// The first tokens of a prompt that was over the context. The model never saw them.
+  Dim dropped_from_prompt = 0;
+  /// The oldest tokens that left the context afterwards, each time that the text outgrew it.
+  Dim dropped_later = 0;
 
   friend bool operator==(const Continuation&, const Continuation&) = default;
 };
