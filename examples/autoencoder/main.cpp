@@ -18,7 +18,8 @@ struct Flags {
   std::string out = "runs/autoencoder";
 };
 
-History train(const nn::Sequential& model, const Tensor& images, const Flags& flags) {
+History train(const nn::Sequential& model, const Images& all, const Flags& flags) {
+  const Tensor& images = all.training;
   constexpr Dim batch = 16;
   const Dim steps = flags.run.steps;
   const Key seed(flags.run.seed);
@@ -30,7 +31,8 @@ History train(const nn::Sequential& model, const Tensor& images, const Flags& fl
   optim::Adam adam(parameters.without(matrices), {.learning_rate = 0.01, .beta2 = 0.99});
   const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 20};
 
-  const reel::Metadata identity = run_identity(flags.run, {{"the images", fingerprint(images)}});
+  reel::Metadata identity = run_identity(flags.run, {{"the images", fingerprint(images)}});
+  add_all_data(identity, flags.out, fingerprint(all.test));
   Checkpoints checkpoints(flags.checkpoints,
                           {flags.out, identity, {model.state(), {&muon, &adam}}});
   Progress progress(steps, batch, "images", checkpoints.history());
@@ -69,7 +71,7 @@ void run(const Flags& flags) {
   fmt::print("Images: {}, {} to train on and {} to test\n{}\n",
              flags.data.empty() ? "generated shapes" : flags.data, images.training.size(0),
              images.test.size(0), model.summary());
-  const History history = train(model, images.training, flags);
+  const History history = train(model, images, flags);
   reel::save(model.state(), flags.out + "/" + weights_file);
 
   const Tensor decoded = reconstruct(model, images.test);

@@ -74,6 +74,9 @@ Dataset make_dataset(const std::vector<LabelledText>& examples, Dim max_words, K
   for (const Dim place : permutation(key, count).to_vector<Dim>()) {
     const LabelledText& example = examples[static_cast<std::size_t>(place)];
     (data.held_out.size() < count / 5 ? data.held_out : data.training).examples.push_back(example);
+    const Dim over = std::ssize(split_words(example.text, std::ssize(example.text))) - max_words;
+    data.cut_texts += over > 0 ? 1 : 0;
+    data.dropped_words += std::max<Dim>(over, 0);
     if (labels.try_emplace(example.label, std::ssize(labels)).second) {
       data.label_names.push_back(example.label);
     }

@@ -25,6 +25,9 @@ struct Dataset {
   std::vector<std::string> label_names{};
   /// By id. The first two stand for padding and for a rare word.
   std::vector<std::string> words{};
+  /// The texts that were too long, and the words that they lost.
+  Dim cut_texts = 0;
+  Dim dropped_words = 0;
 };
 
 /// Holds out a random fifth, and keeps the first `max_words` words of each text. Words that the

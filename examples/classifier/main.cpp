@@ -49,14 +49,25 @@ struct Classifier : nn::Module {
   }
 };
 
-History train(const Classifier& model, const Split& data, const Flags& flags) {
+std::string fingerprint_of(const Dataset& all) {
+  std::vector<std::string> fields;
+  for (const Split* part : {&all.training, &all.held_out}) {
+    for (const LabelledText& row : part->examples)
+      fields.insert(fields.end(), {row.label, row.text});
+  }
+  return fingerprint(fields);
+}
+
+History train(const Classifier& model, const Dataset& all, const Flags& flags) {
+  const Split& data = all.training;
   const Dim steps = flags.run.steps;
   const Key seed(flags.run.seed);
   optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3});
   const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 10};
 
-  const reel::Metadata identity = run_identity(
+  reel::Metadata identity = run_identity(
       flags.run, {{"the texts", fingerprint(data.ids)}, {"the labels", fingerprint(data.labels)}});
+  add_all_data(identity, flags.out, fingerprint_of(all));
   Checkpoints checkpoints(flags.checkpoints, {flags.out, identity, {model.state(), {&optimizer}}});
   Progress progress(steps, batch, "texts", checkpoints.history());
   for (Dim step = checkpoints.step(); step < steps; ++step) {
@@ -114,9 +125,13 @@ void run(const Flags& flags) {
   fmt::print("Texts: {}, {} to train on and {} held out, with {} labels\n",
              flags.data.empty() ? "generated (who does it, cat or dog?)" : flags.data,
              data.training.size(), data.held_out.size(), labels);
+  if (data.cut_texts > 0) {
+    fmt::print("Cutting {} of the texts to {} words, which drops {} words\n", data.cut_texts,
+               flags.max_words, data.dropped_words);
+  }
 
   const Classifier model(nn::Scope::root({.seed = flags.run.seed}), std::ssize(data.words), labels);
-  const History history = train(model, data.training, flags);
+  const History history = train(model, data, flags);
   reel::save(model.state(), flags.out + "/" + weights_file,
              {.metadata = {{"words", fmt::format("{}", fmt::join(data.words, "\n"))},
                            {"labels", fmt::format("{}", fmt::join(data.label_names, "\n"))}}});

@@ -77,6 +77,30 @@ reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own) {
   return own;
 }
 
+std::optional<reel::Metadata> saved_identity(const std::string& out) {
+  constexpr std::string_view prefix = "identity.";
+  for (auto files = reel::CheckpointFolder(out + "/checkpoints").files(); !files.empty();
+       files.pop_back()) {
+    try {
+      const reel::TensorFile verified(files.back());
+      reel::Metadata identity;
+      for (const auto& [key, value] : reel::load_metadata(files.back())) {
+        if (key.starts_with(prefix)) identity[key.substr(prefix.size())] = value;
+      }
+      return identity;
+    } catch (const reel::Error&) {
+      // Restoring will report the damage.
+    }
+  }
+  return std::nullopt;
+}
+
+void add_all_data(reel::Metadata& identity, const std::string& out, const std::string& digest) {
+  constexpr const char* key = "all the data";
+  const std::optional<reel::Metadata> saved = saved_identity(out);
+  if (!saved || saved->contains(key)) identity[key] = digest;
+}
+
 bool stop_requested() { return caught_signal != 0; }
 
 Checkpoints::Checkpoints(const CheckpointFlags& flags, Run run)
@@ -153,6 +177,15 @@ void Checkpoints::save(const History& history, bool finished) {
 
 std::string fingerprint(std::string_view text) {
   return fingerprint(reel::from_values(std::vector<Dim>(text.begin(), text.end())));
+}
+
+std::string fingerprint(const std::vector<std::string>& texts) {
+  uLong crc = 0;
+  for (const std::string& text : texts) {
+    const std::string framed = fmt::format("{} {}", text.size(), text);
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(framed.data()), framed.size());
+  }
+  return fmt::format("{} texts, CRC-32 {:08x}", texts.size(), crc);
 }
 
 std::string fingerprint(const Tensor& values) {

@@ -32,6 +32,13 @@ struct Run {
 /// --seed and --steps, with a program's `own` settings.
 reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own = {});
 
+/// The identity of the run in a folder, or nothing if it has no whole checkpoint.
+std::optional<reel::Metadata> saved_identity(const std::string& out);
+
+/// Adds the fingerprint of all that the run reads, held-out data too. A run that was begun
+/// without one goes on without it.
+void add_all_data(reel::Metadata& identity, const std::string& out, const std::string& digest);
+
 /// Whether Ctrl-C, SIGTERM, SIGHUP or SIGPIPE has come while a Checkpoints lived.
 bool stop_requested();
 
@@ -79,5 +86,6 @@ class Checkpoints {
 /// A short digest of a tensor's values, to stand for the data in an identity.
 std::string fingerprint(const reel::Tensor& values);
 std::string fingerprint(std::string_view text);
+std::string fingerprint(const std::vector<std::string>& texts);
 
 }  // namespace example

@@ -6,14 +6,46 @@
 #include <nlohmann/json.hpp>
 
 #include "common/program.hpp"
+#include "reel/checkpoint_folder.hpp"
 
 namespace example {
 
+namespace fs = std::filesystem;
+
+void require_free_file(const std::string& path,
+                       const std::function<bool(const std::string&)>& is_ours) {
+  // These name a stream, even if the shell has pointed it at a file.
+  for (const char* stream : {"/dev/std", "/dev/fd/", "/proc/self/fd/"}) {
+    if (path.starts_with(stream)) return;
+  }
+  if (!fs::is_directory(fs::path(path).parent_path() / ".")) {
+    refuse("cannot write {}: its folder does not exist", path);
+  }
+  if (fs::is_directory(path)) refuse("cannot write {}: it is a folder", path);
+  if (!fs::is_regular_file(path) || fs::file_size(path) == 0) return;
+  try {
+    if (is_ours && is_ours(path)) return;
+  } catch (const reel::Error&) {
+    // What cannot be read as an output is none.
+  }
+  refuse("{} exists, and is not an earlier output; remove it, or choose another name", path);
+}
+
+void require_free_folder(const std::string& folder, const std::vector<std::string>& names) {
+  if (holds_model(folder)) refuse("{} holds a model already; choose another folder", folder);
+  for (const std::string& name : names) {
+    if (!fs::exists(fs::symlink_status(fs::path(folder) / name))) continue;
+    refuse("{} has its own {}, which would be overwritten; choose another folder", folder, name);
+  }
+}
+
 void prepare_output(const std::string& folder, const std::vector<std::string>& files) {
-  namespace fs = std::filesystem;
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) refuse("cannot make the folder {}: {}", folder, error.message());
+  if (reel::CheckpointFolder(folder + "/checkpoints").files().empty()) {
+    require_free_folder(folder, files);
+  }
 
   // Permission bits do not tell of a full disk or a read-only mount, so try it.
   std::string probe = folder + "/.probe-XXXXXX";
@@ -25,11 +57,6 @@ void prepare_output(const std::string& folder, const std::vector<std::string>& f
     fs::remove(probe);
   }
   if (!written) refuse("cannot write in the folder {}: {}", folder, reason);
-
-  for (const std::string& name : files) {
-    const fs::path path = fs::path(folder) / name;
-    if (fs::is_directory(path)) refuse("cannot write {}: it is a folder", path.string());
-  }
 }
 
 bool holds_model(const std::string& folder) {

@@ -74,7 +74,17 @@ template <class... Args>
   throw std::runtime_error(fmt::format(message, std::forward<Args>(args)...));
 }
 
-/// Makes a folder and checks that `files` can be written in it, so that no run is lost at its end.
+/// Refuses if writing the file `path` would lose something, or if its folder is missing. An empty
+/// file, a pipe and a device are free. So is an earlier output, which `is_ours(path)` recognises;
+/// a reel::Error from that counts as false.
+void require_free_file(const std::string& path,
+                       const std::function<bool(const std::string&)>& is_ours = {});
+
+/// Refuses a folder that has anything by one of `names`, or the weights of a model or an adapter.
+void require_free_folder(const std::string& folder, const std::vector<std::string>& names);
+
+/// Makes a run's folder and checks that `files` can be written in it, so that no run is lost at its
+/// end. The folder must be free, unless it has checkpoints, which `Checkpoints` then compares.
 void prepare_output(const std::string& folder, const std::vector<std::string>& files);
 
 /// Whether a folder has the weights of a model or an adapter, which no run may overwrite.

@@ -81,6 +81,7 @@ double fit_jump(double penalty_weight, const std::string& out, const Flags& flag
 
 void run(const Flags& flags) {
   const Key seed(flags.run.seed);
+  for (const char* fit : {"/free", "/penalised"}) prepare_output(flags.out + fit, {weights_file});
   fmt::print("squareplus of -2 to 2: {}\n", to_string(squareplus(reel::linspace(-2, 2, 5))));
 
   const double first = check_derivatives(1, seed);

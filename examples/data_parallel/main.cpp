@@ -11,24 +11,28 @@ namespace {
 namespace mpi = reel::mpi;
 
 /// Returns the step to go on from. Only rank 0 needs to see the checkpoints.
-Dim follow_rank_0(const mpi::World& world, const Run& run, Dim step) {
-  world.require_same(run.identity);
+Dim follow_rank_0(const mpi::World& world, const Run& run, const Corpus& corpus, Dim step) {
+  // Only rank 0 sees whether its checkpoints have this key.
+  reel::Metadata identity = run.identity;
+  identity["all the data"] = corpus.fingerprint;
+  world.require_same(identity);
   world.require_same({{"--precision", precision_in_use()}});
   for (optim::Optimizer* optimizer : run.state.optimizers) world.synchronize(optimizer->state());
   return world.broadcast(reel::from_values<Dim>({step})).item<Dim>();
 }
 
-History train_on(const mpi::World& world, const nn::LanguageModel& model, const Tensor& text,
+History train_on(const mpi::World& world, const nn::LanguageModel& model, const Corpus& corpus,
                  const Recipe& recipe, const TrainFlags& flags) {
   const Optimizers optimizers = make_optimizers(recipe, model.parameters());
   const optim::DecayOptions schedule = schedule_of(recipe);
   const Dim context = recipe.settings.context;
   const Key seed(flags.run.seed);
+  const Tensor& text = corpus.training;
 
-  Run run = run_of(model, optimizers, text, recipe, flags);
+  Run run = run_of(model, optimizers, corpus, recipe, flags);
   run.writes = world.rank() == 0;
   Checkpoints checkpoints(flags.checkpoints, run);
-  const Dim first_step = follow_rank_0(world, run, checkpoints.step());
+  const Dim first_step = follow_rank_0(world, run, corpus, checkpoints.step());
   mpi::DataParallel parallel(world, model.state());
 
   Progress progress(recipe.steps, recipe.batch * context, "tokens", checkpoints.history());

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <set>
 
+#include "common/checkpoints.hpp"
+
 namespace example {
 namespace {
 
@@ -45,7 +47,8 @@ Corpus read_corpus(const std::string& path, Dim context) {
     refuse("{} is too short: it has {} characters, and training needs {}", name, length, needed);
   }
   const Dim cut = length * 9 / 10;
-  return {name, vocabulary, slice(ids, 0, 0, cut), slice(ids, 0, cut, length)};
+  return {name, vocabulary, slice(ids, 0, 0, cut), slice(ids, 0, cut, length),
+          fingerprint(std::vector{text})};
 }
 
 }  // namespace example

@@ -11,6 +11,8 @@ struct Corpus {
   Vocabulary vocabulary;
   Tensor training;
   Tensor validation;
+  /// Of the whole text.
+  std::string fingerprint;
 };
 
 /// Reads a text file, or reel's own docs and headers if `path` is empty.

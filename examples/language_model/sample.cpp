@@ -10,6 +10,11 @@ void print_samples(const CharModel& model, const SampleFlags& flags) {
                    {.max_tokens = flags.max_tokens,
                     .sampling = flags.options,
                     .context_length = model.settings.context});
+  if (const Dim dropped = continuations.front().dropped_from_prompt; dropped > 0) {
+    fmt::print(stderr,
+               "The prompt is over the context of {}, so its first {} characters are dropped.\n",
+               model.settings.context, dropped);
+  }
 
   const char* separator = "";
   for (const nn::Continuation& continuation : continuations) {

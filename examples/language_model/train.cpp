@@ -2,15 +2,16 @@
 
 namespace example {
 
-History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& recipe,
+History train(const nn::LanguageModel& model, const Corpus& corpus, const Recipe& recipe,
               const TrainFlags& flags) {
   const reel::NamedTensors parameters = model.parameters();
   const Optimizers optimizers = make_optimizers(recipe, parameters);
   const optim::DecayOptions schedule = schedule_of(recipe);
   const Dim context = recipe.settings.context;
   const Key seed(flags.run.seed);
+  const Tensor& text = corpus.training;
 
-  Checkpoints checkpoints(flags.checkpoints, run_of(model, optimizers, text, recipe, flags));
+  Checkpoints checkpoints(flags.checkpoints, run_of(model, optimizers, corpus, recipe, flags));
   Progress progress(recipe.steps, recipe.batch * context, "tokens", checkpoints.history());
   for (Dim step = checkpoints.step(); step < recipe.steps; ++step) {
     const Key key = seed.fold(step);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/loss_files.hpp"
-#include "corpus.hpp"
 
 namespace example {
 namespace {
@@ -53,12 +52,13 @@ Tensor loss_at(const nn::LanguageModel& model, const Tensor& text, const Tensor&
   return cross_entropy(logits, index_select(text, 0, places + 1));
 }
 
-Run run_of(const nn::LanguageModel& model, const Optimizers& optimizers, const Tensor& text,
+Run run_of(const nn::LanguageModel& model, const Optimizers& optimizers, const Corpus& corpus,
            const Recipe& recipe, const TrainFlags& flags) {
   Run run{flags.out,
           run_identity({.steps = recipe.steps, .seed = flags.run.seed},
-                       {{"--preset", flags.preset}, {"the text", fingerprint(text)}}),
+                       {{"--preset", flags.preset}, {"the text", fingerprint(corpus.training)}}),
           {model.state()}};
+  add_all_data(run.identity, flags.out, corpus.fingerprint);
   for (const auto& optimizer : optimizers) run.state.optimizers.push_back(optimizer.get());
   return run;
 }
@@ -76,7 +76,7 @@ void train_command(const TrainFlags& flags, const TrainingLoop& loop, bool write
              corpus.training.size(0) + corpus.validation.size(0), corpus.vocabulary.size());
   fmt::print("Model: {}, {} parameters\n", flags.preset, parameters);
 
-  const History history = loop(model.network, corpus.training, recipe, flags);
+  const History history = loop(model.network, corpus, recipe, flags);
   if (!writes) return;
   save_model(model, flags.out);
   const double validation_loss = evaluate(model.network, corpus.validation, model.settings.context);

@@ -2,16 +2,17 @@
 
 #include "commands.hpp"
 #include "common/checkpoints.hpp"
+#include "corpus.hpp"
 #include "recipe.hpp"
 
 // All of `train` but its loop. The example data_parallel has another loop.
 namespace example {
 
-using TrainingLoop = std::function<History(const nn::LanguageModel& model, const Tensor& text,
+using TrainingLoop = std::function<History(const nn::LanguageModel& model, const Corpus& corpus,
                                            const Recipe& recipe, const TrainFlags& flags)>;
 
 /// The loop for one process.
-History train(const nn::LanguageModel& model, const Tensor& text, const Recipe& recipe,
+History train(const nn::LanguageModel& model, const Corpus& corpus, const Recipe& recipe,
               const TrainFlags& flags);
 
 std::vector<Flag> train_flags(TrainFlags& flags);
@@ -21,7 +22,7 @@ std::vector<Flag> train_flags(TrainFlags& flags);
 void train_command(const TrainFlags& flags, const TrainingLoop& loop, bool writes = true);
 
 /// What the checkpoints hold, and what tells this run from others.
-Run run_of(const nn::LanguageModel& model, const Optimizers& optimizers, const Tensor& text,
+Run run_of(const nn::LanguageModel& model, const Optimizers& optimizers, const Corpus& corpus,
            const Recipe& recipe, const TrainFlags& flags);
 
 /// The mean loss of predicting each next character, at `places` [batch, n] of the text.

@@ -43,3 +43,10 @@ expect_refusal("goes on after its 1 images" --data long)
 expect_refusal("has no images" --data none)
 expect_refusal("is not an IDX file" --data text)
 expect_refusal("cannot make the folder" --out shapes/losses.csv)
+expect_left_alone(reconstructions.png --data dots)
+
+# The test images are part of the run.
+string(REPLACE "c" "d" pixels "${pixels}")
+write_images(other 42 "${pixels}")
+file(COPY ${WORK}/other/t10k-images-idx3-ubyte DESTINATION ${WORK}/dots)
+expect_other_run("all the data is" --data dots --steps 1 --out dots)

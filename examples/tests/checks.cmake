@@ -32,6 +32,16 @@ function(expect_other_run pattern)
   expect(status EQUAL 1 AND errors MATCHES "holds a different run: ${pattern}")
 endfunction()
 
+# The program must refuse an output folder that has the user's own `name`, and leave it as it is.
+function(expect_left_alone name)
+  file(REMOVE_RECURSE ${WORK}/mine)
+  file(WRITE ${WORK}/mine/${name} "precious")
+  expect_refusal("(has its own|holds a model)" ${ARGN} --out mine)
+  file(READ ${WORK}/mine/${name} contents)
+  file(GLOB_RECURSE files RELATIVE ${WORK}/mine ${WORK}/mine/*)
+  expect(contents STREQUAL "precious" AND files STREQUAL name)
+endfunction()
+
 # Takes a condition, as `if` does.
 function(expect)
   if(NOT (${ARGN}))

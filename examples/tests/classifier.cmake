@@ -32,7 +32,16 @@ expect(clean_loss STREQUAL exported_loss AND output MATCHES "'Label', as a heade
 file(WRITE ${WORK}/slip.tsv "${clean}Good\tfine\n")
 run(--data slip.tsv --steps 1 --out slip)
 expect(output MATCHES "Only line 61 has the label 'Good'")
-expect_other_run("the labels is .*the texts is " --data clean.tsv --steps 1 --out slip --resume)
+expect_other_run(".*the labels is .*the texts is " --data clean.tsv --steps 1 --out slip --resume)
+
+string(REPLACE "good" "nice" renamed "${clean}")
+file(WRITE ${WORK}/renamed.tsv "${renamed}")
+expect_other_run("all the data is" --data renamed.tsv --steps 20 --out clean)
+expect_left_alone(losses.csv --data clean.tsv)
+
+# The texts have 8, 7 and 4 words.
+run(--data clean.tsv --steps 1 --max-words 5 --out cut)
+expect(output MATCHES "Cutting 40 of the texts to 5 words, which drops 100 words")
 
 function(expect_file_refused pattern contents)
   file(WRITE ${WORK}/bad.tsv "${contents}")

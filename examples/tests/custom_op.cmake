@@ -15,3 +15,5 @@ set(first_slope ${penalised_slope})
 run(--json)
 read_results(penalised_slope)
 expect(output MATCHES "has finished already" AND ${penalised_slope} EQUAL ${first_slope})
+
+expect_left_alone(penalised/model.safetensors)

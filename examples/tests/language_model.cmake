@@ -17,6 +17,8 @@ expect(${characters} EQUAL 12)
 run(sample --model modern --prompt "naïve" --max-tokens 099 --temperature 0)
 string(REPEAT "${line}\n" 7 recited)
 expect(output STREQUAL recited)
+execute(sample --model modern --prompt "${recited}" --max-tokens 1)
+expect(status EQUAL 0 AND errors MATCHES "its first 73 characters are dropped")
 
 # nanoGPT's 804,096 parameters are for 65 characters, each with a row of 128.
 run(train --text text.txt --preset nanogpt --steps 2 --threads 1 --out plain --json)
@@ -42,6 +44,17 @@ expect_other_run("--preset is 'nanogpt' there" train --text text.txt --steps 2 -
 file(SHA256 ${WORK}/plain/model.safetensors afterwards)
 expect(${afterwards} STREQUAL ${plain})
 
+# Its identity covers the validation text, and which characters the ids stand for.
+string(REGEX REPLACE "café → 🙂\n$" "éfac → 🙂\n" other_end "${text}")
+string(REPLACE "v" "w" other_letter "${text}")
+foreach(other other_end other_letter)
+  file(WRITE ${WORK}/other.txt "${${other}}")
+  expect_other_run("all the data is" train --text other.txt --preset nanogpt --steps 2 --out plain)
+endforeach()
+foreach(name model.safetensors vocabulary.json losses.csv losses.svg)
+  expect_left_alone(${name} train --text text.txt)
+endforeach()
+
 # A sample follows from its seed.
 run(sample --model plain --prompt "café" --max-tokens 30 --seed 1)
 set(first "${output}")
@@ -65,7 +78,7 @@ expect_refusal("empty.txt is empty" train --text empty.txt)
 expect_refusal("short.txt is too short: it has 15 characters" train --text short.txt)
 expect_refusal("latin1.txt.*61" train --text latin1.txt)
 expect_refusal("cannot make the folder text.txt/out" train --text text.txt --out text.txt/out)
-expect_refusal("losses.svg: it is a folder" train --text text.txt --out taken)
+expect_refusal("taken has its own losses.svg" train --text text.txt --out taken)
 expect_refusal("train or sample")
 expect_refusal("--stepz" train --stepz 3)
 expect_refusal("--steps: '0' is not a whole number" train --steps 0)

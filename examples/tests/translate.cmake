@@ -30,6 +30,17 @@ feed("1984-03-21\n<&>\n" run --model dates --attention map.svg --attention-line 
 file(READ ${WORK}/map.svg picture)
 expect(picture MATCHES ">&#60.</text>.*>&#38.</text>.*fill-opacity=\"0\\.[0-9]+\".*</svg>\n$")
 
+# A picture replaces an earlier one, and nothing else.
+feed("${long_line}\n" run --model dates --attention map.svg)
+expect(status EQUAL 0 AND errors MATCHES "drops the last [0-9]+ of the line's")
+foreach(file input.txt dates/model.safetensors dates/losses.svg)
+  expect_refusal("${file} exists" run --model dates --attention ${file} INPUT_FILE ${WORK}/input.txt)
+endforeach()
+foreach(name tokenizer.json epochs/1.safetensors)
+  expect_left_alone(${name} train)
+endforeach()
+expect_refusal("cannot read 'standard input'" run --model dates INPUT_FILE ${WORK}/dates)
+
 file(WRITE ${WORK}/reference.txt "a b c d e f\ng h i j\n")
 feed("a b c d e x\ng h i j\n" score --reference reference.txt)
 expect(output MATCHES "^BLEU = 83.76 ")

@@ -11,6 +11,18 @@ constexpr Dim cell = 24;
 /// The room for the labels, left of the cells and above them.
 constexpr Dim margin = 130;
 
+/// What follows the picture's size.
+constexpr std::string_view background =
+    R"( font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>)"
+    "\n";
+
+void cut(std::vector<Dim>& tokens, std::size_t most, const char* what) {
+  if (tokens.size() <= most) return;
+  fmt::print(stderr, "The picture drops the last {} of the {}'s {} tokens.\n", tokens.size() - most,
+             what, tokens.size());
+  tokens.resize(most);
+}
+
 /// A character that takes several tokens labels the last of them.
 Lines labels(const reel::Tokenizer& tokenizer, const std::vector<Dim>& tokens) {
   reel::TextStream stream(tokenizer);
@@ -37,10 +49,10 @@ std::string attention_heat_map(const Translator& translator, const std::string& 
   const auto limit = static_cast<std::size_t>(translator.recipe.max_length);
   std::vector<Dim> source = tokens_of(translator.tokenizer, line);
   if (source.empty()) refuse("the line for --attention is empty");
-  source.resize(std::min(source.size(), limit - 1));
+  cut(source, limit - 1, "line");
   source.push_back(end_token);
   std::vector<Dim> target = translator.search({source})[0];
-  target.resize(std::min(target.size(), limit - 1));
+  cut(target, limit - 1, "translation");
   std::vector<Dim> shifted{start_token};
   shifted.insert(shifted.end(), target.begin(), target.end());
   target.push_back(end_token);
@@ -49,11 +61,9 @@ std::string attention_heat_map(const Translator& translator, const std::string& 
   const Lines columns = labels(translator.tokenizer, source);
   const Lines rows = labels(translator.tokenizer, target);
   const Dim width = std::ssize(columns);
-  std::string svg = fmt::format(
-      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="sans-serif")"
-      R"( font-size="13"><rect width="100%" height="100%" fill="#fff"/>)"
-      "\n",
-      margin + cell * (width + 2), margin + cell * (std::ssize(rows) + 1));
+  std::string svg =
+      fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}"{})",
+                  margin + cell * (width + 2), margin + cell * (std::ssize(rows) + 1), background);
   for (Dim column = 0; column < width; ++column) {
     svg += fmt::format("<text transform=\"translate({},{}) rotate(-60)\">{}</text>\n",
                        margin + cell * column + 14, margin - 6, columns[column]);
@@ -70,6 +80,12 @@ std::string attention_heat_map(const Translator& translator, const std::string& 
     }
   }
   return svg + "</svg>\n";
+}
+
+bool is_heat_map(const std::string& path) {
+  const std::string svg = reel::read_text(path);
+  return svg.starts_with("<svg ") &&
+         svg.find(std::string(background) + "<text transform=") != std::string::npos;
 }
 
 }  // namespace example

@@ -8,4 +8,7 @@ namespace example {
 /// last cross-attention's weights, averaged over its heads.
 std::string attention_heat_map(const Translator& translator, const std::string& line);
 
+/// Whether a file is such a picture.
+bool is_heat_map(const std::string& path);
+
 }  // namespace example

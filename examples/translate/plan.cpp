@@ -36,6 +36,14 @@ Plan make_plan(const Translator& translator, const Corpora& corpora, const Train
   plan.identity["--seed"] = std::to_string(flags.run.seed);
   plan.identity["the training pairs"] = fingerprint(training);
   plan.identity["the validation pairs"] = fingerprint(validation);
+  Lines parts;
+  for (const Corpus* corpus : {&corpora.training, &corpora.validation}) {
+    for (Lines side : {corpus->source, corpus->target}) {
+      for (std::string& line : side) line = squeezed(line);
+      parts.push_back(fingerprint(side));
+    }
+  }
+  add_all_data(plan.identity, flags.out, fingerprint(parts));
   return plan;
 }
 

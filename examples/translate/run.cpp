@@ -21,6 +21,8 @@ Lines translate_typed_lines(const Translator& translator) {
     print_lines(translator.translate({line}));
     lines.push_back(line);
   }
+  // To std::cin, a failed read looks like the end.
+  if (std::ferror(stdin) != 0) refuse("cannot read standard input");
   return lines;
 }
 
@@ -37,6 +39,7 @@ void run_command(const RunCommandFlags& flags) {
   if (flags.attention_line > 0 && flags.attention.empty()) {
     refuse("--attention-line needs --attention");
   }
+  if (!flags.attention.empty()) require_free_file(flags.attention, is_heat_map);
   Translator translator = load_translator(flags.model);
   if (flags.beam > 0) translator.recipe.beam = flags.beam;
   if (flags.alpha >= 0) translator.recipe.alpha = flags.alpha;

@@ -28,11 +28,12 @@ double average_last_epochs(const Translator& translator, const Epochs& epochs, c
 void train_command(const TrainFlags& flags) {
   const Recipe recipe = choose_recipe(flags);
   const Corpora corpora = choose_corpora(flags);
+  prepare_output(flags.out,
+                 {weights_file, tokenizer_file, "epochs", loss_table_file, loss_curve_file});
   Lines both = corpora.training.source;
   both.insert(both.end(), corpora.training.target.begin(), corpora.training.target.end());
   const Translator translator(recipe, train_tokenizer(both, recipe.merges), flags.run.seed);
   Plan plan = make_plan(translator, corpora, flags);
-  prepare_output(flags.out, {weights_file, tokenizer_file, loss_table_file, loss_curve_file});
 
   const Dim parameters = translator.network.parameters().numel();
   fmt::print("Data: {}, {} pairs, {} steps an epoch\n", corpora.training.name,
