@@ -39,6 +39,27 @@ bool is_json_lines(const std::string& path, std::string_view text) {
   return first.contains("prompt") || first.contains("completion");
 }
 
+std::string in_lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(letter & 0xFF));
+  return lower;
+}
+
+/// Finds the JSON Lines that version 1 took for plain text, and refuses CSV and TSV.
+bool is_other_table(const std::string& path, std::string_view text) {
+  const std::string name = in_lower_case(path);
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  const std::string first = in_lower_case(text.substr(0, text.find('\n')));
+  if (is_json_lines(name, text) || parse_line(first, false).is_object()) return true;
+  const auto names = [&](const char* column) { return first.find(column) != std::string::npos; };
+  const bool has_header =
+      names("prompt") && names("completion") && first.find_first_of(",;\t") != std::string::npos;
+  if (has_header || name.ends_with(".csv") || name.ends_with(".tsv")) {
+    refuse("{} is a table in CSV or TSV; convert it to JSON Lines", path);
+  }
+  return false;
+}
+
 /// An object with a prompt and a completion. Messages open with `place`.
 Json read_row(const std::string& line, const std::string& place) {
   constexpr const char* rule = "JSON Lines has one whole object on each line";
@@ -96,6 +117,8 @@ std::vector<Example> completions_of(const std::string& path, const std::string& 
   std::istringstream stream(text);
   Dim number = 0;
   Dim cut = 0;
+  Dim first_cut_line = 0;
+  Dim dropped = 0;
   for (const std::string& line : reel::read_lines(stream, path)) {
     ++number;
     if (line.find_first_not_of(blanks) == std::string::npos) continue;
@@ -106,14 +129,17 @@ std::vector<Example> completions_of(const std::string& path, const std::string& 
              example.first_target, context);
     }
     if (std::ssize(example.ids) > context + 1) {
+      dropped += std::ssize(example.ids) - (context + 1);
       example.ids.resize(context + 1);
-      ++cut;
+      if (cut++ == 0) first_cut_line = number;
     }
     if (example.targets() > 0) examples.push_back(std::move(example));
   }
   if (cut > 0) {
-    fmt::print(stderr, "{}: {} of the completions were cut to the context of {} tokens\n", path,
-               cut, context);
+    fmt::print(stderr,
+               "{}: {} of the completions were cut to the context of {} tokens, the first on line "
+               "{}; that drops {} tokens\n",
+               path, cut, context, first_cut_line, dropped);
   }
   return examples;
 }
@@ -121,12 +147,12 @@ std::vector<Example> completions_of(const std::string& path, const std::string& 
 }  // namespace
 
 std::vector<Example> read_examples(const std::string& path, const Model& model, Dim context,
-                                   Dim usual_window) {
+                                   Dim usual_window, Rules rules) {
   const Dim longest = model.pretrained.context_length();
   if (context > longest) refuse("--context {} is over the model's {} tokens", context, longest);
   const std::string text = reel::read_text(path);
   std::vector<Example> examples =
-      is_json_lines(path, text)
+      is_json_lines(path, text) || (rules != Rules::v1 && is_other_table(path, text))
           ? completions_of(path, text, model, context > 0 ? context : longest)
           : windows_of(model.tokenizer.encode(text, like_hugging_face),
                        context > 0 ? context : std::min(usual_window, longest));

@@ -49,16 +49,28 @@ reel::NamedTensors parameters_to_train(Model& model, const FinetuneFlags& flags)
   return model.lora->parameters();
 }
 
+/// The entry of the identity that stands for the weights. Version 1 took 64 values of each.
+reel::Metadata::value_type weights_entry(const reel::NamedTensors& weights, Rules rules) {
+  std::vector<Tensor> samples;
+  std::string digests;
+  for (const reel::NamedTensor& entry : weights) {
+    const Tensor values = detach(entry.tensor);
+    if (rules == Rules::v1) {
+      samples.push_back(cast(slice(flatten(values), 0, 0, 64), reel::DType::f32));
+    } else {
+      digests += fingerprint(values);
+    }
+  }
+  if (rules == Rules::v1) return {"the model", fingerprint(concat(samples, 0))};
+  return {"the model's weights", fingerprint(digests)};
+}
+
 reel::Metadata identity_of(const FinetuneFlags& flags, const Model& model,
-                           const std::vector<Example>& data) {
+                           const std::vector<Example>& data, Rules rules) {
   std::vector<Dim> tokens;
   for (const Example& example : data) {
     tokens.push_back(-example.first_target);
     tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
-  }
-  std::vector<Tensor> samples;
-  for (const reel::NamedTensor& entry : model.pretrained.model().parameters()) {
-    samples.push_back(cast(slice(flatten(detach(entry.tensor)), 0, 0, 64), reel::DType::f32));
   }
   std::string settings = reel::read_text(base_folder(flags.model.folder) + "/config.json");
   if (flags.lora) {
@@ -76,7 +88,7 @@ reel::Metadata identity_of(const FinetuneFlags& flags, const Model& model,
           {"--steps", std::to_string(flags.run.steps)},
           {"--weights", flags.model.weights},
           {"the data", fingerprint(reel::from_values(tokens))},
-          {"the model", fingerprint(concat(samples, 0))},
+          weights_entry(model.pretrained.model().parameters(), rules),
           {"the model's settings", fingerprint(settings)}};
 }
 
@@ -85,20 +97,25 @@ reel::Metadata identity_of(const FinetuneFlags& flags, const Model& model,
 void finetune_command(FinetuneFlags flags) {
   check_flags(flags);
   if (flags.learning_rate == 0) flags.learning_rate = flags.lora ? 5e-4 : 5e-5;
+  const std::optional<reel::Metadata> saved = saved_identity(flags.out);
+  const Rules rules = saved && saved->contains("the model") ? Rules::v1 : Rules::current;
   Model model = open_model(flags.model, {.seed = flags.run.seed, .checkpoint = flags.recompute});
   const nn::LanguageModel& network = model.pretrained.model();
   const auto read = [&](const std::string& path) {
-    return read_examples(path, model, flags.context, training_window);
+    return read_examples(path, model, flags.context, training_window, rules);
   };
   const std::vector<Example> data = read(flags.data);
   const std::vector<Example> held_out =
       flags.validation.empty() ? std::vector<Example>() : read(flags.validation);
   const reel::NamedTensors parameters = parameters_to_train(model, flags);
-  prepare_output(flags.out, {loss_table_file, loss_curve_file});
+  std::vector<std::string> outputs = model_files;
+  outputs.insert(outputs.end(), {"adapter_config.json", loss_table_file, loss_curve_file});
+  prepare_output(flags.out, outputs);
 
   optim::AdamW optimizer(parameters, {.learning_rate = flags.learning_rate, .weight_decay = 0});
-  Checkpoints checkpoints(flags.checkpoints,
-                          {flags.out, identity_of(flags, model, data), {parameters, {&optimizer}}});
+  Checkpoints checkpoints(
+      flags.checkpoints,
+      {flags.out, identity_of(flags, model, data, rules), {parameters, {&optimizer}}});
   fmt::print("Data: {} examples, with {} tokens to predict\n", data.size(), count_targets(data));
   fmt::print("Training {} of {} parameters\n", parameters.numel(), network.parameters().numel());
   if (!held_out.empty() && checkpoints.step() == 0) {

@@ -28,6 +28,23 @@ nn::GenerateOptions options_for(const GenerateFlags& flags, const nn::Pretrained
   return options;
 }
 
+void report_dropped(const nn::Continuation& result, Dim prompt_tokens, Dim context) {
+  if (result.dropped_from_prompt > 0) {
+    fmt::print(stderr,
+               "The prompt has {} tokens, over the model's {}, so its first {} were left out\n",
+               prompt_tokens, context, result.dropped_from_prompt);
+  }
+  if (result.dropped_later > 0) {
+    fmt::print(stderr, "The text outgrew the model's {} tokens, so its oldest {} were left out\n",
+               context, result.dropped_later);
+  }
+}
+
+bool holds_logits(const std::string& path) {
+  const std::map<std::string, reel::Shape> shapes = reel::TensorFile(path).shapes();
+  return shapes.size() == 2 && shapes.contains("ids") && shapes.contains("logits");
+}
+
 void print_ids(const std::vector<Dim>& ids) { fmt::print("{}\n", fmt::join(ids, " ")); }
 
 }  // namespace
@@ -53,11 +70,6 @@ void generate_command(const GenerateFlags& flags) {
   if (model.tokenizer.encode(prompt).empty() && !ends.empty()) {
     prompt = model.tokenizer.token(ends.front());
   }
-  const Dim length = std::ssize(model.tokenizer.encode(prompt, text.encode));
-  if (const Dim context = model.pretrained.context_length(); length > context) {
-    fmt::print(stderr, "The prompt has {} tokens, over the model's {}, so its start is left out\n",
-               length, context);
-  }
   const auto results = generate(Key(flags.seed), model.pretrained.model(), model.tokenizer,
                                 {prompt}, options_for(flags, model.pretrained), text);
   if (flags.ids) {
@@ -65,9 +77,12 @@ void generate_command(const GenerateFlags& flags) {
   } else if (isatty(STDOUT_FILENO) != 0) {
     fmt::print("\n");
   }
+  report_dropped(results[0], std::ssize(model.tokenizer.encode(prompt, text.encode)),
+                 model.pretrained.context_length());
 }
 
 void perplexity_command(const PerplexityFlags& flags) {
+  if (!flags.logits.empty()) require_free_file(flags.logits, holds_logits);
   const Model model = open_model(flags.model);
   const nn::LanguageModel& network = model.pretrained.model();
   const std::vector<Example> examples =

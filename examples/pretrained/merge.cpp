@@ -4,7 +4,7 @@
 namespace example {
 
 void merge_command(const ModelFlags& flags, const std::string& out) {
-  if (holds_model(out)) refuse("{} holds a model already; choose another --out", out);
+  require_free_folder(out, model_files);
   Model model = open_model(flags);
   if (!model.lora) refuse("{} holds no adapter; give one as --adapter", flags.folder);
   model.lora->merge();

@@ -10,6 +10,18 @@ namespace example {
 /// As in Hugging Face's tokenizers, a special token's name in a text stands for that token.
 inline constexpr reel::EncodeOptions like_hugging_face{.match_special = true};
 
+/// What an export of a model writes beside its weights.
+inline const std::vector<std::string> model_files{"config.json",
+                                                  "generation_config.json",
+                                                  "tokenizer.json",
+                                                  "tokenizer_config.json",
+                                                  "special_tokens_map.json",
+                                                  "added_tokens.json",
+                                                  "vocab.json",
+                                                  "merges.txt",
+                                                  "tokenizer.model",
+                                                  "chat_template.jinja"};
+
 struct Model {
   nn::Pretrained pretrained;
   reel::Tokenizer tokenizer;
