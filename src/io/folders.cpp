@@ -1,6 +1,7 @@
 #include "io/folders.hpp"
 
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -90,7 +91,9 @@ FolderUpdate::FolderUpdate(std::string folder)
     : folder_(std::move(folder)), work_(fs::path(folder_) / ".reel-update") {
   require(!folder_.empty(), "the folder's path is empty");
   made_folder_ = !has_entry(folder_);
-  make_folder(work_);
+  make_folder(folder_);
+  if (mkdir(work_.c_str(), S_IRWXU | S_IRWXG | S_IRWXO) != 0 && errno != EEXIST)
+    refuse_with_errno("write to", folder_);
   lock_.reset(std::fopen(work_.c_str(), "re"));
   if (lock_ == nullptr) refuse_with_errno("write to", folder_);
   const bool is_busy = flock(fileno(lock_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;

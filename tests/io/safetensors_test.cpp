@@ -198,3 +198,46 @@ TEST_CASE("the checksum is the standard CRC-32, however its input is divided") {
     CHECK(checksum.digits() == "cbf43926");
   }
 }
+
+TEST_CASE_METHOD(Scratch, "each plain dtype of the format is read, and saved as it was") {
+  struct Stored {
+    const char* name;
+    std::string bytes;
+    double value;
+  };
+  for (const auto& [name, data, value] : std::vector<Stored>{{"I8", "\xFE", -2},
+                                                             {"U8", "\xFE", 254},
+                                                             {"I16", "\xFE\xFF", -2},
+                                                             {"U16", "\xFE\xFF", 65534},
+                                                             {"I32", "\xFE\xFF\xFF\xFF", -2},
+                                                             {"U32", "\0\0\0\x80"s, 0x1p31},
+                                                             {"U64", "\0\0\0\0\1\0\0\0"s, 0x1p32},
+                                                             {"F16", "\0\xC1"s, -2.5},
+                                                             {"F8_E5M2", "\xC1", -2.5},
+                                                             {"F8_E4M3", "\x7E", 448}}) {
+    const std::string stored = entry("w", name, "1", "0," + std::to_string(data.size()));
+    const NamedTensors tensors =
+        load(holding(file_of("{" + stored + "}", data)), {.widen_f16 = false});
+    CHECK(tensors.at("w").item<double>() == value);
+    save(tensors, path);
+    CHECK(bytes().ends_with(data));
+    CHECK(bytes().find("\""s + name + '"') != std::string::npos);
+  }
+}
+
+TEST_CASE_METHOD(Scratch,
+                 "a file, a checkpoint folder and an error that were moved from still work") {
+  // NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
+  save(small_tensors(), path);
+  TensorFile file(path);
+  const TensorFile other_file = std::move(file);
+  CHECK(same_bits(file.read("a"), other_file.read("a")));
+  CheckpointFolder checkpoints(folder);
+  const CheckpointFolder other_checkpoints = std::move(checkpoints);
+  checkpoints.save({}, {});
+  CHECK(other_checkpoints.files().size() == 1);
+  Error error("place", "reason");
+  const Error other_error = std::move(error);
+  CHECK(std::string(error.reason()) == other_error.reason());
+  // NOLINTEND(bugprone-use-after-move,performance-move-const-arg)
+}

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "io/files.hpp"
+#include "io/folders.hpp"
 #include "io/scratch.hpp"
 #include "reliability/file_calls.hpp"
 
@@ -104,6 +105,63 @@ TEST_CASE_METHOD(Scratch, "the temporary file of a write in progress is not take
   CheckpointFolder(folder).save({}, {});
   slow.commit();
   CHECK(bytes() == "slow");
+}
+
+/// A folder whose "weights" and "config" are replaced and whose "index" is removed.
+struct Updating : Scratch {
+  void write_old() const {
+    for (const char* name : {"/weights", "/index", "/config"}) write_file(folder + name, "old");
+  }
+
+  void update() const {
+    detail::FolderUpdate update(folder);
+    write_file(update.stage("weights"), "new");
+    write_file(update.stage("config"), "new");
+    update.remove("index");
+    update.commit();
+  }
+
+  std::string contents() const {
+    std::string all;
+    for (const char* name : {"/weights", "/index", "/config"}) {
+      all += detail::has_file(folder + name) ? read_text(folder + name) + " " : "- ";
+    }
+    return all;
+  }
+
+  std::size_t calls_of_an_update() const {
+    write_old();
+    return watch_file_calls([&] { update(); }).size();
+  }
+};
+
+TEST_CASE_METHOD(Updating, "whichever write of an update fails, the folder is as it was") {
+  const std::size_t calls = calls_of_an_update();
+  CHECK(contents() == "new - new ");
+  // The last call only flushes the folder, when all is in place.
+  for (std::size_t n = 1; n < calls; ++n) {
+    CAPTURE(n);
+    write_old();
+    const auto fault = [n](std::size_t call) { return call == n ? EIO : 0; };
+    CHECK_REFUSED(watch_file_calls([&] { update(); }, fault), "Input/output error");
+    CHECK(contents() == "old old old ");
+    CHECK(file_count() == 3);
+  }
+}
+
+TEST_CASE_METHOD(Updating, "a killed update leaves no mixture with a config, and the next tidies") {
+  const std::size_t calls = calls_of_an_update();
+  for (std::size_t n = 1; n <= calls; ++n) {
+    write_old();
+    kill_at_call(n, [&] { update(); });
+    const std::string left = contents();
+    CAPTURE(n, left);
+    CHECK((left == "old old old " || left == "new - new " || left.ends_with("- ")));
+    (void)detail::FolderUpdate(folder);
+    CHECK(contents().starts_with(left == "old old old " ? "old" : "new"));
+    CHECK(contents().ends_with(left == "old old old " ? "old " : "new "));
+    CHECK_FALSE(std::filesystem::exists(folder + "/.reel-update"));
+  }
 }
 
 TEST_CASE_METHOD(Scratch, "two writers of one file each replace it whole", "[threads]") {
