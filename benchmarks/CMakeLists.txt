@@ -29,9 +29,9 @@ endif()
 add_executable(growth growth.cpp)
 target_link_libraries(growth PRIVATE reel::reel fmt::fmt)
 
-# PyTorch counts as many parameters, and an untrained model's loss is a little over ln 65.
+# The numbers are those of torch_step.py, which has the same weights and tokens.
 if(REEL_BUILD_TESTS)
   add_test(NAME benchmark_train_step COMMAND train_step tiny --steps 1)
   set_tests_properties(benchmark_train_step PROPERTIES
-    PASS_REGULAR_EXPRESSION "\"parameters\":809856,.*\"loss\":4\\.[12]")
+    PASS_REGULAR_EXPRESSION "\"parameters\":809856,.*\"loss\":4\\.180[0-9],\"loss_drop\":0\\.0133")
 endif()

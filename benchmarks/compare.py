@@ -40,26 +40,30 @@ MODES = ["eager", "compile", "plain"]
 DRIFT = 1.35
 
 
-def training(*arguments: str, mixed: bool = False) -> Benchmark:
-    # The sides draw different tokens and weights, so their losses agree only roughly.
-    return Benchmark("train_step", "torch_step.py", arguments, tolerance=0.15, mixed=mixed)
+def training(*arguments: str) -> Benchmark:
+    # The sides have the same weights and tokens.
+    return Benchmark("train_step", "torch_step.py", arguments, tolerance=0.002, drop_factor=1.02)
+
+
+def roughly(benchmark: Benchmark) -> Benchmark:
+    """For sides that differ in their weights, tokens, dropout or rounding."""
+    return replace(benchmark, tolerance=0.15, drop_factor=2)
 
 
 WORKLOADS = json.loads((HERE / "workloads.json").read_text())
 BENCHMARKS = {
     **{name: replace(training(name), blas=True) for name in WORKLOADS},
-    **{f"{name}_bf16": training(name, mixed=True) for name in WORKLOADS},
+    **{f"{name}_bf16": roughly(replace(training(name), mixed=True)) for name in WORKLOADS},
     **{f"{name}_avx2": replace(training(name), settings=AVX2) for name in WORKLOADS},
-    "small_dropout": training("small", "--attention-dropout", "0.1"),
-    # Dropout and the initial weights differ between the sides.
-    "translation": Benchmark("translation_step", "torch_translation.py", tolerance=0.15),
+    "small_dropout": roughly(training("small", "--attention-dropout", "0.1")),
+    "translation": roughly(Benchmark("translation_step", "torch_translation.py")),
     "beam_search": Benchmark("beam_search", "torch_beam_search.py", modes=("eager",)),
     **{
         f"decode_{name}": Benchmark("decode", "torch_decode.py", (name,), modes=("eager",))
         for name in ("gpt2", "gpt2_bf16", "smollm2", "smollm2_bf16")
     },
     **{
-        f"lora_{name}": Benchmark("lora_step", "torch_lora.py", (name,), tolerance=0.15)
+        f"lora_{name}": roughly(Benchmark("lora_step", "torch_lora.py", (name,)))
         for name in ("gpt2", "smollm2")
     },
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
@@ -79,6 +83,8 @@ def parse_flags() -> argparse.Namespace:
         help="a Python environment with PyTorch; repeat it, or set REEL_PEERS=PREFIX:PREFIX")
     add("--create-peers", action="store_true",
         help="install conda-forge's OpenBLAS and MKL builds in build/peers, with micromamba")
+    add("--baseline", type=Path, metavar="BUILD",
+        help="compare with another commit's build folder instead of PyTorch")
     add("--modes", nargs="+", choices=MODES, default=MODES,
         help="PyTorch's; plain is eager without the malloc settings that speed it up")
     add("--rounds", type=int, default=5, help="runs of each side (default 5)")
@@ -105,6 +111,12 @@ def check(benchmark: Benchmark, contender: Contender, reference: Run) -> None:
         sys.exit(f"{contender.name} has {run.parameters} parameters, not {reference.parameters}")
     if not abs(run.loss - reference.loss) <= benchmark.tolerance:
         sys.exit(f"{contender.name} has the loss {run.loss}, and reel's first run {reference.loss}")
+    factor = benchmark.drop_factor
+    if factor and run.loss_drop is not None and reference.loss_drop is not None:
+        low, high = reference.loss_drop / factor, reference.loss_drop * factor
+        if not 0 < low <= run.loss_drop <= high:
+            sys.exit(f"on a repeated batch, {contender.name} lowers the loss by {run.loss_drop}, "
+                     f"and reel's first run by {reference.loss_drop}")
     if "compile" in contender.command and run.vector_target == "scalar":
         sys.exit(f"{contender.name} fell back to scalar code, so the comparison would be unfair")
 
@@ -192,6 +204,21 @@ def compare(names: list[str], flags: argparse.Namespace) -> None:
         flags.chart.write_text(chart.draw([(row.label, row.speed_up) for row in drawn]))
 
 
+def compare_builds(names: list[str], flags: argparse.Namespace) -> None:
+    steps = [] if flags.steps is None else ["--steps", str(flags.steps)]
+    rows = []
+    for name in names:
+        # Another commit may train on other tokens.
+        benchmark = replace(BENCHMARKS[name], tolerance=0.15)
+        ours = reel_contenders(benchmark, steps)[0]
+        older = reel_contenders(benchmark, steps, flags.baseline)[0]
+        older.name = "baseline"
+        print(name, flush=True)
+        rows.append(summary(name, ours, [older], race(benchmark, [ours], [older], flags)))
+    print(f"\n{'':<32}{'ms':>10}{'baseline ms':>12}{'speed-up':>10}{'memory':>8}{'limit':>7}")
+    print(*rows, sep="\n")
+
+
 def main() -> None:
     flags = parse_flags()
     if flags.create_peers:
@@ -199,6 +226,9 @@ def main() -> None:
     print(f"{flags.threads} threads. The load average, which should be near 0, is "
           f"{os.getloadavg()[0]:.1f}.", flush=True)
     names = flags.names or NAMES
+    if flags.baseline:
+        compare_builds([name for name in names if name in BENCHMARKS], flags)
+        return
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
         compare(against_pytorch, flags)
     if "quality" in names and flags.text:

@@ -39,6 +39,8 @@ class Benchmark:
     arguments: tuple[str, ...] = ()
     # How far the two sides' losses may lie apart.
     tolerance: float = 0.01
+    # For one that trains, the most by which the sides' falls in loss on one batch may differ.
+    drop_factor: float | None = None
     modes: tuple[str, ...] = ("eager", "compile")
     # Whether reel runs in bf16, against PyTorch in either precision.
     mixed: bool = False
@@ -58,6 +60,8 @@ class Run:
     precision: str
     blas_kernel: str
     vector_target: str
+    # Older builds, which --baseline may name, do not measure it.
+    loss_drop: float | None = None
 
 
 def last_json(
@@ -86,13 +90,13 @@ class Contender:
     def run(self, threads: int) -> Run:
         line = last_json(self.name, self.command, self.settings, threads)
         # JSON has no NaN, so reel prints null.
-        line["loss"] = float("nan") if line["loss"] is None else line["loss"]
-        self.runs.append(Run(**{key: line[key] for key in Run.__annotations__}))
+        line = {key: float("nan") if value is None else value for key, value in line.items()}
+        self.runs.append(Run(**{key: line[key] for key in Run.__annotations__ if key in line}))
         return self.runs[-1]
 
 
-def reel_contenders(benchmark: Benchmark, flags: list[str]) -> list[Contender]:
-    program = BUILD / "benchmarks" / benchmark.program
+def reel_contenders(benchmark: Benchmark, flags: list[str], build: Path = BUILD) -> list[Contender]:
+    program = build / "benchmarks" / benchmark.program
     if not program.exists():
         sys.exit(f"{program} is not built; run ./dev bench")
     command = [str(program), *benchmark.arguments, *flags]

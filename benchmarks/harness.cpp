@@ -28,6 +28,12 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+double loss_drop(const std::function<double()>& step) {
+  const double first = step();
+  step();
+  return first - step();
+}
+
 Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads, bool trains) {
   Flags flags;
@@ -79,6 +85,7 @@ void print(const Result& result) {
       {"gflops", std::lround(result.flops / seconds / 1e9)},
       {"peak_rss_mb", usage.ru_maxrss / 1024},
       {"loss", rounded(result.loss, 4)},
+      {"loss_drop", rounded(result.loss_drop, 6)},
       {"blas_kernel", cpu.blas_kernel},
       {"vector_target", cpu.vector_target},
   };

@@ -39,6 +39,11 @@ double seconds_of(const auto& work) {
 /// If --profile was given, runs one more step, prints its profile and writes its trace.
 void profile(const Flags& flags, const std::function<void()>& step);
 
+/// Runs `step`, which trains on one batch and returns its loss, three times, and returns how far
+/// the loss fell. On fresh random tokens the loss is the same whether or not a step learns
+/// anything.
+double loss_drop(const std::function<double()>& step);
+
 double median(std::vector<double> values);
 
 struct Result {
@@ -55,6 +60,8 @@ struct Result {
   /// For a step that memory bounds: what it must read, and the most that the machine reads.
   double bytes = 0;
   double most_bytes_per_second = 0;
+  /// For a training step, what `loss_drop` gave. The twin must match this too.
+  double loss_drop = 0;
 };
 
 void print(const Result& result);

@@ -40,11 +40,12 @@ int main(int argc, char** argv) {
     Gradients gradients = backward(loss, parameters);
     clip_norm(gradients, 1.0);
     optimizer.step(gradients);
-    result.loss = loss.item<double>();
+    return loss.item<double>();
   };
   while (std::ssize(result.seconds) < flags.steps_or(3)) {
-    result.seconds.push_back(bench::seconds_of(step));
+    result.seconds.push_back(bench::seconds_of([&] { result.loss = step(); }));
   }
+  result.loss_drop = bench::loss_drop(step);
 
   bench::profile(flags, step);
   bench::print(result);

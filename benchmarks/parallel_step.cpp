@@ -12,9 +12,8 @@ void time_steps(const mpi::World& world, const std::string& name, const bench::W
   bench::Training training(own);
   mpi::DataParallel parallel(world, training.state());
   const auto tokens = static_cast<double>(own.batch * own.length);
-  const bench::Sharing sharing{world.own(Key(0)), [&](const Tensor& loss) {
-                                 return parallel.backward(loss, tokens).gradients;
-                               }};
+  const bench::Sharing sharing{
+      world.rank(), [&](const Tensor& loss) { return parallel.backward(loss, tokens).gradients; }};
   bench::Result result{name, training.parameters(),
                        world.all_reduce(from_values<double>({own.flops()})).item<double>()};
   for (Dim step = 0; step < flags.steps_or(own.steps); ++step) {

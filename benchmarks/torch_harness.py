@@ -5,6 +5,7 @@ import ctypes
 import json
 import resource
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -44,6 +45,15 @@ def vector_target(mode: str) -> str:
     return str(target).split()[0].upper() if target else "scalar"
 
 
+def loss_drop(step: Callable[[], float]) -> float:
+    """How far the loss falls when `step` trains on one batch three times, with the same dropout."""
+    losses = []
+    for _ in range(3):
+        torch.manual_seed(1)
+        losses.append(step())
+    return losses[0] - losses[-1]
+
+
 def report(
     flags: argparse.Namespace,
     workload: str,
@@ -52,6 +62,7 @@ def report(
     seconds: list[float],
     loss: float,
     precision: str = "fp32",
+    drop: float = 0,
 ) -> None:
     median = statistics.median(seconds[WARMUP:])
     line = {
@@ -64,6 +75,7 @@ def report(
         "gflops": round(flops / median / 1e9),
         "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
         "loss": round(loss, 4),
+        "loss_drop": round(drop, 6),
         "blas_kernel": blas_kernel(),
         "vector_target": vector_target(flags.mode),
     }

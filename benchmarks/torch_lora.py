@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from torch_decode import CONFIGS
-from torch_harness import WARMUP, parse_flags, report
+from torch_harness import WARMUP, loss_drop, parse_flags, report
 
 BATCH, LENGTH = 2, 256
 
@@ -39,20 +39,24 @@ def main() -> None:
     optimizer = torch.optim.AdamW(parameters, lr=1e-4, fused=True)
     forward = torch.compile(model) if args.mode == "compile" else model
 
-    seconds = []
-    for _ in range(WARMUP + (args.steps or 3)):
+    def step() -> float:
         ids, labels = torch.randint(config.vocab_size, (2, BATCH, LENGTH))
-        start = time.perf_counter()
         with torch.autocast("cpu", torch.bfloat16, enabled=args.precision == "bf16"):
             loss = forward(input_ids=ids, labels=labels, use_cache=False).loss
         optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimizer.step()
+        return float(loss.item())
+
+    seconds = []
+    for _ in range(WARMUP + (args.steps or 3)):
+        start = time.perf_counter()
+        loss = step()
         seconds.append(time.perf_counter() - start)
 
     flops = 4 * frozen * BATCH * LENGTH
-    report(args, args.workload, frozen, flops, seconds, loss.item(), args.precision)
+    report(args, args.workload, frozen, flops, seconds, loss, args.precision, loss_drop(step))
 
 
 if __name__ == "__main__":

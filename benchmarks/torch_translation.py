@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from torch_harness import WARMUP, parse_flags, report
+from torch_harness import WARMUP, loss_drop, parse_flags, report
 
 BATCHES = Path(__file__).resolve().parents[1] / "build/benchmarks/translation_batches.safetensors"
 VOCAB, DIM, DEPTH, HEADS, DROPOUT, BATCHES_PER_STEP = 10_259, 128, 4, 4, 0.3, 8
@@ -87,21 +87,26 @@ def main() -> None:
     torch.fx.experimental._config.use_duck_shape = False
     loss_of = torch.compile(model, dynamic=True) if flags.mode == "compile" else model
 
-    seconds = []
-    for first in range(0, len(batches), BATCHES_PER_STEP):
-        start = time.perf_counter()
+    def step(first: int) -> float:
         optimizer.zero_grad()
         for source, target in batches[first : first + BATCHES_PER_STEP]:
             loss = loss_of(source, target)
             (loss / BATCHES_PER_STEP).backward()
         optimizer.step()
+        return float(loss.item())
+
+    seconds = []
+    for first in range(0, len(batches), BATCHES_PER_STEP):
+        start = time.perf_counter()
+        loss = step(first)
         seconds.append(time.perf_counter() - start)
 
     steps = len(seconds) - WARMUP
     flops = sum(flops_of(*batch) for batch in batches[WARMUP * BATCHES_PER_STEP :]) / steps
     mean = [*seconds[:WARMUP], sum(seconds[WARMUP:]) / steps]
     parameters = sum(p.numel() for p in model.parameters())
-    report(flags, "translation", parameters, flops, mean, loss.item())
+    drop = loss_drop(lambda: step(len(batches) - BATCHES_PER_STEP))
+    report(flags, "translation", parameters, flops, mean, loss, drop=drop)
 
 
 if __name__ == "__main__":

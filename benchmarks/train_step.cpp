@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
     result.seconds.push_back(training.step());
   }
   result.loss = training.loss();
+  result.loss_drop = bench::loss_drop([&] { return training.repeat_batch(); });
   if (mixed && cpu_info().bf16_products) result.precision = "bf16";
 
   bench::profile(flags, [&] { training.step(); });

@@ -23,17 +23,20 @@ std::map<std::string, Workload> workloads();
 
 /// How one of several ranks differs from a process on its own.
 struct Sharing {
-  Key key = Key(0);
+  Dim rank = 0;
   std::function<Gradients(const Tensor& loss)> backward{};
 };
 
-/// GPT-2's model, trained on random tokens through the public API.
+/// GPT-2's model, trained on scattered tokens through the public API.
 class Training {
  public:
   explicit Training(const Workload& workload, double attention_dropout = 0);
 
   /// Runs forward, backward, clipping and AdamW, and returns the seconds that they took.
   double step(const Sharing& sharing = {});
+
+  /// The same on one batch, however often it is called. Returns the loss.
+  double repeat_batch();
 
   double loss() const { return loss_; }
   NamedTensors state() const { return model_.state(); }

@@ -87,28 +87,33 @@ int main(int argc, char** argv) {
   const NamedTensors parameters = model.parameters();
   optim::Adam adam(parameters, {.learning_rate = 1e-5, .beta2 = 0.98});
 
+  // Returns the loss of the step's last batch.
+  const auto train = [&](Dim step) {
+    const nn::Pass pass = nn::Pass::training(Key(5).fold(step));
+    Gradients gradients;
+    Tensor loss;
+    for (Dim i = step * batches_per_step; i < (step + 1) * batches_per_step; ++i) {
+      const Tensor& source = ids[2 * i];
+      const Tensor& target = ids[2 * i + 1];
+      const Dim length = target.size(1);
+      loss = model.loss(source, slice(target, 1, 0, length - 1), slice(target, 1, 1, length), pass,
+                        {.source = source != 0}, {.ignore_index = 0, .label_smoothing = 0.1});
+      backward(loss / batches_per_step, parameters, {.into = &gradients});
+    }
+    adam.step(gradients);
+    return loss.item<double>();
+  };
+
   bench::Result result{"translation", parameters.numel()};
   // Steps differ in their shapes, so the result is their mean.
   result.seconds.resize(bench::warmup + 1);
   for (Dim step = 0; step < steps; ++step) {
     const double weight = step < bench::warmup ? 0 : 1 / static_cast<double>(steps - bench::warmup);
-    result.seconds.back() +=
-        weight * bench::seconds_of([&] {
-          const nn::Pass pass = nn::Pass::training(Key(5).fold(step));
-          Gradients gradients;
-          for (Dim i = step * batches_per_step; i < (step + 1) * batches_per_step; ++i) {
-            const Tensor& source = ids[2 * i];
-            const Tensor& target = ids[2 * i + 1];
-            const Dim length = target.size(1);
-            const Tensor loss = model.loss(
-                source, slice(target, 1, 0, length - 1), slice(target, 1, 1, length), pass,
-                {.source = source != 0}, {.ignore_index = 0, .label_smoothing = 0.1});
-            backward(loss / batches_per_step, parameters, {.into = &gradients});
-            result.loss = loss.item<double>();
-            result.flops += weight * flops_of(source, target);
-          }
-          adam.step(gradients);
-        });
+    result.seconds.back() += weight * bench::seconds_of([&] { result.loss = train(step); });
+    for (Dim i = step * batches_per_step; i < (step + 1) * batches_per_step; ++i) {
+      result.flops += weight * flops_of(ids[2 * i], ids[2 * i + 1]);
+    }
   }
+  result.loss_drop = bench::loss_drop([&] { return train(steps - 1); });
   bench::print(result);
 }
