@@ -12,9 +12,18 @@ add_test(NAME consumer
   COMMAND ${CMAKE_CTEST_COMMAND}
     --build-and-test ${PROJECT_SOURCE_DIR}/tests/consumer ${work}/build
     --build-generator ${CMAKE_GENERATOR}
-    --build-options -DCMAKE_PREFIX_PATH=${work}/prefix -DWITH_MPI=$<TARGET_EXISTS:reel_mpi>
+    --build-options -Dreel_ROOT=${work}/prefix
+                    -DCMAKE_PREFIX_PATH=${PROJECT_SOURCE_DIR}/tests/consumer/newer_fmt
+                    -DWITH_MPI=$<TARGET_EXISTS:reel_mpi>
                     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
     --test-command consumer)
+# With every library hidden, configuring goes on, and says what is missing unless it is QUIET.
+add_test(NAME consumer_without_dependencies
+  COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR}/tests/consumer/optional -B ${work}/optional
+          -G ${CMAKE_GENERATOR} -Dreel_ROOT=${work}/prefix -DCMAKE_FIND_ROOT_PATH=${work}/nothing
+          -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY)
+set_tests_properties(consumer_without_dependencies PROPERTIES FIXTURES_REQUIRED installed_library
+  PASS_REGULAR_EXPRESSION "reel_FOUND is 0.*libopenblas.*Generating done")
 
 set_tests_properties(consumer_clean PROPERTIES FIXTURES_SETUP empty_prefix)
 set_tests_properties(consumer_install PROPERTIES

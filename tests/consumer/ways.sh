@@ -56,13 +56,16 @@ fetch() {
   ! grep -E 'reel-(src|build)/(tests|examples|benchmarks)/' $commands || fail "more than the library is built"
   grep -q '"command".* -O3 .*reel-src/src/cpu/' $commands || fail "the kernels are not optimised"
   own=$(grep '"command".*/consumer\.dir/' $commands)
-  [[ ! $own =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
+  [[ ! ${own/ -ffast-math/} =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
 }
 
 way_fetch() { fetch; }
 
-# The same in half the time.
-way_fetch-unity() { fetch -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24; }
+# The same in half the time, and from a project whose -ffast-math must not reach reel.
+way_fetch-unity() {
+  fetch -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24 -DCMAKE_CXX_FLAGS=-ffast-math
+  build/not_finite || fail "under -ffast-math, a step took a gradient of NaN"
+}
 
 way_tarball() {
   pack TGZ
