@@ -77,6 +77,7 @@ target_link_libraries(reel PRIVATE
 
 include(cmake/components.cmake)
 include(cmake/mpi.cmake)
+include(cmake/train.cmake)
 if(REEL_INSTALL)
   include(cmake/install.cmake)
   if(PROJECT_IS_TOP_LEVEL)

@@ -34,7 +34,7 @@ pack() { quietly cpack --config "$build/CPackConfig.cmake" -G "$1" -B "$PWD"; }
 link_by_pkg_config() {
   local flags
   read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$(find moved -name reel.pc)") \
-    pkg-config --cflags --libs reel)
+    pkg-config --cflags --libs "${package:-reel}")
   c++ -std=c++20 "$@" "${flags[@]}"
 }
 
@@ -45,7 +45,7 @@ by_pkg_config() {
 
 way_prefix() {
   install_and_move
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved"
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved" -DWITH_TRAIN=ON
 }
 
 # It fetches the last commit, not the working tree.
@@ -71,19 +71,21 @@ way_tarball() {
   pack TGZ
   mkdir unpacked
   tar -xzf reel-*.tar.gz -C unpacked --strip-components=1
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked"
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked" -DWITH_TRAIN=ON
 }
 
 way_deb() {
   pack DEB
   [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *libopenblas-dev* ]] || fail "no dependencies"
   dpkg-deb --extract libreel-dev_*.deb root
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr"
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr" -DWITH_TRAIN=ON
 }
 
 way_pkg-config() {
   by_pkg_config -o consumer
   ./consumer
+  package=reel-train link_by_pkg_config "$consumer/train.cpp" -o train
+  ./train
 }
 
 way_shared-library() {

@@ -18,9 +18,10 @@ struct Rule {
 };
 
 const std::vector<Rule> rules{
-    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp", "reel/mpi.hpp"}},
+    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp", "reel/mpi.hpp", "reel/train"}},
     {{"include/reel/nn/"}, {"reel/"}, {"reel/extend.hpp", "reel/optim/"}},
     {{"include/reel/optim/"}, {"reel/"}, {"reel/nn/"}},
+    {{"include/reel/train"}, {"reel/"}, {"reel/extend.hpp"}},
     {{"include/"}, {"reel/"}, {"reel/nn/", "reel/optim/"}},
     {{"src/core/"},
      {"core/", "reel/", "fmt/", "cxxabi.h", "pthread.h"},
@@ -41,6 +42,10 @@ const std::vector<Rule> rules{
     {{"src/text/"},
      {"core/", "io/", "text/", "reel/", "fmt/", "pcre2.h", "utf8proc.h"},
      {"reel/nn/"}},
+    {{"src/train/"},
+     {"core/lifetime.hpp", "core/require.hpp", "io/", "text/version1.hpp", "train/", "reel/",
+      "fmt/", "csv.h", "utf8proc.h", "sys/", "fcntl.h", "unistd.h"},
+     {"reel/extend.hpp"}},
     {{"src/mpi/"},
      {"core/", "autograd/", "mpi/", "reel/", "fmt/", "mpi.h", "omp.h", "sched.h"},
      {"reel/nn/"}},

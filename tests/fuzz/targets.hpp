@@ -18,6 +18,7 @@ struct Target {
 };
 
 std::vector<Target> library_targets();
+std::vector<Target> train_targets();
 std::vector<Target> example_targets();
 
 /// For what must hold of any input that was accepted.

@@ -1,0 +1,1 @@
+reel_find_library(csv csv csv.h)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "reel/train/run.hpp"
+
+namespace reel::detail {
+
+/// What a Run keeps in a checkpoint beside the model and the optimizers. docs/runs.md gives the
+/// format.
+struct RunRecord {
+  Dim step = 0;
+  bool finished = false;
+  double seconds = 0;
+  train::Metrics metrics{};
+  std::optional<train::Level> level{};
+  /// The names in the folder that are the run's to overwrite. Version 1's examples kept no list.
+  std::optional<std::set<std::string>> outputs{};
+};
+
+using RunVariables = std::map<std::string, train::Variable>;
+
+RunPosition to_position(const RunRecord& record, const RunVariables& variables);
+/// Also writes the variables.
+RunRecord from_position(const RunPosition& position, const RunVariables& variables);
+
+}  // namespace reel::detail

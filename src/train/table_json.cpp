@@ -1,0 +1,73 @@
+// JSON Lines: each line is an object, and each key a column.
+#include <map>
+
+#include "core/require.hpp"
+#include "io/json.hpp"
+#include "train/table_cells.hpp"
+
+namespace reel::detail {
+namespace {
+
+constexpr const char* json_lines_rule = "JSON Lines has one whole object on each line";
+
+Json parse_object(std::string_view text, const std::string& name, Dim line) {
+  require(!text.starts_with('['), "'{}', line {}: this starts a list; {}", name, line,
+          json_lines_rule);
+  require(text.size() <= largest_json_bytes,
+          "'{}', line {}: the line is over the limit of {} bytes", name, line, largest_json_bytes);
+  Json object;
+  try {
+    object = parse_json(text, "");
+  } catch (const Error& error) {
+    // The cause follows a place, which counts from this line and not from the file's first.
+    const std::string_view reason = error.reason();
+    refuse("'{}', line {}: {}; {}", name, line, reason.substr(reason.find(": ") + 2),
+           json_lines_rule);
+  }
+  require(object.is_object(), "'{}', line {}: this is no object; {}", name, line, json_lines_rule);
+  return object;
+}
+
+void add_value(TableCells& table, Dim column, const Json& value) {
+  if (value.is_string()) return table.add_cell(column, value.get_ref<const std::string&>());
+  if (value.is_null()) return table.add_cell(column, "", TableCells::Kind::null);
+  if (value.is_structured()) return table.add_cell(column, "", TableCells::Kind::nested);
+  table.add_cell(column, value.dump());
+}
+
+}  // namespace
+
+TableCells read_json_lines(std::string_view text, const std::string& name) {
+  TableCells table{.name = name};
+  std::map<std::string, Dim> columns;
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (Dim line = 1; !text.empty(); ++line) {
+    const std::string_view whole = text.substr(0, text.find(line_end));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
+    if (trimmed(whole).empty()) continue;
+    const Json object = parse_object(trimmed(whole), name, line);
+    table.add_row(line);
+    for (const auto& item : object.items()) {
+      const auto [entry, is_new] = columns.try_emplace(item.key(), std::ssize(columns));
+      require(std::ssize(columns) <= most_table_columns,
+              "'{}', line {}: the keys are over the limit of {}", name, line, most_table_columns);
+      if (is_new) table.columns.push_back(item.key());
+      add_value(table, entry->second, item.value());
+    }
+  }
+  require(!table.rows.empty(), "'{}' is empty", name);
+  return table;
+}
+
+bool opens_with_json_object(std::string_view text) {
+  const auto take = [&](char mark) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    const bool found = text.starts_with(mark);
+    if (found) text.remove_prefix(1);
+    return found;
+  };
+  take('[');
+  return take('{') && take('"');
+}
+
+}  // namespace reel::detail
