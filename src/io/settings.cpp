@@ -1,5 +1,6 @@
 #include "io/settings.hpp"
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
 #include "io/json.hpp"
 
@@ -33,7 +34,7 @@ Settings Settings::of(Json json, std::string path) {
 }
 
 const Json& Settings::at(const std::string& key) const {
-  static const Json absent;
+  const Json& absent = per_process([] { return Json(); });
   const auto found = json_->find(key);
   return found != json_->end() ? *found : absent;
 }

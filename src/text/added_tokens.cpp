@@ -2,42 +2,23 @@
 
 #include <algorithm>
 
-#include "core/require.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {
 namespace {
-
-constexpr std::size_t most_bytes = 2'000'000;
 
 bool touches_word(std::string_view before, std::string_view after) {
   return (!before.empty() && is_word_character(last_character(before).code)) ||
          (!after.empty() && is_word_character(first_character(after).code));
 }
 
-std::string_view without_last_spaces(std::string_view text) {
-  while (!text.empty() && is_white_space(last_character(text).code)) {
-    text.remove_suffix(last_character(text).size);
-  }
-  return text;
-}
-
-std::string_view without_first_spaces(std::string_view text) {
-  while (!text.empty() && is_white_space(first_character(text).code)) {
-    text.remove_prefix(first_character(text).size);
-  }
-  return text;
-}
-
 }  // namespace
 
-void AddedTokens::add(std::string_view text, AddedToken token) {
+bool AddedTokens::add(std::string_view text, AddedToken token) {
   std::size_t node = 0;
   for (const char byte : text) {
     if (nodes_[node].bytes.find(byte) == std::string::npos) {
-      require(nodes_.size() <= most_bytes,
-              "the added tokens are over the limit of {} bytes, with shared starts counted once",
-              most_bytes);
+      if (nodes_.size() > most_bytes) return false;
       nodes_[node].bytes += byte;
       nodes_[node].children.push_back(nodes_.size());
       nodes_.emplace_back();
@@ -45,6 +26,7 @@ void AddedTokens::add(std::string_view text, AddedToken token) {
     node = nodes_[node].children[nodes_[node].bytes.find(byte)];
   }
   nodes_[node].token = token;
+  return true;
 }
 
 AddedTokens::Match AddedTokens::find(std::string_view text, std::size_t from) const {
@@ -74,6 +56,7 @@ void AddedTokens::split(std::string_view text, bool match_special,
       continue;
     }
     // A token of white space may lie in what the last one swallowed.
+    if (token.lstrip && match.end <= done) continue;
     std::string_view before = text.substr(done, std::max(match.start, done) - done);
     if (token.lstrip) before = without_last_spaces(before);
     if (!before.empty()) on_text(before);

@@ -20,8 +20,11 @@ struct AddedToken {
 /// Tokens that are found in the text before it is cut into words: the leftmost, then the longest.
 class AddedTokens {
  public:
-  /// `text` is not empty.
-  void add(std::string_view text, AddedToken token);
+  /// Of all the tokens, with shared starts counted once.
+  static constexpr std::size_t most_bytes = 2'000'000;
+
+  /// `text` is not empty. Returns false at the limit.
+  [[nodiscard]] bool add(std::string_view text, AddedToken token);
 
   /// Reports the tokens and the stretches between them, in order.
   void split(std::string_view text, bool match_special, FunctionRef<void(TokenId)> on_token,

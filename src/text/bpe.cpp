@@ -4,8 +4,12 @@
 #include <atomic>
 #include <limits>
 #include <queue>
+#include <utility>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
+#include "io/json.hpp"
+#include "text/stages.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {
@@ -24,83 +28,122 @@ struct CachedWord {
 /// Each thread has its own cache, of 1 MiB, where a word displaces the last with the same hash.
 CachedWord& cache_entry(std::string_view word, std::uint64_t model) {
   constexpr std::size_t size = 1 << 14;
-  thread_local std::vector<CachedWord> cache(size);
+  auto& cache = per_thread([] { return std::vector<CachedWord>(size); });
   return cache[(TextHash()(word) + model) % size];
 }
 
 std::uint64_t new_serial() {
-  static std::atomic<std::uint64_t> count{0};
-  return ++count;
+  static constinit std::atomic<std::uint64_t> count{0};
+  return count += 2;
+}
+
+std::string_view text_in(const Json& string) { return string.get_ref<const std::string&>(); }
+
+/// A merge is a list of two tokens, or a string with a space between them.
+std::optional<std::pair<std::string_view, std::string_view>> tokens_of_merge(const Json& merge) {
+  if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
+    return std::pair(text_in(merge[0]), text_in(merge[1]));
+  }
+  if (!merge.is_string()) return std::nullopt;
+  const std::string_view line = text_in(merge);
+  const std::size_t space = line.find(' ');
+  if (space == std::string_view::npos || space != line.rfind(' ')) return std::nullopt;
+  return std::pair(line.substr(0, space), line.substr(space + 1));
 }
 
 }  // namespace
 
 Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
-    : vocabulary_(std::move(vocabulary)), options_(options), serial_(new_serial()) {
+    : vocabulary_(std::move(vocabulary)), options_(std::move(options)), serial_(new_serial()) {
+  const bool has_affixes = !options_.continuing_prefix.empty() || !options_.end_suffix.empty();
   for (int byte = 0; byte < 256; ++byte) {
-    if (options_.is_byte_level) {
-      byte_ids_[byte] = vocabulary_.find(spell_bytes(std::string(1, static_cast<char>(byte))));
-    } else if (options_.byte_fallback) {
-      byte_ids_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
+    if (!has_affixes) {
+      alphabet_ids_[byte] = vocabulary_.find(spell_bytes(std::string(1, static_cast<char>(byte))));
+    }
+    if (options_.byte_fallback) {
+      fallback_ids_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
     }
   }
 }
 
-void Bpe::add_merge(std::string_view left, std::string_view right) {
-  const auto id_of = [&](std::string_view token) {
-    if (const auto id = vocabulary_.find(token)) return *id;
-    refuse("the merge of '{:.80}' and '{:.80}' needs '{:.80}', which is not in the vocabulary",
-           left, right, token);
-  };
-  const TokenId left_id = id_of(left);
-  const TokenId right_id = id_of(right);
-  merges_[pair_key(left_id, right_id)] = {next_rank_++, id_of(std::string(left).append(right))};
+bool Bpe::add_merge(std::string_view left, std::string_view right) {
+  const std::size_t prefix = std::min(options_.continuing_prefix.size(), right.size());
+  const auto left_id = vocabulary_.find(left);
+  const auto right_id = vocabulary_.find(right);
+  const auto result = vocabulary_.find(std::string(left).append(right.substr(prefix)));
+  if (!left_id || !right_id || !result) return false;
+  merges_[pair_key(*left_id, *right_id)] = {next_rank_++, *result};
+  return true;
 }
 
 void Bpe::encode(std::string_view word, std::vector<Dim>& ids) const {
-  if (word.size() > sizeof CachedWord::bytes) return encode_anew(word, ids);
-  CachedWord& entry = cache_entry(word, serial_);
-  if (entry.model == serial_ && word == std::string_view(entry.bytes.data(), entry.byte_count)) {
+  encode_cached(word, false, ids);
+}
+
+void Bpe::encode_bytes(std::string_view bytes, std::vector<Dim>& ids) const {
+  encode_cached(bytes, true, ids);
+}
+
+void Bpe::encode_cached(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const {
+  if (word.size() > sizeof CachedWord::bytes) return encode_anew(word, is_bytes, ids);
+  const std::uint64_t model = serial_ + (is_bytes ? 1 : 0);
+  CachedWord& entry = cache_entry(word, model);
+  if (entry.model == model && word == std::string_view(entry.bytes.data(), entry.byte_count)) {
     for (int i = 0; i < entry.id_count; ++i) ids.push_back(entry.ids[i]);
     return;
   }
   const std::size_t start = ids.size();
-  encode_anew(word, ids);
+  encode_anew(word, is_bytes, ids);
   if (ids.size() - start > entry.ids.size()) return;
-  entry.model = serial_;
+  entry.model = model;
   entry.byte_count = word.copy(entry.bytes.data(), word.size());
   entry.id_count = ids.size() - start;
   std::copy(ids.begin() + start, ids.end(), entry.ids.begin());
 }
 
-void Bpe::encode_anew(std::string_view word, std::vector<Dim>& ids) const {
+void Bpe::encode_anew(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const {
   if (options_.ignore_merges) {
-    const auto id = vocabulary_.find(options_.is_byte_level ? spell_bytes(word) : word);
+    const auto id = vocabulary_.find(is_bytes ? spell_bytes(word) : word);
     if (id) return ids.push_back(*id);
   }
-  merge(spell(word), ids);
+  if (!is_bytes) return merge(first_symbols(word), ids);
+  std::vector<TokenId> symbols;
+  symbols.reserve(word.size());
+  for (const unsigned char byte : word) {
+    const std::optional<TokenId> id = alphabet_ids_[byte];
+    if (!id) return merge(first_symbols(spell_bytes(word)), ids);
+    symbols.push_back(*id);
+  }
+  merge(std::move(symbols), ids);
 }
 
-std::vector<TokenId> Bpe::spell(std::string_view word) const {
+std::vector<TokenId> Bpe::first_symbols(std::string_view word) const {
   std::vector<TokenId> symbols;
   symbols.reserve(word.size());
   // As in Hugging Face, unknown tokens wait for the next character that has a token of its own.
   bool owes_unknown = false;
   const auto settle_unknown = [&] {
-    if (owes_unknown && options_.unknown) symbols.push_back(*options_.unknown);
-    owes_unknown = false;
+    if (!std::exchange(owes_unknown, false) || !options_.unknown) return;
+    const auto id = vocabulary_.find(*options_.unknown);
+    if (!id) refuse("the text needs the unk_token '{}', which has no id", *options_.unknown);
+    symbols.push_back(*id);
   };
-  const auto has_token = [&](unsigned char byte) { return byte_ids_[byte].has_value(); };
-  while (!word.empty()) {
-    const auto unit = word.substr(0, options_.is_byte_level ? 1 : first_character(word).size);
+  const auto has_token = [&](unsigned char byte) { return fallback_ids_[byte].has_value(); };
+  const bool has_affixes = !options_.continuing_prefix.empty() || !options_.end_suffix.empty();
+  std::string marked;
+  for (bool is_first = true; !word.empty(); is_first = false) {
+    std::string_view unit = word.substr(0, first_character(word).size);
     word.remove_prefix(unit.size());
-    const auto id = options_.is_byte_level ? byte_ids_[static_cast<unsigned char>(unit[0])]
-                                           : vocabulary_.find(unit);
-    if (id) {
-      settle_unknown();
+    if (has_affixes) {
+      marked.assign(is_first ? "" : options_.continuing_prefix).append(unit);
+      if (word.empty()) marked += options_.end_suffix;
+      unit = marked;
+    }
+    if (const auto id = vocabulary_.find(unit)) {
+      if (owes_unknown) settle_unknown();
       symbols.push_back(*id);
     } else if (std::all_of(unit.begin(), unit.end(), has_token)) {
-      for (const unsigned char byte : unit) symbols.push_back(*byte_ids_[byte]);
+      for (const unsigned char byte : unit) symbols.push_back(fallback_ids_[byte].value_or(0));
     } else {
       if (!options_.fuse_unknown) settle_unknown();
       owes_unknown = true;
@@ -149,6 +192,32 @@ void Bpe::merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const {
     offer(left);
   }
   for (int i = 0; i < size; i = links[i].next) ids.push_back(symbols[i]);
+}
+
+std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model) {
+  // Dropout would need random numbers, and `encode` takes no key.
+  if (model.is_on("dropout")) model.unsupported("dropout", "none");
+  model.require_keys({"vocab", "merges"});
+  BpeOptions options{.byte_fallback = model.flag("byte_fallback", false),
+                     .ignore_merges = model.flag("ignore_merges", false),
+                     .fuse_unknown = model.flag("fuse_unk", false),
+                     .continuing_prefix = short_text(model, "continuing_subword_prefix", ""),
+                     .end_suffix = short_text(model, "end_of_word_suffix", "")};
+  if (model.has("unk_token")) options.unknown = model.text("unk_token");
+  auto bpe = std::make_shared<Bpe>(read_vocabulary(model.object("vocab")), std::move(options));
+
+  model.expect(model.at("merges").is_array(), "merges", "which is not a list");
+  std::size_t index = 0;
+  for (const Json& merge : model.at("merges")) {
+    const std::size_t place = index++;
+    if (merge.is_string() && text_in(merge).starts_with("#version")) continue;
+    const auto pair = tokens_of_merge(merge);
+    if (!pair) refuse("'{}': model.merges[{}] is not two tokens", model.path(), place);
+    if (bpe->add_merge(pair->first, pair->second)) continue;
+    refuse("'{}': the merge of '{:.80}' and '{:.80}' needs a token that is not in the vocabulary",
+           model.path(), pair->first, pair->second);
+  }
+  return bpe;
 }
 
 }  // namespace reel::detail

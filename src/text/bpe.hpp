@@ -3,34 +3,36 @@
 #include <array>
 #include <vector>
 
-#include "reel/shape.hpp"
-#include "text/vocabulary.hpp"
+#include "text/model.hpp"
 
 namespace reel::detail {
 
 struct BpeOptions {
-  /// A word starts as bytes, rather than as characters.
-  bool is_byte_level = false;
   /// A character that has no token becomes its bytes, <0x00> to <0xFF>.
   bool byte_fallback = false;
   /// A word that is a token stays whole, whatever the merges would make of it.
   bool ignore_merges = false;
   /// For a character that cannot be spelt, which is otherwise dropped.
-  std::optional<TokenId> unknown{};
+  std::optional<std::string> unknown{};
   bool fuse_unknown = false;
+  /// Marks each character of a word but the first, such as "##".
+  std::string continuing_prefix{};
+  /// Marks a word's last character, such as "</w>".
+  std::string end_suffix{};
 };
 
-/// Turns a word into ids by merging neighbours: the lowest rank first, then the leftmost.
-class Bpe {
+/// Byte-pair encoding turns a word into ids by merging neighbours: the lowest rank first, then the
+/// leftmost.
+class Bpe final : public TokenizerModel {
  public:
   Bpe(Vocabulary vocabulary, BpeOptions options);
 
-  /// Merges are added in the order of their ranks.
-  void add_merge(std::string_view left, std::string_view right);
+  /// Merges are added in the order of their ranks. Returns false if a token is missing.
+  [[nodiscard]] bool add_merge(std::string_view left, std::string_view right);
 
-  const Vocabulary& vocabulary() const { return vocabulary_; }
-
-  void encode(std::string_view word, std::vector<Dim>& ids) const;
+  const Vocabulary& vocabulary() const override { return vocabulary_; }
+  void encode(std::string_view word, std::vector<Dim>& ids) const override;
+  void encode_bytes(std::string_view bytes, std::vector<Dim>& ids) const override;
 
  private:
   struct Merge {
@@ -38,16 +40,20 @@ class Bpe {
     TokenId result;
   };
 
-  void encode_anew(std::string_view word, std::vector<Dim>& ids) const;
-  std::vector<TokenId> spell(std::string_view word) const;
+  void encode_cached(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
+  void encode_anew(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
+  std::vector<TokenId> first_symbols(std::string_view word) const;
   void merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const;
 
   Vocabulary vocabulary_;
   BpeOptions options_;
-  std::array<std::optional<TokenId>, 256> byte_ids_;
+  /// The token of each byte in the byte-level alphabet, if it can stand anywhere in a word.
+  std::array<std::optional<TokenId>, 256> alphabet_ids_;
+  /// The tokens <0x00> to <0xFF>.
+  std::array<std::optional<TokenId>, 256> fallback_ids_;
   std::unordered_map<std::uint64_t, Merge> merges_;
   std::int32_t next_rank_ = 0;
-  /// Tells this model's words from others' in a thread's cache.
+  /// Tells this model's words from others' in a thread's cache. Words of bytes take the next.
   std::uint64_t serial_;
 };
 

@@ -1,9 +1,10 @@
+#include "text/learn_bpe.hpp"
+
 #include <queue>
 #include <utility>
 
 #include "core/require.hpp"
 #include "text/pattern.hpp"
-#include "text/tokenizer_files.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {
@@ -16,7 +17,7 @@ TextMap<Dim> count_words(const std::vector<std::string>& texts, bool add_prefix_
     if (const auto fault = find_invalid_utf8(texts[i])) {
       refuse("texts[{}] is not UTF-8 at offset {}", i, *fault);
     }
-    words.split(add_prefix_space ? " " + texts[i] : texts[i], [&](std::string_view word) {
+    words.scan(add_prefix_space ? " " + texts[i] : texts[i], [&](std::string_view word, bool) {
       auto found = counts.find(word);
       if (found == counts.end()) found = counts.emplace(word, 0).first;
       found->second += 1;

@@ -8,107 +8,16 @@
 #include <cstdint>
 #include <new>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
+#include "text/unicode.hpp"
 
 namespace reel::detail {
 namespace {
 
-using namespace std::string_view_literals;
-
-// PCRE2's own \s also takes U+180E.
-constexpr std::string_view white_space = R"(\t\n\x0B\f\r\x{85}\p{Z})";
-
-bool is_among(char c, std::string_view some) { return some.find(c) != std::string_view::npos; }
-
-/// Rewrites an expression for PCRE2, one element at a time.
-class Translator {
- public:
-  explicit Translator(std::string_view expression) : rest_(expression) {}
-
-  std::string translate() && {
-    while (!rest_.empty()) {
-      if (rest_[0] == '\\') {
-        take_escape();
-      } else if (is_in_class_) {
-        // Only Oniguruma nests and intersects classes.
-        expect(!rest_.starts_with('[') && !rest_.starts_with("&&"));
-        is_in_class_ = rest_[0] != ']';
-        copy(1);
-      } else {
-        take_element();
-      }
-    }
-    return std::move(result_);
-  }
-
- private:
-  void expect(bool is_supported) const {
-    require(is_supported, "the pattern's syntax at '{:.12}' is not supported", rest_);
-  }
-
-  void copy(std::size_t size) {
-    result_ += rest_.substr(0, size);
-    rest_.remove_prefix(size);
-  }
-
-  /// The size of the element that ends with `closer`.
-  std::size_t size_through(char closer) const {
-    expect(is_among(closer, rest_));
-    return rest_.find(closer) + 1;
-  }
-
-  void take_escape() {
-    expect(rest_.size() > 1);
-    const char name = rest_[1];
-    if (name == 's' || (name == 'S' && !is_in_class_)) {
-      result_ += is_in_class_ ? std::string(white_space)
-                              : fmt::format("[{}{}]", name == 'S' ? "^" : "", white_space);
-      rest_.remove_prefix(2);
-    } else if (name == 'p' || name == 'P') {
-      // General categories alone: PCRE2 gives a script's name a wider meaning.
-      const std::size_t size = size_through('}');
-      expect((size == 5 || size == 6) && rest_[2] == '{' && is_among(rest_[3], "LMNPSZC"));
-      copy(size);
-    } else {
-      expect(is_among(name, R"(dDrntf !"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)"));
-      copy(2);
-    }
-  }
-
-  void take_element() {
-    if (rest_.starts_with("(?i:")) return take_caseless_words();
-    if (rest_.starts_with("(?") || rest_.starts_with("(*")) {
-      constexpr std::array groups{"(?:"sv, "(?="sv, "(?!"sv, "(?>"sv, "(?<="sv, "(?<!"sv};
-      expect(std::any_of(groups.begin(), groups.end(),
-                         [&](std::string_view start) { return rest_.starts_with(start); }));
-    }
-    if (rest_[0] == '{') {
-      // {,n}, {n,m}+ and {n}? differ.
-      const std::size_t size = size_through('}');
-      expect(rest_.find_first_not_of("0123456789,", 1) == size - 1 && rest_[1] != ',' &&
-             (size == rest_.size() || !is_among(rest_[size], "+?")));
-    }
-    // Oniguruma's anchors match at every line.
-    expect(!is_among(rest_[0], "^$") && !rest_.starts_with("[]") && !rest_.starts_with("[^]"));
-    is_in_class_ = rest_[0] == '[';
-    copy(1);
-  }
-
-  /// Only Oniguruma lets one character, such as ß, match several letters.
-  void take_caseless_words() {
-    const std::size_t size = size_through(')');
-    const std::string_view words = rest_.substr(4, size - 5);
-    expect(words.find_first_not_of("abcdefghijklmnopqrstuvwxyz'|") == std::string_view::npos);
-    for (const std::string_view ligature : {"ss", "st", "ff", "fi", "fl"}) {
-      expect(words.find(ligature) == std::string_view::npos);
-    }
-    copy(size);
-  }
-
-  std::string_view rest_;
-  std::string result_;
-  bool is_in_class_ = false;
-};
+/// PCRE2 takes a lock of its own to allocate or free compiled code, which a fork must not catch.
+constinit std::mutex jit_mutex;
+const HeldAcrossFork<jit_mutex> jit_held_across_fork;
 
 std::string explain(int error) {
   std::array<PCRE2_UCHAR, 256> message{};
@@ -122,49 +31,98 @@ auto owned(T* made, void (*destroy)(T*)) {
   return std::unique_ptr<T, void (*)(T*)>(made, destroy);
 }
 
-PCRE2_SPTR bytes_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+PCRE2_SPTR pcre2_text(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+using ScanSink = FunctionRef<void(std::string_view, bool)>;
+
+void scan_for_literal(std::string_view text, std::string_view literal, ScanSink sink) {
+  for (std::size_t start = 0; (start = text.find(literal)) != std::string_view::npos;) {
+    if (start > 0) sink(text.substr(0, start), false);
+    sink(text.substr(start, literal.size()), true);
+    text.remove_prefix(start + literal.size());
+  }
+  if (!text.empty()) sink(text, false);
+}
+
+/// Each search sets these afresh and reads its result at once, so nested scans can share them.
+struct MatchBuffers {
+  std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match =
+      owned(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> context =
+      owned(pcre2_match_context_create(nullptr), pcre2_match_context_free);
+};
 
 }  // namespace
 
-Pattern::Pattern(std::string_view expression) {
-  const std::string source = "(*LF)" + Translator(expression).translate();
+Pattern::Pattern(std::string_view expression) : Pattern(pcre2(from_oniguruma(expression))) {}
+
+Pattern Pattern::pcre2(std::string_view expression) {
+  const std::string source = fmt::format("(*LF){}", expression);
   int error = 0;
   PCRE2_SIZE offset = 0;
-  pcre2_code* code = pcre2_compile(bytes_of(source), source.size(), PCRE2_UTF | PCRE2_UCP, &error,
+  pcre2_code* code = pcre2_compile(pcre2_text(source), source.size(), PCRE2_UTF | PCRE2_UCP, &error,
                                    &offset, nullptr);
-  if (code == nullptr) refuse("the pattern '{:.200}' is wrong: {}", expression, explain(error));
-  code_ = owned(code, pcre2_code_free);
-  std::uint32_t may_be_empty = 0;
-  pcre2_pattern_info(code, PCRE2_INFO_MATCHEMPTY, &may_be_empty);
-  require(may_be_empty == 0, "the pattern '{:.200}' may match no text, which is not supported",
-          expression);
-  // Where this fails, PCRE2 interprets the pattern.
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+  if (code == nullptr) refuse("the pattern is wrong: {}", explain(error));
+  Pattern pattern;
+  pattern.code_ = std::shared_ptr<pcre2_code>(code, [](pcre2_code* unused) {
+    const std::lock_guard lock(jit_mutex);
+    pcre2_code_free(unused);
+  });
+  const std::lock_guard lock(jit_mutex);
+  pattern.is_jit_compiled_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
+  return pattern;
 }
 
-void Pattern::split(std::string_view text, FunctionRef<void(std::string_view)> sink) const {
-  thread_local const auto match = owned(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  thread_local const auto context =
-      owned(pcre2_match_context_create(nullptr), pcre2_match_context_free);
-  // Enough to backtrack over the whole text a few times, but not for ever.
+Pattern Pattern::literal(std::string_view text) {
+  if (text.empty()) return pcre2("");
+  Pattern pattern;
+  pattern.literal_ = text;
+  return pattern;
+}
+
+void Pattern::scan(std::string_view text, ScanSink sink) const {
+  if (code_ == nullptr) return scan_for_literal(text, literal_, sink);
+  if (text.empty()) return;
+  const auto* code = static_cast<const pcre2_code*>(code_.get());
+  const MatchBuffers& buffers = per_thread([] { return MatchBuffers(); });
+  pcre2_match_data* match = buffers.match.get();
+  pcre2_match_context* context = buffers.context.get();
+  const PCRE2_SIZE* range = pcre2_get_ovector_pointer(match);
+  // This is enough to backtrack over the whole text a few times, but not for ever.
   const auto steps = std::min<std::size_t>(1'000'000 + 16 * text.size(), UINT32_MAX);
-  const PCRE2_SIZE* range = pcre2_get_ovector_pointer(match.get());
 
   std::size_t done = 0;
-  while (done < text.size()) {
-    // The sink may have run another pattern.
-    pcre2_set_match_limit(context.get(), steps);
-    const int result =
-        pcre2_match(static_cast<pcre2_code*>(code_.get()), bytes_of(text), text.size(), done,
-                    PCRE2_NO_UTF_CHECK, match.get(), context.get());
-    if (result == PCRE2_ERROR_NOMATCH) return sink(text.substr(done));
-    if (result < 0) refuse("the tokenizer's pattern gave up on this text: {}", explain(result));
+  bool follows_match = false;
+  for (std::size_t from = 0; !follows_match || done < text.size();) {
+    pcre2_set_match_limit(context, steps);
+    int result = is_jit_compiled_
+                     ? pcre2_jit_match(code, pcre2_text(text), text.size(), from, 0, match, context)
+                     : PCRE2_ERROR_JIT_STACKLIMIT;
+    // The interpreter keeps its stack on the heap, where a long run of a group has room.
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
+      result = pcre2_match(code, pcre2_text(text), text.size(), from,
+                           PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT, match, context);
+    }
+    if (result == PCRE2_ERROR_NOMATCH) return sink(text.substr(done), false);
+    if (result < 0) refuse("the pattern gave up on this text: {}", explain(result));
     const std::size_t start = range[0];
     const std::size_t end = range[1];
-    if (start > done) sink(text.substr(done, start - done));
-    sink(text.substr(start, end - start));
-    done = end;
+    // No empty match may touch the match before it.
+    if (follows_match && end == done) {
+      from += first_character(text.substr(from)).size;
+      continue;
+    }
+    if (start > done) sink(text.substr(done, start - done), false);
+    sink(text.substr(start, end - start), true);
+    from = done = end;
+    follows_match = true;
   }
+}
+
+std::string script_class(std::string_view name) {
+  // From 10.40, the bare name also takes the characters that several scripts share.
+  constexpr bool needs_prefix = PCRE2_MAJOR * 100 + PCRE2_MINOR >= 1040;
+  return fmt::format(R"(\p{{{}{}}})", needs_prefix ? "sc=" : "", name);
 }
 
 }  // namespace reel::detail

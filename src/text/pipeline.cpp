@@ -1,8 +1,6 @@
 #include "text/pipeline.hpp"
 
 #include <algorithm>
-#include <span>
-#include <utility>
 
 #include "core/require.hpp"
 #include "text/unicode.hpp"
@@ -10,64 +8,123 @@
 namespace reel::detail {
 namespace {
 
-void split_into_words(std::span<const Splitter> splitters, std::string_view piece, bool starts_text,
-                      TextSink sink) {
-  if (splitters.empty()) return sink(piece);
-  bool is_first = starts_text;
-  splitters[0](piece, starts_text, [&](std::string_view part) {
-    split_into_words(splitters.subspan(1), part, std::exchange(is_first, false), sink);
-  });
+/// Each replacement may lengthen what the last one wrote, so a few could fill the memory.
+std::size_t longest_result(std::size_t size) { return 64 * size + 4096; }
+
+void require_growth_within(std::size_t size, std::size_t limit) {
+  require(size <= limit, "the tokenizer's steps lengthen the text over the limit of 64 times");
+}
+
+void run_normalizers(std::span<const Normalizer> steps, const Piece& piece, std::size_t limit,
+                     PieceSink sink) {
+  if (piece.text.empty()) return;
+  require_growth_within(piece.text.size(), limit);
+  if (steps.empty()) return sink(piece);
+  Rewriter out(piece);
+  steps[0](piece.text, out);
+  run_normalizers(steps.subspan(1), out.result(), limit, sink);
+}
+
+void run_splitters(std::span<const Splitter> steps, const Piece& piece, PieceSink sink) {
+  if (steps.empty()) return sink(piece);
+  if (steps.size() == 1) return steps[0](piece, sink);
+  steps[0](piece, [&](const Piece& part) { run_splitters(steps.subspan(1), part, sink); });
+}
+
+/// One call of a Decoder.
+struct Decoding {
+  void give(std::size_t index, std::string_view part, bool ends_token) {
+    require_growth_within(std::max(part.size(), text.size()), limit);
+    if (index == steps.size()) {
+      text += part;
+      return;
+    }
+    DecoderState& state = states[index];
+    if (steps[index].needs_whole_tokens && (!ends_token || !state.partial.empty())) {
+      part = state.partial.append(part);
+      if (!ends_token) return;
+    }
+    steps[index].push(state, part, ends_token,
+                      [&](std::string_view out, bool ends) { give(index + 1, out, ends); });
+    if (!ends_token) return;
+    state.tokens += 1;
+    state.partial.clear();
+  }
+
+  std::span<const DecoderStep> steps;
+  std::span<DecoderState> states;
+  std::size_t limit;
+  std::string text{};
+};
+
+std::size_t bytes_held(std::span<const DecoderState> states) {
+  std::size_t size = 0;
+  for (const DecoderState& state : states) size += state.partial.size() + state.held.size();
+  return size;
 }
 
 }  // namespace
 
-std::string Pipeline::normalize(std::string_view text) const {
-  std::string result(text);
-  for (const Normalizer& normalizer : normalizers) result = normalizer(result);
-  return result;
+std::string Decoder::push(std::string_view token, std::span<DecoderState> states) const {
+  Decoding decoding{steps, states, longest_result(token.size() + bytes_held(states))};
+  decoding.give(0, token, true);
+  return std::move(decoding.text);
+}
+
+std::string Decoder::finish(std::span<DecoderState> states) const {
+  Decoding decoding{steps, states, longest_result(bytes_held(states))};
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    const auto out = [&](std::string_view part, bool ends) { decoding.give(i + 1, part, ends); };
+    if (steps[i].finish) steps[i].finish(states[i], out);
+    states[i] = {};
+  }
+  return std::move(decoding.text);
+}
+
+void Pipeline::normalize(const Piece& piece, PieceSink sink) const {
+  run_normalizers(normalizers, piece, longest_result(piece.text.size()), sink);
 }
 
 std::vector<Dim> Pipeline::encode(std::string_view text, const EncodeOptions& options) const {
   std::vector<Dim> ids;
   if (options.add_special) ids = around.before;
-  bool starts_text = true;
-  const auto on_token = [&](TokenId id) {
-    ids.push_back(id);
-    starts_text = false;
+  const auto on_token = [&](TokenId id) { ids.push_back(id); };
+  const auto on_word = [&](const Piece& word) {
+    pre_tokenizer.gives_bytes ? model->encode_bytes(word.text, ids) : model->encode(word.text, ids);
   };
-  const auto on_word = [&](std::string_view word) { model.encode(word, ids); };
-  const auto on_normalized = [&](std::string_view piece) {
-    split_into_words(pre_tokenizer.splitters, piece, std::exchange(starts_text, false), on_word);
+  const bool match_special = options.match_special && !splits_special;
+  const auto on_normalized = [&](const Piece& piece) {
+    normalized_tokens.split(piece.text, match_special, on_token, [&](std::string_view part) {
+      run_splitters(pre_tokenizer.splitters, piece.sub(part), on_word);
+    });
   };
-  raw_tokens.split(text, options.match_special, on_token, [&](std::string_view piece) {
-    normalized_tokens.split(normalize(piece), options.match_special, on_token, on_normalized);
-  });
+  const Piece whole{text, text.empty() ? 0 : first_character(text).size};
+  raw_tokens.split(text, match_special, on_token,
+                   [&](std::string_view part) { normalize(whole.sub(part), on_normalized); });
   if (options.add_special) ids.insert(ids.end(), around.after.begin(), around.after.end());
   return ids;
 }
 
 const std::string& Pipeline::token(Dim id) const {
-  const std::string* found = model.vocabulary().token(id);
+  const std::string* found = model->vocabulary().token(id);
   if (found == nullptr) found = added.token(id);
   if (found == nullptr) refuse("no token has the id {}; the tokenizer's size is {}", id, size());
   return *found;
 }
 
 std::optional<TokenId> Pipeline::find(std::string_view token) const {
-  const auto id = model.vocabulary().find(token);
+  const auto id = model->vocabulary().find(token);
   return id ? id : added.find(token);
 }
 
-Dim Pipeline::size() const { return std::max(model.vocabulary().end(), added.end()); }
+Dim Pipeline::size() const { return std::max(model->vocabulary().end(), added.end()); }
 
-std::string Pipeline::bytes_of(Dim id, bool is_first) const {
+std::string Pipeline::decoder_input(Dim id) const {
   const auto normalized = normalized_forms.find(id);
-  std::string text = normalized != normalized_forms.end() ? normalized->second : token(id);
+  const std::string& text = normalized != normalized_forms.end() ? normalized->second : token(id);
   // An added token is plain text, even if its letters could be read as bytes.
   const bool is_added = special_ids.contains(id) || added.token(id) != nullptr;
-  if (decoder.is_byte_level && is_added) text = spell_bytes(text);
-  for (const auto& step : decoder.steps) text = step(text, is_first);
-  return text;
+  return decoder.is_byte_level && is_added ? spell_bytes(text) : text;
 }
 
 }  // namespace reel::detail

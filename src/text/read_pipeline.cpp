@@ -6,104 +6,61 @@ namespace {
 
 constexpr std::size_t longest_added_token = 1024;
 
-Vocabulary read_vocabulary(const Setting& entries) {
-  Vocabulary vocabulary;
-  entries.for_each_entry([&](const std::string& token, const Setting& id) {
-    id.must_be(vocabulary.add(token, id.id()), "an id that no other token has");
-  });
-  return vocabulary;
-}
-
-void add_merge(const Setting& merge, Bpe& model) {
-  const Json& pair = merge.json();
-  if (pair.is_array()) {
-    merge.must_be(pair.size() == 2 && pair[0].is_string() && pair[1].is_string(), "two tokens");
-    return model.add_merge(pair[0].get<std::string>(), pair[1].get<std::string>());
-  }
-  const std::string_view line = merge.text();
-  if (line.starts_with("#version")) return;
-  const std::size_t space = line.find(' ');
-  merge.must_be(space != std::string_view::npos && space == line.rfind(' '),
-                "two tokens with a space between");
-  model.add_merge(line.substr(0, space), line.substr(space + 1));
-}
-
-void require_bpe(const Setting& model) {
-  // Old files name no type.
-  if (!model["type"].is_null() && model["type"].text() != "BPE") model["type"].unsupported("BPE");
-  if (!model["dropout"].is_null() && model["dropout"].json() != 0) {
-    model["dropout"].unsupported("none");
-  }
-  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model[affix].is_null() && !model[affix].text().empty()) model[affix].unsupported("none");
-  }
-}
-
-Bpe read_model(const Setting& model, bool is_byte_level) {
-  Vocabulary vocabulary = read_vocabulary(model["vocab"]);
-  BpeOptions options{.is_byte_level = is_byte_level,
-                     .byte_fallback = model["byte_fallback"].flag(),
-                     .ignore_merges = model["ignore_merges"].flag(),
-                     .fuse_unknown = model["fuse_unk"].flag()};
-  if (is_byte_level && options.byte_fallback) {
-    model["byte_fallback"].unsupported("it only without ByteLevel");
-  }
-  if (const Setting unknown = model["unk_token"]; !unknown.is_null()) {
-    options.unknown = vocabulary.find(unknown.text());
-    unknown.must_be(options.unknown.has_value(), "in the vocabulary");
-  }
-  Bpe bpe(std::move(vocabulary), options);
-  model["merges"].for_each([&](const Setting& merge) { add_merge(merge, bpe); });
-  return bpe;
-}
-
 /// As in Hugging Face, a token that the model lacks takes the next id, whichever the file states.
-void add_token(const Setting& entry, Pipeline& pipeline) {
-  const std::string& content = entry["content"].text();
+TokenId id_for(const Settings& entry, const std::string& content, Pipeline& pipeline) {
+  if (const auto known = pipeline.find(content)) return *known;
+  const TokenId next = pipeline.model->vocabulary().count() + pipeline.added.count();
+  if (pipeline.model->vocabulary().token(next) != nullptr) {
+    entry.reject("content", fmt::format("which would take the id {}, and that is in use", next));
+  }
+  pipeline.added.add(content, next);
+  return next;
+}
+
+void add_token(const Settings& entry, Pipeline& pipeline) {
+  entry.require_keys({"content"});
+  std::string content = entry.text("content");
   if (content.empty()) return;
-  if (content.size() > longest_added_token) {
-    entry["content"].unsupported(fmt::format("at most {} bytes", longest_added_token));
-  }
-  const TokenId next = pipeline.model.vocabulary().count() + pipeline.added.count();
-  const std::optional<TokenId> known = pipeline.find(content);
-  if (!known) {
-    require(pipeline.model.vocabulary().token(next) == nullptr,
-            "the added token '{}' would take the id {}, which is in use", content, next);
-    pipeline.added.add(content, next);
-  }
-  const AddedToken token{.id = known.value_or(next),
-                         .is_special = entry["special"].flag(),
-                         .single_word = entry["single_word"].flag(),
-                         .lstrip = entry["lstrip"].flag(),
-                         .rstrip = entry["rstrip"].flag()};
+  entry.expect(content.size() <= longest_added_token, "content",
+               "which is over the limit of 1024 bytes");
+  const AddedToken token{.id = id_for(entry, content, pipeline),
+                         .is_special = entry.flag("special", false),
+                         .single_word = entry.flag("single_word", false),
+                         .lstrip = entry.flag("lstrip", false),
+                         .rstrip = entry.flag("rstrip", false)};
   if (token.is_special) pipeline.special_ids.insert(token.id);
-  if (entry["normalized"].flag(!token.is_special)) {
-    pipeline.normalized_forms[token.id] = pipeline.normalize(content);
-    pipeline.normalized_tokens.add(pipeline.normalized_forms[token.id], token);
-  } else {
-    pipeline.raw_tokens.add(content, token);
+  const bool is_normalized = entry.flag("normalized", !token.is_special);
+  if (is_normalized) {
+    std::string normal;
+    pipeline.normalize({content}, [&](const Piece& piece) { normal = piece.text; });
+    pipeline.normalized_forms[token.id] = content = normal;
+    if (content.empty()) return;
   }
+  AddedTokens& tokens = is_normalized ? pipeline.normalized_tokens : pipeline.raw_tokens;
+  if (tokens.add(content, token)) return;
+  refuse("'{}' has added tokens over the limit of {} bytes, with shared starts counted once",
+         entry.path(), AddedTokens::most_bytes);
 }
 
 }  // namespace
 
-Pipeline read_pipeline(const Json& document, std::string source) {
-  const Setting root(document);
-  require_bpe(root["model"]);
-  const PreTokenizer pre_tokenizer = read_pre_tokenizer(root["pre_tokenizer"]);
-  Pipeline pipeline{.normalizers = read_normalizer(root["normalizer"]),
-                    .pre_tokenizer = pre_tokenizer,
-                    .model = read_model(root["model"], pre_tokenizer.is_byte_level),
-                    .around = read_post_processor(root["post_processor"]),
-                    .decoder = read_decoder(root["decoder"]),
-                    .source = std::move(source)};
-  if (const Setting added = root["added_tokens"]; !added.is_null()) {
-    added.for_each([&](const Setting& entry) { add_token(entry, pipeline); });
-  }
-  for (const auto* side : {&pipeline.around.before, &pipeline.around.after}) {
-    // This throws for an id that has no token.
-    for (const Dim id : *side) pipeline.token(id);
-  }
+Pipeline read_pipeline(const Settings& document, std::shared_ptr<const TokenizerModel> model) {
+  Pipeline pipeline{.normalizers = read_normalizer(document),
+                    .pre_tokenizer = read_pre_tokenizer(document),
+                    .model = std::move(model),
+                    .around = read_post_processor(document),
+                    .decoder = read_decoder(document)};
+  for (const Settings& entry : document.objects("added_tokens")) add_token(entry, pipeline);
+
+  const Settings config = document.object("model").object(kept_config);
+  const auto id_of = [&](const std::string& token) {
+    return token.empty() ? std::nullopt : pipeline.find(token);
+  };
+  const std::string padding = document.object("padding").text("pad_token");
+  pipeline.splits_special = config.flag("split_special_tokens", false);
+  pipeline.start_token = id_of(config.text("bos_token"));
+  pipeline.end_token = id_of(config.text("eos_token"));
+  pipeline.padding_token = id_of(config.text("pad_token", padding));
   return pipeline;
 }
 

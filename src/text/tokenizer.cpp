@@ -4,35 +4,13 @@
 
 #include "core/require.hpp"
 #include "reel/io.hpp"
+#include "text/side_files.hpp"
 #include "text/tokenizer_files.hpp"
 #include "text/unicode.hpp"
 
 namespace reel {
 
 using namespace detail;
-
-namespace {
-
-/// Removes and returns the characters in `bytes`. One that is cut short stays, unless `is_end`.
-std::string take_text(std::string& bytes, const Decoder& decoder, bool is_end) {
-  std::string text;
-  std::string_view rest = bytes;
-  while (!rest.empty()) {
-    const Character next = first_character(rest);
-    if (next.kind == Character::Kind::cut && !is_end) break;
-    if (next.kind == Character::Kind::whole) {
-      text += rest.substr(0, next.size);
-    } else {
-      // Hugging Face's byte fallback marks each byte of a fault.
-      for (std::size_t i = 0; i < (decoder.is_byte_level ? 1 : next.size); ++i) text += "\uFFFD";
-    }
-    rest.remove_prefix(next.size);
-  }
-  bytes.erase(0, bytes.size() - rest.size());
-  return text;
-}
-
-}  // namespace
 
 Tokenizer::Tokenizer(std::shared_ptr<const Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
 
@@ -45,14 +23,19 @@ Tokenizer Tokenizer::train(const std::vector<std::string>& texts,
 
 Tokenizer Tokenizer::load(const std::string& path, Where where) {
   const Frame frame("Tokenizer::load", where);
-  return Tokenizer(std::make_shared<Pipeline>(load_pipeline(path)));
+  return Tokenizer(std::make_shared<Pipeline>(load_pipeline(path, apply_side_files)));
+}
+
+bool Tokenizer::exists(const std::string& folder, Where where) {
+  const Frame frame("Tokenizer::exists", where);
+  return has_tokenizer(folder);
 }
 
 void Tokenizer::save(const std::string& path, Where where) const {
   const Frame frame("Tokenizer::save", where);
   std::error_code ignored;
   write_file(std::filesystem::is_directory(path, ignored) ? path + "/tokenizer.json" : path,
-             pipeline_->source);
+             tokenizer_json(*pipeline_));
 }
 
 std::vector<Dim> Tokenizer::encode(std::string_view text, const EncodeOptions& options,
@@ -92,20 +75,21 @@ std::string Tokenizer::token(Dim id, Where where) const {
   return pipeline_->token(id);
 }
 
+std::optional<Dim> Tokenizer::start_token() const { return pipeline_->start_token; }
+
+std::optional<Dim> Tokenizer::end_token() const { return pipeline_->end_token; }
+
+std::optional<Dim> Tokenizer::padding_token() const { return pipeline_->padding_token; }
+
 TextStream::TextStream(const Tokenizer& tokenizer, const DecodeOptions& options)
-    : pipeline_(tokenizer.pipeline_), options_(options) {}
+    : pipeline_(tokenizer.pipeline_), options_(options), states_(pipeline_->decoder.steps.size()) {}
 
 std::string TextStream::push(Dim id, Where where) {
   const Frame frame("TextStream::push", where);
   if (options_.skip_special && pipeline_->special_ids.contains(id)) return "";
-  unfinished_ += pipeline_->bytes_of(id, is_at_start_);
-  is_at_start_ = false;
-  return take_text(unfinished_, pipeline_->decoder, false);
+  return pipeline_->decoder.push(pipeline_->decoder_input(id), states_);
 }
 
-std::string TextStream::finish() {
-  is_at_start_ = true;
-  return take_text(unfinished_, pipeline_->decoder, true);
-}
+std::string TextStream::finish() { return pipeline_->decoder.finish(states_); }
 
 }  // namespace reel

@@ -96,19 +96,29 @@ bool is_word_character(char32_t code) {
          category == "Pc" || is_joiner || is_enclosed_letter;
 }
 
-std::string to_nfc(std::string_view text) {
-  // Nothing below U+0300, whose first byte this is, ever changes.
-  const auto is_plain = [](unsigned char byte) { return byte < 0xCC; };
-  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
+std::string_view category_of(char32_t code) { return utf8proc_category_string(code); }
 
-  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+bool is_surely_normal(std::string_view text, NormalForm form) {
+  // No form changes ASCII. NFC changes nothing below U+0300, whose first byte is 0xCC.
+  const unsigned char limit = form == NormalForm::nfc ? 0xCC : 0x80;
+  return std::all_of(text.begin(), text.end(), [&](unsigned char byte) { return byte < limit; });
+}
+
+std::string to_normal_form(std::string_view text, NormalForm form) {
+  if (is_surely_normal(text, form)) return std::string(text);
+  const bool composes = form == NormalForm::nfc || form == NormalForm::nfkc;
+  const bool is_compatible = form == NormalForm::nfkc || form == NormalForm::nfkd;
+  const auto options = static_cast<utf8proc_option_t>(
+      UTF8PROC_STABLE | (composes ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+      (is_compatible ? UTF8PROC_COMPAT : 0));
+  // No decomposition is longer than that of U+FDFA.
+  std::array<utf8proc_int32_t, 18> parts{};
   std::vector<utf8proc_int32_t> codes;
   while (!text.empty()) {
     const Character next = first_character(text);
     text.remove_prefix(next.size);
-    // No canonical decomposition is longer.
-    std::array<utf8proc_int32_t, 4> parts{};
-    const auto count = utf8proc_decompose_char(next.code, parts.data(), 4, options, nullptr);
+    const auto count =
+        utf8proc_decompose_char(next.code, parts.data(), parts.size(), options, nullptr);
     codes.insert(codes.end(), parts.begin(), parts.begin() + count);
   }
   order_marks(codes);
@@ -121,6 +131,45 @@ std::string to_nfc(std::string_view text) {
     start = end;
   }
   return composed;
+}
+
+std::string to_lower_case(std::string_view text) {
+  std::string lower;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    text.remove_prefix(next.size);
+    append_utf8(lower, utf8proc_tolower(next.code));
+    // İ is the one letter whose lower case is two characters.
+    if (next.code == 0x130) append_utf8(lower, 0x307);
+  }
+  return lower;
+}
+
+std::size_t first_grapheme_size(std::string_view text) {
+  utf8proc_int32_t state = 0;
+  Character last = first_character(text);
+  std::size_t size = last.size;
+  while (size < text.size()) {
+    const Character next = first_character(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(last.code, next.code, &state)) break;
+    size += next.size;
+    last = next;
+  }
+  return size;
+}
+
+std::string_view without_first_spaces(std::string_view text) {
+  while (!text.empty() && is_white_space(first_character(text).code)) {
+    text.remove_prefix(first_character(text).size);
+  }
+  return text;
+}
+
+std::string_view without_last_spaces(std::string_view text) {
+  while (!text.empty() && is_white_space(last_character(text).code)) {
+    text.remove_suffix(last_character(text).size);
+  }
+  return text;
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

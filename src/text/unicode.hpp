@@ -29,8 +29,24 @@ bool is_white_space(char32_t code);
 /// `\w` in Unicode's regular expressions.
 bool is_word_character(char32_t code);
 
-std::string to_nfc(std::string_view text);
+/// The general category, such as "Lu".
+std::string_view category_of(char32_t code);
 
+enum class NormalForm { nfc, nfd, nfkc, nfkd };
+
+/// True only of texts that no `to_normal_form` would change, though not of all of them.
+bool is_surely_normal(std::string_view text, NormalForm form);
+std::string to_normal_form(std::string_view text, NormalForm form);
+/// Each character alone, so a final sigma is like any other.
+std::string to_lower_case(std::string_view text);
+
+/// The bytes of the first extended grapheme cluster of `text`, which is UTF-8 and not empty.
+std::size_t first_grapheme_size(std::string_view text);
+
+std::string_view without_first_spaces(std::string_view text);
+std::string_view without_last_spaces(std::string_view text);
+
+/// `from` is not empty.
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// Byte-level vocabularies write each byte as one printable character.

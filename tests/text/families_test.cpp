@@ -164,17 +164,17 @@ TEST_CASE_METHOD(Folder, "a token that only tokenizer_config.json lists is added
 
 TEST_CASE_METHOD(Folder, "a folder that holds no tokenizer that reel can follow says why") {
   CHECK_REFUSED(Tokenizer::load(path), "No such file");
-  CHECK_REFUSED(Tokenizer::load(folder), "has no tokenizer.json, and no vocab.json with merges");
-  put("tokenizer.model", "");
-  CHECK_REFUSED(Tokenizer::load(folder), "SentencePiece");
+  CHECK_REFUSED(Tokenizer::load(folder), "has no tokenizer.json, no vocab.json with merges");
+  put("tekken.json", "");
+  CHECK_REFUSED(Tokenizer::load(folder), "tekken.json' is in a format that reel does not read");
+  put("tokenizer.model", "IQ== 0\nIg== 1\n");
+  CHECK_REFUSED(Tokenizer::load(folder), "not a whole SentencePiece model");
   put_parts("gpt2");
   CHECK_REFUSED(Tokenizer::load(folder + "/vocab.json"), "load its folder");
   put("config.json", R"({"model_type": "roberta"})");
-  CHECK_REFUSED(Tokenizer::load(folder), "model_type is \"roberta\", which is not supported");
+  CHECK_REFUSED(Tokenizer::load(folder), "model_type = \"roberta\", which reel does not support");
   put_config("gpt2", "CLIPTokenizer");
-  CHECK_REFUSED(Tokenizer::load(folder), "\"CLIPTokenizer\", which is not supported");
-  put("tokenizer_config.json", R"({"tokenizer_class": "GPT2Tokenizer", "add_bos_token": true})");
-  CHECK_REFUSED(Tokenizer::load(folder), "add_bos_token is true, which is not supported");
+  CHECK_REFUSED(Tokenizer::load(folder), "\"CLIPTokenizer\", which reel does not support");
   put_config("gpt2", "GPT2Tokenizer");
   put("merges.txt", "t h\nt h e\n");
   CHECK_REFUSED(Tokenizer::load(folder), "merges.txt', line 2: a merge is two tokens");
@@ -185,42 +185,82 @@ TEST_CASE_METHOD(Folder, "a folder that holds no tokenizer that reel can follow 
 TEST_CASE_METHOD(Folder, "a setting that reel cannot follow is refused by name") {
   CHECK_REFUSED(
       edited("gpt2", "/model/type", "Unigram"),
-      "Tokenizer::load: '" + path + "': model.type is \"Unigram\", which is not supported");
-  CHECK_REFUSED(edited("gpt2", "/model/dropout", 0.1), "model.dropout is 0.1");
-  CHECK_REFUSED(edited("gpt2", "/model/end_of_word_suffix", "</w>"), "suffix is \"</w>\"");
-  CHECK_REFUSED(edited("qwen", "/normalizer/type", "NFKC"), "normalizer.type is \"NFKC\"");
-  CHECK_REFUSED(edited("gpt2", "/pre_tokenizer/type", "Whitespace"), "type is \"Whitespace\"");
-  CHECK_REFUSED(edited("qwen", "/pre_tokenizer/pretokenizers/0/behavior", "Removed"),
-                "pre_tokenizer.pretokenizers[0].behavior is \"Removed\"");
-  CHECK_REFUSED(edited("qwen", "/pre_tokenizer/pretokenizers/2/type", "Digits"), "after ByteLevel");
-  CHECK_REFUSED(edited("gpt2", "/post_processor/type", "RobertaProcessing"), "RobertaProcessing");
-  CHECK_REFUSED(edited("gpt2", "/decoder/type", "WordPiece"), "decoder.type is \"WordPiece\"");
-  CHECK_REFUSED(edited("llama2", "/decoder/decoders/3/stop", 1), "stop is 1");
-  CHECK_REFUSED(edited("llama2", "/decoder/decoders/0/type", "Fuse"), "in that order");
+      "Tokenizer::load: '" + path + "' has model.type = \"Unigram\", which reel does not");
+  CHECK_REFUSED(edited("gpt2", "/model/dropout", 0.1), "model.dropout = 0.1");
+  CHECK_REFUSED(edited("qwen", "/normalizer/type", "NFX"), "normalizer.type = \"NFX\"");
+  CHECK_REFUSED(edited("gpt2", "/pre_tokenizer/type", "Words"), "it supports BertPreTokenizer, ");
+  CHECK_REFUSED(edited("qwen", "/pre_tokenizer/pretokenizers/0/behavior", "Kept"),
+                "pre_tokenizer.pretokenizers[0].behavior = \"Kept\"");
+  CHECK_REFUSED(edited("gpt2", "/post_processor/type", "Pairs"), "post_processor.type = \"Pairs\"");
+  CHECK_REFUSED(edited("gpt2", "/decoder/type", "Words"), "decoder.type = \"Words\"");
+  CHECK_REFUSED(edited("llama3", "/post_processor/processors/2/type", "BertProcessing"),
+                "only ByteLevel after a template");
 }
 
 TEST_CASE_METHOD(Folder, "a pattern is refused if it could split otherwise than in Hugging Face") {
-  for (const char* pattern : {R"(\w+)", "^a", "[a[b]]", "[a&&b]", "a{1,2}+", "a{,2}", "(?i)a",
-                              "(?i:ss)", R"(\p{Han})", R"([\S])", R"(\C)", "a*"}) {
+  for (const char* pattern : {"(?i)a", "(?i:ss)", "[[:alpha:]]", R"((a)\1)", R"(\C)", R"(\xE9)"}) {
     CHECK_REFUSED(splitting_by(pattern), "not supported");
   }
-  CHECK_REFUSED(splitting_by("(a"), "the pattern '(a' is wrong");
+  CHECK_REFUSED(splitting_by(std::string(18, '(') + "a" + std::string(18, ')')), "not supported");
+  CHECK_REFUSED(splitting_by("(a"), "Regex = \"(a\", and the pattern is wrong");
+  CHECK_REFUSED(splitting_by(R"(\p{Elvish})"), "the pattern is wrong");
   CHECK_REFUSED(splitting_by("(?:a|aa)+[bc]").encode(std::string(100, 'a')), "gave up");
 }
 
+TEST_CASE_METHOD(Folder, "a long run of a nested class is matched whole") {
+  const std::string text(50'000, 'e');
+  CHECK(splitting_by("[a-z&&[^x]]+").encode(text) == splitting_by("[a-z]+").encode(text));
+}
+
+TEST_CASE_METHOD(Folder, "steps that multiply a text's length are stopped") {
+  const Json step = {
+      {"type", "Replace"}, {"pattern", {{"String", "e"}}}, {"content", std::string(200, 'e')}};
+  const Json steps(16, step);
+  const Json sequence = {{"type", "Sequence"}, {"normalizers", steps}, {"decoders", steps}};
+  CHECK_REFUSED(edited("gpt2", "/normalizer", sequence).encode("e"), "limit of 64 times");
+  const Tokenizer decoding = edited("gpt2", "/decoder", sequence);
+  CHECK_REFUSED(decoding.decode(decoding.encode("e")), "limit of 64 times");
+}
+
 TEST_CASE_METHOD(Folder, "a damaged tokenizer is refused with the place of the fault") {
-  CHECK_REFUSED(Tokenizer::load(holding("[]")), "the JSON must be an object");
-  CHECK_REFUSED(Tokenizer::load(holding("{}")), "model must be an object, but is missing");
+  CHECK_REFUSED(Tokenizer::load(holding("[]")), "is not a JSON object");
+  CHECK_REFUSED(Tokenizer::load(holding("{}")), "has no model");
   for (const Json& id : {Json(-1), Json(1.5), Json("1"), Json(1LL << 40), Json(~0ULL)}) {
-    CHECK_REFUSED(edited("gpt2", "/model/vocab/a", id), "model.vocab['a'] must be a whole number");
+    CHECK_REFUSED(edited("gpt2", "/model/vocab/a", id), "model.vocab.a = " + id.dump());
   }
-  CHECK_REFUSED(edited("gpt2", "/model/vocab/zz", 0), "an id that no other token has");
-  CHECK_REFUSED(edited("gpt2", "/model/merges/3", "abc"), "model.merges[3] must be two tokens");
-  CHECK_REFUSED(edited("qwen", "/model/merges/3", {"a"}), "model.merges[3] must be two tokens");
-  CHECK_REFUSED(edited("gpt2", "/model/merges/3", "z z"), "needs 'zz', which is not in the");
-  CHECK_REFUSED(edited("llama2", "/model/unk_token", "<?>"), "must be in the vocabulary");
+  CHECK_REFUSED(edited("gpt2", "/model/vocab/zz", 0), "another token's id");
+  CHECK_REFUSED(edited("gpt2", "/model/merges/3", "abc"), "model.merges[3] is not two tokens");
+  CHECK_REFUSED(edited("qwen", "/model/merges/3", {"a"}), "model.merges[3] is not two tokens");
+  CHECK_REFUSED(edited("gpt2", "/model/merges/3", "z z"), "the merge of 'z' and 'z' needs a token");
+  CHECK_REFUSED(edited("metaspace", "/model/unk_token", "<?>").encode("ก"), "unk_token '<?>'");
   CHECK_REFUSED(edited("llama2", "/post_processor/special_tokens/<s>/ids/0", 9999), "the id 9999");
   CHECK_REFUSED(edited("gpt2", "/added_tokens/0/content", std::string(1025, 'x')), "1024 bytes");
+  CHECK_REFUSED(edited("gpt2", "/normalizer",
+                       {{"type", "Precompiled"}, {"precompiled_charsmap", "CAAAAA=="}}),
+                "not SentencePiece's table");
+}
+
+TEST_CASE_METHOD(Folder, "random pipelines give Hugging Face's ids and text") {
+  // tests/reference/write_pipelines.py drew these.
+  const std::vector<std::string> lines =
+      read_lines(REEL_SOURCE_DIR "/tests/reference/tokenizer_cases/pipelines.jsonl");
+  REQUIRE(lines.size() > 100);
+  const Json models = Json::parse(lines[0]);
+  for (std::size_t line = 1; line < lines.size(); ++line) {
+    const Json drawn = Json::parse(lines[line]);
+    Json document = drawn["stages"];
+    document["model"] = models[drawn["model"].get<std::string>()];
+    const Tokenizer tokenizer = Tokenizer::load(holding(document.dump()));
+    for (const Json& expected : drawn["cases"]) {
+      const std::string text = expected["text"];
+      const Ids ids = expected["ids"];
+      CAPTURE(line, text);
+      CHECK(tokenizer.encode(text, {.match_special = expected["match_special"]}) == ids);
+      if (expected.contains("decoded")) {
+        CHECK(tokenizer.decode(ids) == expected["decoded"].get<std::string>());
+      }
+    }
+  }
 }
 
 }  // namespace

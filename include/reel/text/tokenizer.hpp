@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,19 @@ namespace reel {
 
 namespace detail {
 struct Pipeline;
-}
+struct TokenizerAccess;
+
+/// What one step of a decoder remembers of a text.
+struct DecoderState {
+  /// The tokens that the step has been given whole.
+  Dim tokens = 0;
+  /// The start of the next one.
+  std::string partial;
+  // Each kind of step has its own use for these two.
+  std::string held;
+  Dim count = 0;
+};
+}  // namespace detail
 
 struct TrainTokenizerOptions {
   /// Training stops sooner if every word has become one token.
@@ -25,7 +38,8 @@ struct TrainTokenizerOptions {
 };
 
 struct EncodeOptions {
-  /// Whether a special token's name in the text gives its id. Otherwise it is ordinary text.
+  /// Whether a special token's name in the text gives its id. Otherwise it is ordinary text, as it
+  /// always is if the tokenizer's config sets `split_special_tokens`.
   bool match_special = false;
   /// Add the tokens that the tokenizer puts around each text, such as Llama's first token.
   bool add_special = true;
@@ -36,19 +50,26 @@ struct DecodeOptions {
 };
 
 /// Byte-pair encoding with Hugging Face's ids. Immutable, cheap to copy, and safe to use from
-/// several threads.
+/// several threads. A move is a copy, so its source stays usable.
 class Tokenizer {
  public:
+  Tokenizer(const Tokenizer&) = default;
+  Tokenizer& operator=(const Tokenizer&) = default;
+
   /// Learns byte-level merges within the words that GPT-2's pattern finds. Of equally frequent
   /// pairs, the one with the lowest left id wins, then the one with the lowest right id.
   static Tokenizer train(const std::vector<std::string>& texts,
                          const TrainTokenizerOptions& options = {}, Where where = {});
 
-  /// `path` is a tokenizer.json, or a folder with one or with vocab.json and merges.txt.
+  /// `path` is a tokenizer.json, or a model's folder, which is read as transformers reads it.
   /// Throws, naming it, on a setting that reel cannot follow exactly.
   static Tokenizer load(const std::string& path, Where where = {});
 
-  /// Writes a tokenizer.json at `path`, or into it if it is a folder.
+  /// Whether `folder` has a tokenizer's vocabulary, in any format.
+  static bool exists(const std::string& folder, Where where = {});
+
+  /// Writes a tokenizer.json at `path`, or into it if it is a folder. That one file keeps what a
+  /// folder's other files had added.
   void save(const std::string& path, Where where = {}) const;
 
   /// Throws, giving the offset, if the text is not UTF-8.
@@ -68,31 +89,39 @@ class Tokenizer {
   Dim id(std::string_view token, Where where = {}) const;
   std::string token(Dim id, Where where = {}) const;
 
+  // The ids of the tokens that have these roles: bos_token, eos_token and pad_token.
+  std::optional<Dim> start_token() const;
+  std::optional<Dim> end_token() const;
+  std::optional<Dim> padding_token() const;
+
  private:
   friend class TextStream;
+  friend struct detail::TokenizerAccess;
   explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline);
 
   std::shared_ptr<const detail::Pipeline> pipeline_;
 };
 
 /// Decodes one id at a time. The pieces, joined, equal `decode` of all the ids. Some tokenizers
-/// drop the space that starts a text, so to continue a prompt, push its ids first.
+/// drop the space that starts a text, so to continue a prompt, push its ids first. A move is a
+/// copy.
 class TextStream {
  public:
   explicit TextStream(const Tokenizer& tokenizer, const DecodeOptions& options = {});
+  TextStream(const TextStream&) = default;
+  TextStream& operator=(const TextStream&) = default;
 
   /// The characters that this id completes, which may be none.
   std::string push(Dim id, Where where = {});
 
-  /// U+FFFD if the ids ended within a character. The stream is then ready for a new text.
+  /// What was held back, such as U+FFFD if the ids ended within a character. The stream is then
+  /// ready for a new text.
   std::string finish();
 
  private:
   std::shared_ptr<const detail::Pipeline> pipeline_;
   DecodeOptions options_;
-  /// The start of a character.
-  std::string unfinished_;
-  bool is_at_start_ = true;
+  std::vector<detail::DecoderState> states_;
 };
 
 }  // namespace reel

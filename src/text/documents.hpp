@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "io/json.hpp"
+#include "text/stages.hpp"
+#include "text/tokenizer_folder.hpp"
+
+// Writers of a tokenizer.json and of its parts. Every tokenizer is built from such a document.
+namespace reel::detail {
+
+/// GPT-2's, with no tokens.
+Json byte_level_document();
+
+/// From vocab.json and merges.txt.
+Json convert_vocab_and_merges(const TokenizerFolder& folder);
+/// From SentencePiece's tokenizer.model.
+Json convert_sentencepiece(const TokenizerFolder& folder);
+
+/// An entry of "added_tokens", with no id yet.
+Json added_token(const std::string& content, bool is_special);
+/// The same from an object with a content and any of the flags.
+Json added_token(const Settings& entry, bool is_special);
+
+/// The entries of a tokenizer_config.json's added_tokens_decoder, by id.
+std::map<TokenId, Json> listed_tokens(const Settings& config);
+
+/// Sets the normalizer, the pre-tokenizer and the decoder that write a space as SentencePiece does.
+/// The legacy form prepends in the normalizer, so also to a text that starts with a space.
+void set_sentencepiece_stages(Json& document, PrependScheme scheme, bool is_legacy);
+
+/// Sets a post-processor that puts these tokens around each text, in a pair too.
+void set_template(Json& document, const std::vector<std::pair<std::string, Dim>>& before,
+                  const std::vector<std::pair<std::string, Dim>>& after);
+
+}  // namespace reel::detail

@@ -1,0 +1,187 @@
+// SentencePiece's tokenizer.model, converted as transformers does for Llama and Gemma.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <tuple>
+
+#include "core/require.hpp"
+#include "io/files.hpp"
+#include "text/documents.hpp"
+
+namespace reel::detail {
+namespace {
+
+constexpr Dim largest_sentencepiece_bytes = 16'000'000;
+constexpr std::size_t longest_sentencepiece = 512;
+
+/// A field of a protocol buffer's message. Its value is in `number` or in `bytes`, by its type.
+struct ProtoField {
+  std::uint64_t tag = 0;
+  std::uint64_t number = 0;
+  std::string_view bytes{};
+};
+
+/// Reads the fields of one message, in order.
+class ProtoReader {
+ public:
+  ProtoReader(std::string_view message, const std::string& path) : rest_(message), path_(path) {}
+
+  bool is_done() const { return rest_.empty(); }
+
+  ProtoField next() {
+    const std::uint64_t key = take_varint();
+    const std::uint64_t wire_type = key & 7;
+    ProtoField field{.tag = key >> 3};
+    if (wire_type == 0) {
+      field.number = take_varint();
+    } else if (wire_type == 2) {
+      field.bytes = take(take_varint());
+    } else {
+      expect(wire_type == 1 || wire_type == 5);
+      const std::string_view fixed = take(wire_type == 1 ? 8 : 4);
+      for (auto byte = fixed.rbegin(); byte != fixed.rend(); ++byte) {
+        field.number = field.number << 8 | static_cast<unsigned char>(*byte);
+      }
+    }
+    return field;
+  }
+
+  void expect(bool condition) const {
+    require(condition,
+            "'{}' is not a whole SentencePiece model; if it is in tiktoken's format or a Git LFS "
+            "pointer, get the model's tokenizer.json",
+            path_);
+  }
+
+ private:
+  std::string_view take(std::uint64_t size) {
+    expect(size <= rest_.size());
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  std::uint64_t take_varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0;; shift += 7) {
+      expect(shift < 64);
+      const auto byte = static_cast<unsigned char>(take(1)[0]);
+      value |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+  }
+
+  std::string_view rest_;
+  const std::string& path_;
+};
+
+struct SentencePiece {
+  enum Type : std::uint64_t { normal = 1, unknown = 2, control = 3, user_defined = 4 };
+
+  std::string text;
+  float score = 0;
+  std::uint64_t type = normal;
+};
+
+SentencePiece read_piece(std::string_view message, const std::string& path) {
+  SentencePiece piece;
+  ProtoReader reader(message, path);
+  while (!reader.is_done()) {
+    const ProtoField field = reader.next();
+    if (field.tag == 1) piece.text = field.bytes;
+    if (field.tag == 2)
+      piece.score = std::bit_cast<float>(static_cast<std::uint32_t>(field.number));
+    if (field.tag == 3) piece.type = field.number;
+  }
+  reader.expect(!piece.text.empty() && !find_invalid_utf8(piece.text) && !std::isnan(piece.score));
+  require(piece.text.size() <= longest_sentencepiece, "'{}' has a piece over the limit of {} bytes",
+          path, longest_sentencepiece);
+  return piece;
+}
+
+/// In the order of their ids.
+std::vector<SentencePiece> read_pieces(const std::string& path) {
+  const InputFile file(path);
+  require(file.size() <= largest_sentencepiece_bytes, "'{}' is over the limit of {} bytes", path,
+          largest_sentencepiece_bytes);
+  const std::string bytes = file.read(0, file.size());
+  constexpr std::uint64_t bpe_model = 2;
+  bool is_bpe = false;
+  std::vector<SentencePiece> pieces;
+  ProtoReader model(bytes, path);
+  while (!model.is_done()) {
+    const ProtoField field = model.next();
+    if (field.tag == 1) pieces.push_back(read_piece(field.bytes, path));
+    if (field.tag != 2) continue;
+    for (ProtoReader trainer_spec(field.bytes, path); !trainer_spec.is_done();) {
+      const ProtoField setting = trainer_spec.next();
+      if (setting.tag == 3) is_bpe = setting.number == bpe_model;
+    }
+  }
+  model.expect(!pieces.empty());
+  require(is_bpe, "'{}' has a model_type that reel does not support; it supports BPE", path);
+  return pieces;
+}
+
+/// Every way to make a piece of two others. The best score goes first, then the longest parts.
+Json merges_of(const std::vector<SentencePiece>& pieces) {
+  std::unordered_set<std::string_view> known;
+  for (const SentencePiece& piece : pieces) known.insert(piece.text);
+  struct Merge {
+    /// The score, and the characters in each part.
+    std::tuple<float, int, int> priority;
+    std::string_view left;
+    std::string_view right;
+  };
+  const auto characters = [](std::string_view text) {
+    return static_cast<int>(
+        std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+  };
+  std::vector<Merge> merges;
+  for (const SentencePiece& piece : pieces) {
+    const std::string_view text = piece.text;
+    for (std::size_t cut = 1; cut < text.size(); ++cut) {
+      const std::string_view left = text.substr(0, cut);
+      const std::string_view right = text.substr(cut);
+      if (!known.contains(left) || !known.contains(right)) continue;
+      merges.push_back({{piece.score, characters(left), characters(right)}, left, right});
+    }
+  }
+  std::stable_sort(merges.begin(), merges.end(),
+                   [](const Merge& a, const Merge& b) { return a.priority > b.priority; });
+  Json list = Json::array();
+  for (const Merge& merge : merges) list.push_back(Json::array({merge.left, merge.right}));
+  return list;
+}
+
+}  // namespace
+
+Json convert_sentencepiece(const TokenizerFolder& folder) {
+  const std::vector<SentencePiece> pieces = read_pieces(folder.file("tokenizer.model"));
+  const bool is_gemma = folder.kind.recipe == TokenizerRecipe::gemma;
+  if (!is_gemma && folder.kind.recipe != TokenizerRecipe::llama) {
+    folder.refuse_class("tokenizer.model", "Llama's and Gemma's tokenizers");
+  }
+  Json document = Json::parse(R"({"version": "1.0", "added_tokens": [],
+    "model": {"type": "BPE", "byte_fallback": true, "fuse_unk": true}})");
+  Json& model = document["model"];
+  for (std::size_t id = 0; id < pieces.size(); ++id) {
+    const SentencePiece& piece = pieces[id];
+    model["vocab"][piece.text] = id;
+    if (piece.type == SentencePiece::unknown) model["unk_token"] = piece.text;
+    if (piece.type != SentencePiece::control && piece.type != SentencePiece::user_defined) continue;
+    const bool marks_turn = piece.text == "<start_of_turn>" || piece.text == "<end_of_turn>";
+    Json token = added_token(piece.text, piece.type == SentencePiece::control || marks_turn);
+    token["normalized"] = false;
+    document["added_tokens"].push_back(std::move(token));
+  }
+  model["merges"] = merges_of(pieces);
+
+  const bool is_legacy = is_gemma || folder.config.flag("legacy", true);
+  const bool prepends = !is_gemma && folder.config.flag("add_prefix_space", true);
+  set_sentencepiece_stages(document, prepends ? PrependScheme::first : PrependScheme::never,
+                           is_legacy);
+  return document;
+}
+
+}  // namespace reel::detail
