@@ -50,7 +50,8 @@ Tensor orthogonalize(Tensor x, const MuonOptions& options) {
   // The next Gram matrix also follows from the last, which is cheaper if x is oblong. Rounding
   // errors then grow tenfold an iteration, so it is measured anew every third, and always in bf16.
   const bool is_oblong = x.numel() >= 2 * side * side;
-  const Dim at_once = is_oblong && precision() == Precision::full ? 3 : 1;
+  const bool is_in_bf16 = precision() == Precision::bf16 && x.dtype() == DType::f32;
+  const Dim at_once = is_oblong && !is_in_bf16 ? 3 : 1;
   for (Dim left = options.iterations; left > 0; left -= at_once) {
     Tensor gram = is_tall ? matmul(transpose(x), x) : matmul(x, transpose(x));
     Tensor factor = polynomial(gram);

@@ -1,5 +1,5 @@
-#include "cpu/settings.hpp"
-#include "support/checks.hpp"
+#include "optim/helpers.hpp"
+#include "support/settings.hpp"
 
 using namespace reel;
 using namespace reel::test;
@@ -16,7 +16,7 @@ void with_each_bf16_kernel(const std::function<void()>& check) {
       CAPTURE(target, emulated);
       detail::force_vector_target(target);
       detail::set_emulates_bf16(emulated);
-      if (cpu_info().bf16_products) check();
+      if (emulated || cpu_info().bf16_products) check();
     }
   }
   detail::force_vector_target("");
@@ -104,4 +104,24 @@ TEST_CASE("without bf16 products, and in f64, mixed precision changes nothing") 
   CHECK_FALSE(cpu_info().bf16_products);
   CHECK(is_unchanged(x));
   detail::set_blas_only(blas_only);
+}
+
+TEST_CASE("Muon takes bf16's method only where its products are in bf16") {
+  const auto is_unchanged = [](DType dtype) {
+    const auto stepped = [dtype](Precision precision) {
+      const MixedPrecision mixed(precision);
+      // An oblong matrix has a shorter method in full precision.
+      const Tensor x = variable(normal(Key(1), {48, 16}, {.dtype = dtype}));
+      optim::Muon(named(x)).step(gradient_of(x, normal(Key(2), x.shape(), x.options())));
+      return x;
+    };
+    return same_bits(stepped(Precision::bf16), stepped(Precision::full));
+  };
+  CHECK(is_unchanged(DType::f32) == !cpu_info().bf16_products);
+  with_each_bf16_kernel([&] {
+    CHECK_FALSE(is_unchanged(DType::f32));
+    CHECK(is_unchanged(DType::f64));
+  });
+  const UseSettings settings({.blas_only = true});
+  CHECK(is_unchanged(DType::f32));
 }

@@ -15,6 +15,7 @@ struct CpuSettings {
   Dim threads = reel::threads();
   std::string vector_target = cpu_info().vector_target;
   bool blas_only = detail::blas_only();
+  bool emulates_bf16 = detail::emulates_bf16();
 };
 
 /// Changes the CPU back end's settings for as long as it lives.
@@ -30,6 +31,7 @@ class UseSettings {
     set_threads(settings.threads);
     detail::force_vector_target(settings.vector_target);
     detail::set_blas_only(settings.blas_only);
+    detail::set_emulates_bf16(settings.emulates_bf16);
   }
 
   CpuSettings previous_;
