@@ -126,6 +126,42 @@ void multiply_all(const View& a, const View& b, const View& addend, const View& 
   with_floating_type(out.dtype, [&]<class T>(T) { multiply_all<T>(a, b, addend, out, precision); });
 }
 
+View part_of_matrix(View x, Dim row, Dim column, Dim rows, Dim columns) {
+  if (!x.present) return x;
+  x.data += (row * x.strides[0] + column * x.strides[1]) * size_of(x.dtype);
+  x.shape = {rows, columns};
+  return x;
+}
+
+/// For a right factor that the engine cannot read. It is widened to f32 a block at a time.
+void multiply_widening(const View& a, const View& b, const View& addend, const View& out,
+                       Precision precision) {
+  constexpr Dim block_elements = Dim{1} << 18;
+  constexpr Dim most_depth = Dim{1} << 14;
+  const Dim rows = out.shape[0];
+  const Dim block_depth = std::min(b.shape[0], most_depth);
+  const Dim block_columns =
+      std::max(block_elements / block_depth / column_unit, Dim{1}) * column_unit;
+  // The last block takes in a small rest, which by itself might go to another engine.
+  const Dim most_columns = std::min(b.shape[1], block_columns + column_unit / 2);
+  const Scratch<float> memory(block_depth * most_columns);
+  for (Dim column = 0, columns = 0; column < b.shape[1]; column += columns) {
+    columns = b.shape[1] - column <= most_columns ? b.shape[1] - column : block_columns;
+    const View to = part_of_matrix(out, 0, column, rows, columns);
+    for (Dim k = 0; k < b.shape[0]; k += block_depth) {
+      const Dim depth = std::min(block_depth, b.shape[0] - k);
+      const View wide{reinterpret_cast<std::byte*>(memory.data()),
+                      DType::f32,
+                      {depth, columns},
+                      b.strides[1] == 1 ? Shape{columns, 1} : Shape{1, depth},
+                      true};
+      copy(part_of_matrix(b, k, column, depth, columns), wide);
+      multiply_all(part_of_matrix(a, 0, k, rows, depth), wide,
+                   k > 0 ? to : part_of_matrix(addend, 0, column, rows, columns), to, precision);
+    }
+  }
+}
+
 }  // namespace
 
 Engine engine_for(DType dtype, Precision precision, Dim rows, Dim columns) {
@@ -146,22 +182,16 @@ void linear(const View& x, const View& weight, const View& bias, const View& out
   const bool packs_bf16 =
       engine_for(x.dtype, precision, out.shape[0], out.shape[1]) == Engine::tiles &&
       (weight.strides[0] == 1 || weight.strides[1] == 1);
-  if (weight.dtype == DType::bf16 && !packs_bf16) {
-    const Scratch<float> memory(weight.shape.numel());
-    const Shape strides =
-        weight.strides[0] == 1 ? Shape{1, weight.shape[0]} : Shape{weight.shape[1], 1};
-    const View wide{reinterpret_cast<std::byte*>(memory.data()), DType::f32, weight.shape, strides,
-                    true};
-    copy(weight, wide);
-    return linear(x, wide, bias, out, precision);
+  const View right{weight.data,
+                   weight.dtype,
+                   {weight.shape[1], weight.shape[0]},
+                   {weight.strides[1], weight.strides[0]},
+                   true};
+  const View addend{bias.data, bias.dtype, out.shape, {0, 1}, bias.present};
+  if (weight.dtype == DType::bf16 && !packs_bf16 && weight.shape.numel() > 0) {
+    return multiply_widening(x, right, addend, out, precision);
   }
-  const View transposed{weight.data,
-                        weight.dtype,
-                        {weight.shape[1], weight.shape[0]},
-                        {weight.strides[1], weight.strides[0]},
-                        true};
-  multiply_all(x, transposed, {bias.data, bias.dtype, out.shape, {0, 1}, bias.present}, out,
-               precision);
+  multiply_all(x, right, addend, out, precision);
 }
 
 }  // namespace reel::detail::host

@@ -62,15 +62,46 @@ TEST_CASE("few rows read the weight in place, unless OpenBLAS is asked for and c
   CHECK(in_place(DType::f32, false) == cpu_info().tile_kernel);
 }
 
+/// Small whole numbers, whose sums are exact in any order and in bf16 products.
+Tensor small_whole_numbers(std::uint64_t seed, const Shape& shape) {
+  return cast(randint(Key(seed), shape, -3, 4), DType::f32);
+}
+
 TEST_CASE("a bf16 weight is never widened whole, forward or backward") {
-  const UseSettings settings({.threads = 1, .blas_only = false});
-  if (!cpu_info().tile_kernel) return;
-  const Tensor weight = ones({1500, 1500}, {.dtype = DType::bf16});
-  const Tensor x = variable(ones({20, 1500}));
-  release_cached_memory();
-  const Dim before = memory_stats().live_bytes;
-  CHECK(all(backward(sum(linear(x, weight)), {x})[x] == 1500).item<bool>());
-  CHECK(memory_stats().peak_bytes - before < weight.numel() * 2);
+  const Shape shape = GENERATE(Shape{1290, 1100}, Shape{5, 140'000});
+  const Tensor values = small_whole_numbers(1, shape);
+  const Tensor stored = cast(values, DType::bf16);
+  const Tensor bias = small_whole_numbers(2, {shape[0]});
+  const std::vector<Tensor> layouts{stored, transpose(contiguous(transpose(stored))),
+                                    select(stack({stored, stored}, -1), -1, 0)};
+  for (const Dim rows : {1, 5, 17}) {
+    const Tensor x = variable(small_whole_numbers(3, {rows, shape[1]}));
+    const Tensor seed = small_whole_numbers(4, {rows, shape[0]});
+    const Tensor want = detach(linear(x, values, bias));
+    const Tensor want_gradient = matmul(seed, values);
+    // What `compute` holds at its peak, beyond its result, must be under half the weight in f32.
+    const auto checked = [&](const std::function<Tensor()>& compute) {
+      release_cached_memory();
+      Tensor result = compute();
+      CHECK(memory_stats().peak_bytes - memory_stats().live_bytes < 2 * shape.numel());
+      return result;
+    };
+    for (const Tensor& weight : layouts) {
+      for (const std::string_view way : {"best", "least target", "OpenBLAS", "bf16 products"}) {
+        CAPTURE(shape, rows, weight.strides(), way);
+        const auto targets = detail::vector_targets();
+        const UseSettings settings(
+            {.vector_target = way == "least target" ? targets.back() : targets.front(),
+             .blas_only = way == "OpenBLAS",
+             .emulates_bf16 = way == "bf16 products"});
+        const MixedPrecision mixed(way == "bf16 products" ? Precision::bf16 : Precision::full);
+        const Tensor y = checked([&] { return linear(x, weight, cast(bias, DType::bf16)); });
+        const Tensor gradient = checked([&] { return backward(y, {x}, {.seed = seed})[x]; });
+        CHECK(all(y == want).item<bool>());
+        CHECK(all(gradient == want_gradient).item<bool>());
+      }
+    }
+  }
 }
 
 TEST_CASE("attention is right for few queries, with grouped heads, masks, a bias and a window") {

@@ -1,6 +1,9 @@
 // The checks that every sample goes through. To test a new op, add a line to a *_samples.cpp.
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
 
 #include "ops/evaluate.hpp"
 #include "support/checks.hpp"
@@ -212,10 +215,23 @@ TEST_CASE("an op refuses a bf16 input, or gives what the same values give in f32
   });
 }
 
-TEST_CASE("an op leaves its inputs as they were, and finds no anomaly in them") {
-  const DetectAnomalies detect;
+TEST_CASE("without bf16 products, mixed precision changes no bit of any op") {
+  const UseSettings settings(
+      {.vector_target = detail::vector_targets().back(), .emulates_bf16 = false});
+  REQUIRE_FALSE(cpu_info().bf16_products);
   for_each_sample([](const Sample& sample) {
-    if (sample.call.starts_with("is_")) return;
+    const Tensors inputs = sample.draw(DType::f32);
+    const Tensors exact = evaluate(sample, inputs);
+    const MixedPrecision mixed;
+    CHECK(std::ranges::equal(evaluate(sample, inputs), exact, same_bits));
+  });
+}
+
+TEST_CASE("an op leaves its inputs as they were, and finds no anomaly in them") {
+  for_each_sample([](const Sample& sample) {
+    // The samples of is_nan and is_finite make anomalies on purpose.
+    std::optional<DetectAnomalies> detect;
+    if (!sample.call.starts_with("is_")) detect.emplace();
     const Tensors inputs = sample.draw(DType::f32);
     evaluate(sample, inputs);
     expected_of(sample, inputs);
@@ -223,21 +239,54 @@ TEST_CASE("an op leaves its inputs as they were, and finds no anomaly in them") 
   });
 }
 
+/// The name under which the function that `line` declares reports itself, or "" if it declares
+/// none.
+std::string declared_op(const std::string& line) {
+  const std::map<std::string, std::string> operators{{"+", "add"},      {"-", "subtract"},
+                                                     {"*", "multiply"}, {"/", "divide"},
+                                                     {"==", "equal"},   {"!=", "not_equal"},
+                                                     {"<", "less"},     {"<=", "less_equal"},
+                                                     {">", "greater"},  {">=", "greater_equal"},
+                                                     {"&", "and"},      {"|", "or"},
+                                                     {"^", "xor"},      {"~", "not"}};
+  const std::size_t end = line.find('(');
+  if (end == std::string::npos || line.find_first_of(" /#") == 0) return "";
+  const std::size_t start = line.rfind(' ', end) + 1;
+  const std::string name = line.substr(start, end - start);
+  if (!name.starts_with("operator")) return name;
+  const bool is_unary = line.find(',') == std::string::npos;
+  return name == "operator-" && is_unary ? "negate" : operators.at(name.substr(8));
+}
+
 TEST_CASE("every op in the public headers has a sample") {
-  // The first two are what the samples of rotary call. Factories and draws have no derivative.
-  std::string calls = "rotation( rotary( ";
-  for_samples_of_any_size([&](const Sample& sample) { calls += sample.call + " "; });
+  // A profiler names the ops that a sample itself calls, and not those that they are made of.
+  std::set<std::string> called;
+  for_samples_of_any_size([&](const Sample& sample) {
+    const Tensors inputs = sample.draw(DType::f32);
+    const Profiler profiler;
+    sample.op(inputs);
+    for (const ProfileRow& row : profiler.by_op()) called.insert(row.name);
+    // This one goes by the name of the activation that it chooses.
+    if (sample.call.starts_with("activate(")) called.insert("activate");
+  });
+  // These have no derivative, and tests of their own. Nor have the factories.
+  called.insert({"assign", "to_string", "uniform", "normal", "randint", "bernoulli", "permutation",
+                 "categorical"});
+  std::set<std::string> declared;
   for (const auto& header :
        std::filesystem::directory_iterator(REEL_SOURCE_DIR "/include/reel/ops")) {
-    if (header.path().stem() == "factories" || header.path().stem() == "random") continue;
+    if (header.path().stem() == "factories") continue;
     for (const std::string& line : read_lines(header.path().string())) {
-      if (!line.starts_with("Tensor ")) continue;
-      std::string name = line.substr(7, line.find('(') - 6);
-      if (name.starts_with("operator")) name = name.substr(8, name.size() - 9);
-      CAPTURE(name);
-      CHECK(calls.find(name) != std::string::npos);
+      declared.insert(declared_op(line));
     }
   }
+  declared.erase("");
+  for (const std::string& name : declared) {
+    CAPTURE(name);
+    CHECK(called.contains(name));
+  }
+  // Operators, and functions that return more than a Tensor, are found too.
+  for (const char* name : {"negate", "subtract", "split", "topk"}) CHECK(declared.contains(name));
 }
 
 }  // namespace
