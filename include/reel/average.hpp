@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "reel/named_tensors.hpp"
 
 namespace reel {
@@ -16,9 +18,9 @@ class Average {
   NamedTensors mean(Where where = {}) const;
 
  private:
-  NamedTensors sums_;
-  std::map<std::string, DType> dtypes_;
-  Dim count_ = 0;
+  struct Sums;
+  /// Null until a version is added, and after a move.
+  std::shared_ptr<const Sums> sums_;
 };
 
 }  // namespace reel

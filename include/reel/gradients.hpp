@@ -19,8 +19,8 @@ class Gradients {
   Dim size() const;
 
   /// Adds gradient by gradient, and takes over those that only `other` has.
-  Gradients& operator+=(const Gradients& other);
-  Gradients& operator*=(double factor);
+  Gradients& operator+=(const Gradients& other) REEL_LIFETIMEBOUND;
+  Gradients& operator*=(double factor) REEL_LIFETIMEBOUND;
 
  private:
   friend struct detail::Access;

@@ -66,6 +66,9 @@ class World {
 
  private:
   friend class DataParallel;
+  /// Throws if this handle has been moved from.
+  detail::Communicator& communicator() const;
+
   std::shared_ptr<detail::Communicator> communicator_;
 };
 

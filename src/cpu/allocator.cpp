@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
 #include "core/system_error.hpp"
 #include "core/view.hpp"
@@ -41,15 +42,11 @@ std::atomic<Dim> peak{0};
 std::atomic<Dim> limit{0};
 std::atomic<Dim> until_failure{0};
 
-struct SharedPool {
-  std::mutex mutex;
-  Pool pool;
-};
+constinit std::mutex pool_mutex;
+const HeldAcrossFork<pool_mutex> pool_mutex_across_fork;
 
-/// Never destroyed, since a static tensor may outlive any other static.
-SharedPool& shared() {
-  static auto* const instance = new SharedPool;
-  return *instance;
+Pool& shared_pool() {
+  return per_process([] { return Pool(); });
 }
 
 bool is_to_fail() {
@@ -69,8 +66,8 @@ std::byte* obtain(Dim bytes) {
   if (bytes < least_pooled) {
     return static_cast<std::byte*>(std::malloc(static_cast<std::size_t>(std::max<Dim>(bytes, 1))));
   }
-  const std::lock_guard lock(shared().mutex);
-  return shared().pool.take(round_up(bytes, cache_line));
+  const std::lock_guard lock(pool_mutex);
+  return shared_pool().take(round_up(bytes, cache_line));
 }
 
 void require_within_limit(Dim bytes, Dim in_use) {
@@ -113,10 +110,10 @@ std::byte* allocate(Dim bytes) {
 void release(std::byte* data, Dim bytes) noexcept {
   live.fetch_sub(bytes, std::memory_order_relaxed);
   if (bytes < least_pooled) return std::free(data);
-  const std::lock_guard lock(shared().mutex);
+  const std::lock_guard lock(pool_mutex);
   try {
-    shared().pool.give(data, round_up(bytes, cache_line));
-    shared().pool.trim(most_cached());
+    shared_pool().give(data, round_up(bytes, cache_line));
+    shared_pool().trim(most_cached());
   } catch (const std::bad_alloc&) {
     // With no memory left even to note the gap, losing the block is better than aborting.
   }
@@ -127,7 +124,8 @@ std::byte* workspace_bytes(Workspace which, Dim bytes) {
     std::unique_ptr<void, decltype(&std::free)> data{nullptr, std::free};
     Dim bytes = 0;
   };
-  thread_local std::array<Block, static_cast<std::size_t>(Workspace::count)> blocks;
+  auto& blocks =
+      per_thread([] { return std::array<Block, static_cast<std::size_t>(Workspace::count)>(); });
   Block& block = blocks[static_cast<std::size_t>(which)];
   if (block.bytes < bytes) {
     void* data =
@@ -144,8 +142,8 @@ std::byte* workspace_bytes(Workspace which, Dim bytes) {
 using namespace detail::host;
 
 MemoryStats memory_stats() {
-  const std::lock_guard lock(shared().mutex);
-  return {live, peak, shared().pool.cached()};
+  const std::lock_guard lock(pool_mutex);
+  return {live, peak, shared_pool().cached()};
 }
 
 Dim memory_limit() { return limit; }
@@ -154,13 +152,13 @@ void set_memory_limit(Dim bytes, Where where) {
   const Frame frame("set_memory_limit", where);
   detail::require(bytes >= 0, "the limit must be a number of bytes, or 0 for none, not {}", bytes);
   limit = bytes;
-  const std::lock_guard lock(shared().mutex);
-  shared().pool.trim(most_cached());
+  const std::lock_guard lock(pool_mutex);
+  shared_pool().trim(most_cached());
 }
 
 void release_cached_memory() {
-  const std::lock_guard lock(shared().mutex);
-  shared().pool.trim(0);
+  const std::lock_guard lock(pool_mutex);
+  shared_pool().trim(0);
   peak = live.load();
 }
 

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "core/access.hpp"
+#include "core/lifetime.hpp"
 #include "cpu/allocator.hpp"
 #include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
@@ -218,9 +219,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 
 Device cpu() {
-  // Never destroyed, since a static tensor may outlive any other static.
-  static auto* const backend = new CpuBackend;
-  return Access::device(*backend);
+  return Access::device(per_process([] { return CpuBackend(); }));
 }
 
 }  // namespace reel

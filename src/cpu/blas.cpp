@@ -1,44 +1,17 @@
 #include <cblas.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <limits>
-#include <mutex>
 #include <optional>
 
+#include "core/require.hpp"
+#include "core/system_error.hpp"
 #include "cpu/allocator.hpp"
+#include "cpu/blas_gate.hpp"
 #include "cpu/product.hpp"
 
 namespace reel::detail::host {
 namespace {
-
-/// Keeps OpenBLAS on the calling thread for one call, as its own threads would change the bits.
-/// Which of its three builds was loaded is known only at run time.
-class SingleThreaded {
- public:
-  SingleThreaded() {
-    static const int build = openblas_get_parallel();
-    static std::mutex serial_build;
-    if (build == OPENBLAS_SEQUENTIAL) {
-      // This build gives wrong products when two threads are in it.
-      lock_ = std::unique_lock(serial_build);
-    } else if (build == OPENBLAS_OPENMP) {
-      omp_threads_ = omp_get_max_threads();
-      omp_set_num_threads(1);
-    } else if (openblas_get_num_threads() != 1) {
-      openblas_set_num_threads(1);
-    }
-  }
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
-  ~SingleThreaded() {
-    if (omp_threads_ > 0) omp_set_num_threads(omp_threads_);
-  }
-
- private:
-  std::unique_lock<std::mutex> lock_;
-  int omp_threads_ = 0;
-};
 
 /// A matrix as BLAS takes it. One whose strides BLAS cannot express is copied.
 template <class T>
@@ -71,6 +44,25 @@ class Factor {
   std::optional<Scratch<T>> copy_;
 };
 
+/// Stands in where the system refuses OpenBLAS its buffer. On some CPUs OpenBLAS does products up
+/// to this size without one, so they must not be refused.
+template <class T>
+void multiply_without_buffer(const Product<T>& p) {
+  constexpr Dim most_multiplications = 1'000'000;
+  if (p.depth > most_multiplications / (p.rows * p.columns)) {
+    fail_in_system(fmt::format(
+        "out of memory: the system refused the {} bytes of address space that OpenBLAS needs",
+        blas_buffer_bytes));
+  }
+  for (Dim i = 0; i < p.rows; ++i) {
+    for (Dim j = 0; j < p.columns; ++j) {
+      double sum = p.addend.data != nullptr ? *p.addend.at(i, j) : 0;
+      for (Dim k = 0; k < p.depth; ++k) sum += double{*p.left.at(i, k)} * *p.right.at(k, j);
+      *p.out.at(i, j) = static_cast<T>(sum);
+    }
+  }
+}
+
 /// Rows and columns are few enough for BLAS's integers, since the caller cuts tiles.
 template <class T>
 void product_by(const auto& gemm, const Product<T>& p) {
@@ -87,7 +79,9 @@ void product_by(const auto& gemm, const Product<T>& p) {
     const Dim depth = std::min(deepest, p.depth - k);
     const Factor<T> left(p.left.from(0, k), p.rows, depth);
     const Factor<T> right(p.right.from(k, 0), depth, p.columns);
-    const SingleThreaded single_threaded;
+    const BlasPermit permit;
+    // Once OpenBLAS has a buffer it keeps it, so only the first block can be refused.
+    if (!permit.is_granted()) return multiply_without_buffer(p);
     gemm(CblasRowMajor, left.order, right.order, narrow(p.rows), narrow(p.columns), narrow(depth),
          1, left.data, left.leading, right.data, right.leading,
          k > 0 || p.addend.data != nullptr ? 1 : 0, p.out.data,

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
 #include "cpu/product.hpp"
 #include "reel/runtime.hpp"
@@ -18,8 +19,7 @@ std::atomic<bool> emulated_bf16{false};
 
 /// Found before any target is forced, which hides the others.
 const std::vector<std::int64_t>& available_targets() {
-  static const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  return targets;
+  return per_process([] { return hwy::SupportedAndGeneratedTargets(); });
 }
 
 std::string_view environment(const char* name) {

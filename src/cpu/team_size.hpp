@@ -36,7 +36,7 @@ class TeamSize {
     start_window(now);
   }
 
-  explicit TeamSize(Dim limit = 0, double now = 0)
+  constexpr explicit TeamSize(Dim limit = 0, double now = 0)
       : limit_(limit), size_(limit), window_start_(now) {}
 
  private:

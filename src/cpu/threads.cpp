@@ -1,12 +1,16 @@
 #include "cpu/threads.hpp"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <atomic>
+#include <cfenv>
 #include <exception>
 #include <vector>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
+#include "cpu/cpu_quota.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/team_size.hpp"
 #include "reel/modes.hpp"
@@ -21,11 +25,10 @@ namespace {
 
 constexpr Dim most_threads = 4096;
 
-thread_local detail::host::TeamSize team_size;
+thread_local constinit detail::host::TeamSize team_size;
 
 std::atomic<Dim>& thread_setting() {
-  static std::atomic<Dim> count{omp_get_max_threads()};
-  return count;
+  return detail::per_process([] { return std::atomic<Dim>(detail::host::default_threads()); });
 }
 
 }  // namespace
@@ -45,6 +48,37 @@ namespace {
 
 thread_local bool in_task = false;
 
+/// The state of this thread's OpenMP team.
+enum class Team { not_started, started, lost };
+thread_local Team own_team = Team::not_started;
+
+// In the child of a fork, GCC's OpenMP would wait for ever for the workers that it had in the
+// parent. LLVM's starts new ones.
+#ifndef KMP_VERSION_MAJOR
+[[maybe_unused]] const int team_fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  if (own_team == Team::started) own_team = Team::lost;
+});
+#endif
+
+/// A thread's rounding mode and its handling of subnormal numbers.
+class FloatingPointMode {
+ public:
+  // Where the C library has them, its functions for the modes alone are quicker.
+#ifdef FE_DFL_MODE
+  FloatingPointMode() { fegetmode(&mode_); }
+  void apply() const { fesetmode(&mode_); }
+
+ private:
+  femode_t mode_;
+#else
+  FloatingPointMode() { std::fegetenv(&mode_); }
+  void apply() const { std::fesetenv(&mode_); }
+
+ private:
+  std::fenv_t mode_;
+#endif
+};
+
 /// One thread's consecutive tasks. The next op gives it the same part of a tensor, which is then
 /// still in its cache.
 struct alignas(64) Share {
@@ -60,22 +94,32 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
     shares[i].end = count * (i + 1) / team;
   }
   std::exception_ptr failure;
+  std::atomic<bool> has_failed{false};
   double worked = 0;
+  // A worker keeps the mode that it was started in, and the host may have changed its own since.
+  const FloatingPointMode callers_mode;
+  own_team = Team::started;
 #pragma omp parallel num_threads(team)
-  try {
-    const double start = omp_get_wtime();
-    const ModeGuard inside(in_task, true);
-    // After its own share, a thread helps with the others'.
-    for (int i = 0; i < team; ++i) {
-      Share& share = shares[(omp_get_thread_num() + i) % team];
-      for (Dim task = 0; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
-        body(task);
+  {
+    const int member = omp_get_thread_num();
+    const FloatingPointMode own_mode;
+    if (member != 0) callers_mode.apply();
+    try {
+      const double start = omp_get_wtime();
+      const ModeGuard inside(in_task, true);
+      // After its own share, a thread helps with the others'.
+      for (int i = 0; i < team; ++i) {
+        Share& share = shares[(member + i) % team];
+        for (Dim task = 0;
+             (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+          body(task);
+        }
       }
+      if (member == 0) worked = omp_get_wtime() - start;
+    } catch (...) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
     }
-    if (omp_get_thread_num() == 0) worked = omp_get_wtime() - start;
-  } catch (...) {
-#pragma omp critical(reel_task_failure)
-    failure = std::current_exception();
+    if (member != 0) own_mode.apply();
   }
   if (failure) std::rethrow_exception(failure);
   return worked;
@@ -83,7 +127,7 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
 
 }  // namespace
 
-Dim available_threads() { return in_task ? 1 : threads(); }
+Dim available_threads() { return in_task || own_team == Team::lost ? 1 : threads(); }
 
 void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
   if (count > 1 && available_threads() > 1) {

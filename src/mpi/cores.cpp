@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "cpu/cpu_quota.hpp"
 #include "mpi/session.hpp"
 #include "reel/runtime.hpp"
 
@@ -32,7 +33,7 @@ std::vector<int> own_cores() {
 /// Once OpenMP binds its threads, the calling thread's cores are no longer the process's.
 bool user_has_chosen() {
   return std::getenv("OMP_NUM_THREADS") != nullptr || omp_get_proc_bind() != omp_proc_bind_false ||
-         threads() != omp_get_max_threads();
+         threads() != host::default_threads();
 }
 
 }  // namespace
@@ -43,6 +44,8 @@ void share_cores(MPI_Comm comm) {
   MPI_Comm machine = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   check_mpi(MPI_Allreduce(own.data(), ranks_on.data(), most_cores, MPI_INT, MPI_SUM, machine));
+  int ranks = 1;
+  MPI_Comm_size(machine, &ranks);
   MPI_Comm_free(&machine);
   if (user_has_chosen()) return;
 
@@ -51,7 +54,10 @@ void share_cores(MPI_Comm comm) {
   for (int core = 0; core < most_cores; ++core) {
     if (own[core] != 0) share += 1.0 / ranks_on[core];
   }
-  set_threads(std::max<Dim>(static_cast<Dim>(share), 1));
+  auto count = static_cast<Dim>(share);
+  // The ranks on one machine are taken to be in one container.
+  if (const auto quota = host::cpu_quota()) count = std::min(count, *quota / ranks);
+  set_threads(std::max<Dim>(count, 1));
 }
 
 }  // namespace reel::detail

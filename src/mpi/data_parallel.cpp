@@ -165,16 +165,19 @@ DataParallel::DataParallel(const World& world, const NamedTensors& state,
 
 void DataParallel::accumulate(const Tensor& loss, double tokens, Where where) {
   const Frame frame("accumulate", where);
+  // One that was moved from has no parameters, and would silently keep nothing.
+  static_cast<void>(world_.communicator());
   sums_.loss += differentiate_sum(loss, tokens, Trained(state_), {.into = &sums_.gradients});
   sums_.tokens += tokens;
 }
 
 Averaged DataParallel::backward(const Tensor& loss, double tokens, Where where) {
   const Frame frame("backward", where);
+  Communicator& communicator = world_.communicator();
   const Trained trained(state_);
   require(!trained.tensors.empty(), "none of the {} tensors is a parameter that is not frozen",
           state_.size());
-  Exchange exchange(*world_.communicator_, trained, options_.bucket_bytes, sums_.gradients);
+  Exchange exchange(communicator, trained, options_.bucket_bytes, sums_.gradients);
   const double last = differentiate_sum(loss, tokens, trained, exchange.hooks());
   Averaged mean = exchange.finish(sums_.loss + last, sums_.tokens + tokens);
   sums_ = {};

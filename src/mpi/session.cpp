@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
 
 namespace reel::detail {
@@ -19,10 +20,9 @@ struct Session {
   std::vector<std::pair<const void*, std::function<void()>>> farewells;
 };
 
-/// Never destroyed, as a program may finalise MPI from a static destructor.
+/// Its mutex is not held across a fork, as MPI itself forks while `start_mpi` has it.
 Session& session() {
-  static auto* const only = new Session;
-  return *only;
+  return per_process([] { return Session(); });
 }
 
 bool is_finalized() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/lifetime.hpp"
 #include "core/tensor_impl.hpp"
 #include "mpi/session.hpp"
 
@@ -89,8 +90,8 @@ void Transfers::wait() {
 }
 
 void Transfers::abandon() {
-  static auto* const leaked = new std::list<Transfer>;
-  leaked->splice(leaked->end(), pending_);
+  auto& leaked = per_process([] { return std::list<Transfer>(); });
+  leaked.splice(leaked.end(), pending_);
 }
 
 }  // namespace reel::detail

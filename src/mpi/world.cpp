@@ -56,11 +56,17 @@ Tensor reduced(Communicator& communicator, const Tensor& values, Combine combine
 World::World(const WorldOptions& options, Where where) {
   const Frame frame("World", where);
   communicator_ = std::make_shared<Communicator>(options);
-  share_cores(communicator_->handle());
+  share_cores(communicator().handle());
 }
 
-Dim World::rank() const { return communicator_->rank(); }
-Dim World::size() const { return communicator_->size(); }
+Communicator& World::communicator() const {
+  require(communicator_ != nullptr,
+          "this World, or the DataParallel that has it, has been moved from");
+  return *communicator_;
+}
+
+Dim World::rank() const { return communicator().rank(); }
+Dim World::size() const { return communicator().size(); }
 
 Tensor World::share(const Tensor& x, Where where) const {
   const Frame frame("share", where);
@@ -76,14 +82,14 @@ Key World::own(Key key) const { return rank() == 0 ? key : key.fold("rank").fold
 
 void World::barrier(Where where) const {
   const Frame frame("barrier", where);
-  communicator_->meet({"a call of barrier"});
-  communicator_->finish();
+  communicator().meet({"a call of barrier"});
+  communicator().finish();
 }
 
 bool World::any(bool flag, Where where) const {
   const Frame frame("any", where);
-  const std::vector<Dim> flags = communicator_->meet({"a call of any"}, flag ? 1 : 0);
-  communicator_->finish();
+  const std::vector<Dim> flags = communicator().meet({"a call of any"}, flag ? 1 : 0);
+  communicator().finish();
   return std::find(flags.begin(), flags.end(), 1) != flags.end();
 }
 
@@ -91,8 +97,8 @@ void World::require_same(const Metadata& settings, Where where) const {
   const Frame frame("require_same", where);
   Terms terms{"a call of require_same"};
   for (const auto& [name, value] : settings) terms.push_back(fmt::format("{} '{}'", name, value));
-  communicator_->meet(terms);
-  communicator_->finish();
+  communicator().meet(terms);
+  communicator().finish();
 }
 
 Tensor World::broadcast(const Tensor& x, Dim root, Where where) const {
@@ -106,13 +112,13 @@ Tensor World::broadcast(const Tensor& x, Dim root, Where where) const {
     require_constant(x);
   }
   const Dim length =
-      communicator_->meet({fmt::format("a broadcast from rank {}", root)}, std::ssize(kind))[root];
+      communicator().meet({fmt::format("a broadcast from rank {}", root)}, std::ssize(kind))[root];
   kind.resize(length);
-  kind = from_root(*communicator_, from_values(kind), root, {length}, DType::i64).to_vector<Dim>();
+  kind = from_root(communicator(), from_values(kind), root, {length}, DType::i64).to_vector<Dim>();
   Shape shape;
   for (Dim axis = 0; axis + 1 < length; ++axis) shape.push_back(kind[axis]);
-  const Tensor values = from_root(*communicator_, x, root, shape, static_cast<DType>(kind.back()));
-  communicator_->finish();
+  const Tensor values = from_root(communicator(), x, root, shape, static_cast<DType>(kind.back()));
+  communicator().finish();
   if (rank() == root) return clone(x);
   return to_device(values, x.defined() ? x.device() : cpu());
 }
@@ -124,16 +130,16 @@ Tensor World::all_reduce(const Tensor& x, Combine combine, Where where) const {
   if (is_storage_only(x.dtype())) refuse_storage_only(x.dtype());
   require(x.dtype() != DType::boolean || combine != Combine::sum,
           "bool has no sum; use min or max, or cast it to i64");
-  communicator_->meet({fmt::format("an all_reduce to the {} of {}{}", name_of(combine),
+  communicator().meet({fmt::format("an all_reduce to the {} of {}{}", name_of(combine),
                                    to_string(x.dtype()), to_string(x.shape()))});
-  Tensor result = reduced(*communicator_, values, combine);
+  Tensor result = reduced(communicator(), values, combine);
   if (is_floating(x.dtype()) && combine != Combine::sum) {
     // MPI keeps a NaN or drops it, by the order of the ranks.
     const Tensor has_nan =
-        reduced(*communicator_, untracked_contiguous(is_nan(values)), Combine::max);
+        reduced(communicator(), untracked_contiguous(is_nan(values)), Combine::max);
     result = reel::where(has_nan, std::numeric_limits<double>::quiet_NaN(), result);
   }
-  communicator_->finish();
+  communicator().finish();
   return to_device(result, x.device());
 }
 
@@ -143,15 +149,15 @@ Tensor World::all_gather(const Tensor& x, Where where) const {
   require_constant(x);
   Shape shape = own.shape();
   shape[0] = 1;
-  const std::vector<Dim> rows = communicator_->meet(
+  const std::vector<Dim> rows = communicator().meet(
       {fmt::format("an all_gather of rows {}{}", to_string(x.dtype()), to_string(shape))},
       own.size(0));
   const Dim start = std::accumulate(rows.begin(), rows.begin() + rank(), Dim{0});
   shape[0] = std::accumulate(rows.begin(), rows.end(), Dim{0});
   const Tensor all = allocate(shape, own.options());
   assign(untracked_slice(all, 0, start, own.size(0)), own);
-  communicator_->transfers().all_gather(all, rows);
-  communicator_->finish();
+  communicator().transfers().all_gather(all, rows);
+  communicator().finish();
   return to_device(all, x.device());
 }
 
@@ -161,13 +167,13 @@ void World::synchronize(const NamedTensors& tensors, Dim root, Where where) cons
   require_rank(root, size());
   Terms terms{fmt::format("a call of synchronize from rank {}", root)};
   for (const NamedTensor& entry : tensors) terms.push_back(term_for(entry));
-  communicator_->meet(terms);
+  communicator().meet(terms);
   for (const NamedTensor& entry : tensors) {
     const Tensor& x = entry.tensor;
-    const Tensor values = from_root(*communicator_, x, root, x.shape(), x.dtype());
+    const Tensor values = from_root(communicator(), x, root, x.shape(), x.dtype());
     if (rank() != root) assign(x, to_device(values, x.device()));
   }
-  communicator_->finish();
+  communicator().finish();
 }
 
 }  // namespace reel::mpi

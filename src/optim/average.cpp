@@ -9,40 +9,46 @@ namespace reel {
 
 using detail::require;
 
+struct Average::Sums {
+  NamedTensors tensors;
+  std::map<std::string, DType> dtypes;
+  Dim count = 0;
+};
+
 void Average::add(const NamedTensors& version, Where where) {
   const Frame frame("Average::add", where);
   const NoGrad no_grad;
-  for (const NamedTensor& sum : sums_) {
+  const Sums none;
+  const Sums& earlier = sums_ ? *sums_ : none;
+  for (const NamedTensor& sum : earlier.tensors) {
     require(version.contains(sum.name), "this version lacks {}", sum.name);
   }
-  NamedTensors sums;
-  std::map<std::string, DType> dtypes;
+  Sums sums;
   for (const auto& [name, tensor, aliases] : version) {
     const bool floats = is_floating(tensor.dtype());
     Tensor sum = clone(floats ? cast(tensor, DType::f64) : tensor);
-    if (count_ > 0) {
-      require(dtypes_.contains(name), "the earlier versions lack {}", name);
-      const Tensor before = sums_.at(name);
-      require(tensor.shape() == before.shape() && tensor.dtype() == dtypes_.at(name),
+    if (earlier.count > 0) {
+      require(earlier.dtypes.contains(name), "the earlier versions lack {}", name);
+      const Tensor before = earlier.tensors.at(name);
+      require(tensor.shape() == before.shape() && tensor.dtype() == earlier.dtypes.at(name),
               "{} is {} {}, but {} {} in the earlier versions", name, tensor.dtype(),
-              tensor.shape(), dtypes_.at(name), before.shape());
+              tensor.shape(), earlier.dtypes.at(name), before.shape());
       if (floats) sum = before + sum;
     }
-    sums.add({name, sum, aliases});
-    dtypes[name] = tensor.dtype();
+    sums.tensors.add({name, sum, aliases});
+    sums.dtypes[name] = tensor.dtype();
   }
-  sums_ = std::move(sums);
-  dtypes_ = std::move(dtypes);
-  ++count_;
+  sums.count = earlier.count + 1;
+  sums_ = std::make_shared<const Sums>(std::move(sums));
 }
 
 NamedTensors Average::mean(Where where) const {
   const Frame frame("Average::mean", where);
-  require(count_ > 0, "nothing has been added");
+  require(sums_ != nullptr, "nothing has been added");
   NamedTensors means;
-  for (const auto& [name, sum, aliases] : sums_) {
-    const DType dtype = dtypes_.at(name);
-    means.add({name, is_floating(dtype) ? cast(sum / count_, dtype) : clone(sum), aliases});
+  for (const auto& [name, sum, aliases] : sums_->tensors) {
+    const DType dtype = sums_->dtypes.at(name);
+    means.add({name, is_floating(dtype) ? cast(sum / sums_->count, dtype) : clone(sum), aliases});
   }
   return means;
 }

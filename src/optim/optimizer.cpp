@@ -55,6 +55,16 @@ Tensor Optimizer::Update::full_gradient(double weight_decay) const {
   return weight_decay == 0 ? own : own + weight_decay * parameter;
 }
 
+Optimizer::Optimizer(Optimizer&& other) noexcept { *this = std::move(other); }
+
+Optimizer& Optimizer::operator=(Optimizer&& other) noexcept {
+  slots_ = std::move(other.slots_);
+  buffer_names_ = std::move(other.buffer_names_);
+  is_moved_from_ = other.is_moved_from_;
+  other.is_moved_from_ = true;
+  return *this;
+}
+
 void Optimizer::add_group(const NamedTensors& parameters, const std::vector<std::string>& buffers) {
   const std::size_t group = buffer_names_.size();
   std::unordered_map<const TensorImpl*, std::size_t> group_of;
@@ -91,6 +101,7 @@ void Optimizer::allocate(Slot& slot) const {
 void Optimizer::step(const Gradients& gradients, double rate_factor, Where where) {
   const Frame frame("step", where);
   const NoGrad no_grad;
+  require(!is_moved_from_, "this optimizer has been moved from");
   require_non_negative("rate_factor", rate_factor);
 
   std::vector<Slot*> moving;
@@ -158,6 +169,8 @@ void Optimizer::apply_all(const std::vector<Update>& updates) const {
 }
 
 NamedTensors Optimizer::state() {
+  // An empty state would give a checkpoint that cannot resume.
+  require(!is_moved_from_, "this optimizer has been moved from");
   NamedTensors state;
   for (Slot& slot : slots_) {
     if (impl(slot.parameter).frozen) continue;

@@ -147,5 +147,21 @@ TEST_CASE("once a rank has left, every call of the others throws") {
   CHECK_REFUSED(world.all_reduce(zeros({1})), news);
 }
 
+TEST_CASE("a World or a DataParallel that was moved from throws") {
+  mpi::World world;
+  const Tensor x = variable(ones({2}));
+  mpi::DataParallel parallel(world, {{"x", x}});
+  const mpi::World other_world = std::move(world);
+  const mpi::DataParallel other_parallel = std::move(parallel);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK_REFUSED(world.rank(), "moved from");
+  CHECK_REFUSED(world.all_reduce(ones({2})), "moved from");
+  CHECK_REFUSED(mpi::DataParallel(world, {{"x", x}}), "moved from");
+  CHECK_REFUSED(parallel.accumulate(sum(x), 1), "moved from");
+  CHECK_REFUSED(parallel.backward(sum(x), 1), "moved from");
+  // NOLINTEND(bugprone-use-after-move)
+  other_world.barrier();
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -231,3 +231,36 @@ TEST_CASE("a user's own rule gets groups, state and clipping from the base class
   CHECK(same_bits(p, f64({0.75, 1.25})));
   CHECK(same_bits(optimizer.state().at("p.total"), f64({1.5, -2})));
 }
+
+TEMPLATE_TEST_CASE("an optimizer that was moved from throws until it is assigned to", "",
+                   ALL_OPTIMIZERS) {
+  const Tensor x = variable(ones({2, 2}));
+  const Gradients gradients = gradient_of(x, ones({2, 2}));
+  TestType first(named(x));
+  TestType second = std::move(first);
+  second.step(gradients);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK_REFUSED(first.step(gradients), "moved from");
+  CHECK_REFUSED(first.state(), "moved from");
+  // NOLINTEND(bugprone-use-after-move)
+  first = std::move(second);
+  first.step(gradients);
+  CHECK(first.state().at("p.step").template item<Dim>() == 2);
+}
+
+TEST_CASE("gradients and an average that were moved from are empty") {
+  const Tensor x = variable(ones({2}));
+  Gradients gradients = gradient_of(x, ones({2}));
+  gradients *= 3;
+  Average average;
+  average.add(named(x));
+  const Gradients other_gradients = std::move(gradients);
+  const Average other_average = std::move(average);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK(gradients.size() == 0);
+  CHECK(same_bits((gradients += other_gradients)[x], full({2}, 3)));
+  CHECK_REFUSED(average.mean(), "nothing has been added");
+  average.add({{"other", full({1}, 5)}});
+  CHECK(same_bits(average.mean().at("other"), full({1}, 5)));
+  // NOLINTEND(bugprone-use-after-move)
+}

@@ -52,8 +52,9 @@ class Optimizer {
   };
 
   Optimizer() = default;
-  Optimizer(Optimizer&&) = default;
-  Optimizer& operator=(Optimizer&&) = default;
+  /// `step` and `state` then throw on `other`.
+  Optimizer(Optimizer&& other) noexcept;
+  Optimizer& operator=(Optimizer&& other) noexcept;
 
   /// Adds the next group. Each of its parameters gets the named buffers, as zeros in its shape.
   void add_group(const NamedTensors& parameters, const std::vector<std::string>& buffers);
@@ -79,6 +80,7 @@ class Optimizer {
 
   std::vector<Slot> slots_;
   std::vector<std::vector<std::string>> buffer_names_;
+  bool is_moved_from_ = false;
 };
 
 }  // namespace reel::optim

@@ -29,7 +29,7 @@ expect(0 ${MPIEXEC} -n 4 ${PROGRAM} own_mpi
 
 # Unbound ranks divide the cores, bound ones have their own, and a user's choice stays.
 unset(ENV{OMP_NUM_THREADS})
-execute_process(COMMAND nproc OUTPUT_VARIABLE cores OUTPUT_STRIP_TRAILING_WHITESPACE)
+execute_process(COMMAND ${PROGRAM} default_threads ERROR_VARIABLE cores ERROR_STRIP_TRAILING_WHITESPACE)
 math(EXPR half "${cores} / 2 + 1 / ${cores}")
 expect(0 ${PROGRAM} threads SAYS "^${cores} threads on each of 1\n$")
 expect(0 ${two} threads SAYS "^(${half} threads on each of 2\n)+$")

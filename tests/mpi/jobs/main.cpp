@@ -73,6 +73,11 @@ const std::map<std::string, std::function<int()>> jobs{
        report(std::to_string(threads()) + " threads on each of " + std::to_string(world.size()));
        return 0;
      }},
+    {"default_threads",
+     [] {
+       report(std::to_string(threads()));
+       return 0;
+     }},
     {"own_mpi", use_own_mpi},
     {"caught_outside",
      [] {
