@@ -67,6 +67,29 @@ struct AdamCall {
   double step_size = 0, correction = 1;
 };
 
+/// With g = scale * gradient + weight_decay * parameter, in turn and where the buffer is there:
+///   mean_square = keep * mean_square + take * g^2, and g = g / (sqrt(mean_square) + eps);
+///   momentum = keep * momentum + take * g, and g = momentum, or take * g + keep * momentum;
+///   parameter = shrink * parameter - rate * g.
+struct DescentRule {
+  struct Average {
+    double keep = 0, take = 1;
+  };
+  double weight_decay = 0;
+  Average mean_square{};
+  double eps = 0;
+  Average momentum{};
+  bool nesterov = false;
+  double shrink = 1, rate = 0;
+};
+
+/// All views are contiguous, and those from `scale` on are optional. `scale` is an f64 scalar, and
+/// `direction` replaces g in the rule's last line.
+struct DescentCall {
+  View parameter, gradient, scale, mean_square, momentum, direction;
+  DescentRule rule;
+};
+
 /// The kernels that a back end may add. Each returns false, having written nothing, to decline a
 /// call, and the op then runs its composition. Unless a comment says otherwise, the last axis of
 /// each view has stride 1.
@@ -123,6 +146,7 @@ class FusedKernels {
   virtual bool sum_squares(std::span<const View> /*parts*/, const View& /*out*/) { return false; }
 
   virtual bool adam(const AdamCall& /*call*/) { return false; }
+  virtual bool descend(const DescentCall& /*call*/) { return false; }
 };
 
 }  // namespace reel::detail

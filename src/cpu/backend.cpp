@@ -106,6 +106,12 @@ class CpuFusedKernels final : public FusedKernels {
     host::adam(call);
     return took(Path::adam);
   }
+  bool descend(const DescentCall& call) override {
+    report({&call.parameter, &call.parameter, &call.gradient, &call.direction, &call.mean_square,
+            &call.mean_square, &call.momentum, &call.momentum});
+    host::descend(call);
+    return took(Path::descend);
+  }
 };
 
 void copy_bytes(void* to, const void* from, const View& contents) {

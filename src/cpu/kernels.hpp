@@ -60,5 +60,6 @@ void cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
 void attention(const AttentionCall& call);
 void attention_backward(const AttentionCall& call, const AttentionGradients& gradients);
 void adam(const AdamCall& call);
+void descend(const DescentCall& call);
 
 }  // namespace reel::detail::host

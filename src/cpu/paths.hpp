@@ -27,6 +27,7 @@ enum class Path {
   attention_backward,
   sum_squares,
   adam,
+  descend,
   count,
 };
 

@@ -48,10 +48,10 @@ void run_composed(const auto& update, const AdamCall& call) {
   const Tensor gradient = update.full_gradient(call.coupled_decay);
   const Tensor& mean = update.buffers[0];
   const Tensor& mean_square = update.buffers[1];
-  fade_and_add(mean, call.beta1, (1 - call.beta1) * gradient);
-  fade_and_add(mean_square, call.beta2, (1 - call.beta2) * gradient * gradient);
-  descend(update.parameter, call.step_size, mean / (sqrt(mean_square) * call.correction + call.eps),
-          call.shrink);
+  assign(mean, faded(mean, call.beta1, (1 - call.beta1) * gradient));
+  assign(mean_square, faded(mean_square, call.beta2, (1 - call.beta2) * gradient * gradient));
+  move_parameter(update.parameter, call.step_size,
+                 mean / (sqrt(mean_square) * call.correction + call.eps), call.shrink);
 }
 
 void adam_step(const auto& update, const auto& options, Decay decay) {

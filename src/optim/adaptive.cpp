@@ -1,8 +1,7 @@
 #include "reel/optim/adaptive.hpp"
 
+#include "optim/descent.hpp"
 #include "optim/rules.hpp"
-#include "reel/ops/arithmetic.hpp"
-#include "reel/ops/math.hpp"
 
 namespace reel::optim {
 
@@ -25,18 +24,19 @@ RMSprop::RMSprop(const std::vector<Group<RMSpropOptions>>& groups, Where where) 
   }
 }
 
+bool RMSprop::cannot_fail(const Tensor& parameter) const { return descends_in_place(parameter); }
+
 void RMSprop::apply(const Update& update) const {
   const RMSpropOptions& options = options_[update.group];
-  const Tensor gradient = update.full_gradient(options.weight_decay);
-  const Tensor& mean_square = update.buffers[0];
-  fade_and_add(mean_square, options.alpha, (1 - options.alpha) * gradient * gradient);
-  Tensor direction = gradient / (sqrt(mean_square) + options.eps);
-  if (options.momentum > 0) {
-    const Tensor& momentum = update.buffers[1];
-    fade_and_add(momentum, options.momentum, direction);
-    direction = momentum;
-  }
-  descend(update.parameter, options.learning_rate * update.rate_factor, direction);
+  Descent descent =
+      descent_of(update, {.weight_decay = options.weight_decay,
+                          .mean_square = {.keep = options.alpha, .take = 1 - options.alpha},
+                          .eps = options.eps,
+                          .momentum = {.keep = options.momentum},
+                          .rate = options.learning_rate * update.rate_factor});
+  descent.mean_square = update.buffers[0];
+  if (options.momentum > 0) descent.momentum = update.buffers[1];
+  descend(descent);
 }
 
 Adagrad::Adagrad(const NamedTensors& parameters, const AdagradOptions& options, Where where)
@@ -52,13 +52,16 @@ Adagrad::Adagrad(const std::vector<Group<AdagradOptions>>& groups, Where where) 
   }
 }
 
+bool Adagrad::cannot_fail(const Tensor& parameter) const { return descends_in_place(parameter); }
+
 void Adagrad::apply(const Update& update) const {
   const AdagradOptions& options = options_[update.group];
-  const Tensor gradient = update.full_gradient(options.weight_decay);
-  const Tensor& sum_square = update.buffers[0];
-  fade_and_add(sum_square, 1, square(gradient));
-  descend(update.parameter, options.learning_rate * update.rate_factor,
-          gradient / (sqrt(sum_square) + options.eps));
+  Descent descent = descent_of(update, {.weight_decay = options.weight_decay,
+                                        .mean_square = {.keep = 1},
+                                        .eps = options.eps,
+                                        .rate = options.learning_rate * update.rate_factor});
+  descent.mean_square = update.buffers[0];
+  descend(descent);
 }
 
 }  // namespace reel::optim

@@ -7,6 +7,7 @@
 #include "autograd/modes.hpp"
 #include "core/access.hpp"
 #include "core/require.hpp"
+#include "optim/descent.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
@@ -73,6 +74,19 @@ double shape_factor(const Shape& shape, MuonScaling scaling) {
   return std::sqrt(std::max(1.0, rows / columns));
 }
 
+/// All of a matrix's update that may fail. Nothing is written.
+Descent planned_descent(const auto& update, const MuonOptions& options) {
+  const double rate = options.learning_rate * update.rate_factor;
+  Descent descent =
+      descent_of(update, {.momentum = {.keep = options.momentum, .take = 1 - options.momentum},
+                          .nesterov = options.nesterov,
+                          .shrink = 1 - rate * options.weight_decay,
+                          .rate = rate * shape_factor(update.parameter.shape(), options.scaling)});
+  descent.momentum = update.buffers[0];
+  descent.direction = contiguous(orthogonalize(direction_of(descent), options));
+  return descent;
+}
+
 }  // namespace
 
 Muon::Muon(const NamedTensors& parameters, const MuonOptions& options, Where where)
@@ -91,36 +105,36 @@ Muon::Muon(const std::vector<Group<MuonOptions>>& groups, Where where) {
   }
 }
 
+bool Muon::cannot_fail(const Tensor& parameter) const { return descends_in_place(parameter); }
+
 void Muon::apply_all(const std::vector<Update>& updates) const {
   // The many short ops on a small matrix would keep threads waiting for each other, so each
   // thread takes whole matrices. A large one keeps them all busy by itself.
   constexpr Dim largest_small = Dim{1} << 17;
-  std::vector<const Update*> small;
-  for (const Update& update : updates) {
-    if (update.parameter.numel() <= largest_small && update.parameter.device() == cpu()) {
-      small.push_back(&update);
+  std::vector<Descent> descents(updates.size());
+  const auto plan = [&](std::size_t i) {
+    descents[i] = planned_descent(updates[i], options_[updates[i].group]);
+  };
+  std::vector<std::size_t> small;
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    if (updates[i].parameter.numel() <= largest_small && updates[i].parameter.device() == cpu()) {
+      small.push_back(i);
     } else {
-      apply(update);
+      plan(i);
     }
   }
   Access::backend(cpu()).run_independent(std::ssize(small), [&, caller = modes()](Dim index) {
     const NoGrad no_grad;
     const ModeGuard fusion(modes().fusion, caller.fusion);
     const ModeGuard precision(modes().bf16_products, caller.bf16_products);
-    apply(*small[static_cast<std::size_t>(index)]);
+    plan(small[static_cast<std::size_t>(index)]);
   });
+  // No matrix is written until each has its direction.
+  for (const Descent& descent : descents) descend(descent);
 }
 
 void Muon::apply(const Update& update) const {
-  const MuonOptions& options = options_[update.group];
-  const Tensor& momentum = update.buffers[0];
-  const Tensor fresh = (1 - options.momentum) * update.full_gradient();
-  fade_and_add(momentum, options.momentum, fresh);
-  const Tensor direction = options.nesterov ? fresh + options.momentum * momentum : momentum;
-
-  const double rate = options.learning_rate * update.rate_factor;
-  descend(update.parameter, rate * shape_factor(momentum.shape(), options.scaling),
-          orthogonalize(direction, options), 1 - rate * options.weight_decay);
+  descend(planned_descent(update, options_[update.group]));
 }
 
 }  // namespace reel::optim

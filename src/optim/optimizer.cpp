@@ -142,22 +142,23 @@ void Optimizer::step(const Gradients& gradients, double rate_factor, Where where
       risky.push_back({slot->group, x, gradient, scale, slot->buffers, count, rate_factor});
     }
   }
-  apply_or_undo(risky);
-  apply_all(safe);
+  apply_or_undo(risky, safe);
   for (std::size_t i = 0; i < moving.size(); ++i) {
     backend(moving[i]->steps).fill(counts[i], view(moving[i]->steps));
     mark_written(moving[i]->steps);
   }
 }
 
-void Optimizer::apply_or_undo(const std::vector<Update>& updates) const {
+void Optimizer::apply_or_undo(const std::vector<Update>& risky,
+                              const std::vector<Update>& safe) const {
   std::vector<std::pair<Tensor, Tensor>> copies;
-  for (const Update& update : updates) {
+  for (const Update& update : risky) {
     copies.emplace_back(update.parameter, clone(update.parameter));
     for (const Tensor& buffer : update.buffers) copies.emplace_back(buffer, clone(buffer));
   }
   try {
-    apply_all(updates);
+    apply_all(risky);
+    apply_all(safe);
   } catch (...) {
     for (const auto& [x, copy] : copies) backend(x).copy(view(copy), view(x));
     throw;

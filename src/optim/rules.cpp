@@ -20,14 +20,14 @@ void require_fraction(const char* option, double value) {
   require(value >= 0 && value < 1, "{} must be at least 0 and less than 1, not {}", option, value);
 }
 
-void fade_and_add(const Tensor& buffer, double keep, const Tensor& added) {
+Tensor faded(const Tensor& buffer, double keep, const Tensor& added) {
   const double least_normal = buffer.dtype() == DType::f64 ? std::numeric_limits<double>::min()
                                                            : std::numeric_limits<float>::min();
   const Tensor next = keep * buffer + added;
-  assign(buffer, where(abs(next) < least_normal, 0, next));
+  return where(abs(next) < least_normal, 0, next);
 }
 
-void descend(const Tensor& parameter, double rate, const Tensor& direction, double shrink) {
+void move_parameter(const Tensor& parameter, double rate, const Tensor& direction, double shrink) {
   assign(parameter, (shrink == 1 ? parameter : shrink * parameter) - rate * direction);
 }
 

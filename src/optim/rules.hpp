@@ -16,11 +16,12 @@ void require_rate_and_decay(const auto& options) {
   require_non_negative("weight_decay", options.weight_decay);
 }
 
-/// buffer = keep * buffer + added. Subnormal results become 0: rounding would otherwise hold a
+/// keep * buffer + added. Subnormal results become 0: rounding would otherwise hold a
 /// fading buffer there for ever, where arithmetic is many times slower.
-void fade_and_add(const Tensor& buffer, double keep, const Tensor& added);
+Tensor faded(const Tensor& buffer, double keep, const Tensor& added);
 
 /// parameter = shrink * parameter - rate * direction.
-void descend(const Tensor& parameter, double rate, const Tensor& direction, double shrink = 1);
+void move_parameter(const Tensor& parameter, double rate, const Tensor& direction,
+                    double shrink = 1);
 
 }  // namespace reel::detail

@@ -1,8 +1,8 @@
 #include "reel/optim/sgd.hpp"
 
 #include "core/require.hpp"
+#include "optim/descent.hpp"
 #include "optim/rules.hpp"
-#include "reel/ops/arithmetic.hpp"
 
 namespace reel::optim {
 
@@ -24,15 +24,16 @@ SGD::SGD(const std::vector<Group<SGDOptions>>& groups, Where where) {
   }
 }
 
+bool SGD::cannot_fail(const Tensor& parameter) const { return descends_in_place(parameter); }
+
 void SGD::apply(const Update& update) const {
   const SGDOptions& options = options_[update.group];
-  Tensor direction = update.full_gradient(options.weight_decay);
-  if (options.momentum > 0) {
-    const Tensor& momentum = update.buffers[0];
-    fade_and_add(momentum, options.momentum, direction);
-    direction = options.nesterov ? direction + options.momentum * momentum : momentum;
-  }
-  descend(update.parameter, options.learning_rate * update.rate_factor, direction);
+  Descent descent = descent_of(update, {.weight_decay = options.weight_decay,
+                                        .momentum = {.keep = options.momentum},
+                                        .nesterov = options.nesterov,
+                                        .rate = options.learning_rate * update.rate_factor});
+  if (options.momentum > 0) descent.momentum = update.buffers[0];
+  descend(descent);
 }
 
 }  // namespace reel::optim

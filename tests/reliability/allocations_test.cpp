@@ -71,7 +71,7 @@ TEMPLATE_TEST_CASE("an optimizer's step is never left half done", "", ALL_OPTIMI
   };
   const NamedTensors troubled = after_step([](const auto& step, const NamedTensors& state) {
     const NamedTensors before = snapshot(state);
-    CHECK(fail_each_allocation(step, [&] { return same_tensors(state, before); }) > 10);
+    CHECK(fail_each_allocation(step, [&] { return same_tensors(state, before); }) > 5);
   });
   CHECK(same_tensors(troubled, after_step([](const auto& step, const NamedTensors&) { step(); })));
 }

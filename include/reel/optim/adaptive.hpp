@@ -25,6 +25,7 @@ class RMSprop final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   std::vector<RMSpropOptions> options_;
 };
 
@@ -44,6 +45,7 @@ class Adagrad final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   std::vector<AdagradOptions> options_;
 };
 

@@ -35,6 +35,7 @@ class Muon final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   void apply_all(const std::vector<Update>& updates) const override;
   std::vector<MuonOptions> options_;
 };

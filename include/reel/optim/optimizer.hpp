@@ -72,10 +72,11 @@ class Optimizer {
   virtual void apply(const Update& update) const = 0;
   /// Calls `apply` for each, unless the rule gains from taking several at once.
   virtual void apply_all(const std::vector<Update>& updates) const;
-  /// Whether `apply` allocates nothing and cannot throw, given a contiguous gradient and a scale on
-  /// the parameter's device. Otherwise `step` first copies what it would have to put back.
+  /// Whether `apply_all`, on such parameters, throws only before its first write. It is then given
+  /// contiguous gradients, and scales on their devices. Otherwise `step` first copies what it would
+  /// have to put back.
   virtual bool cannot_fail(const Tensor& /*parameter*/) const { return false; }
-  void apply_or_undo(const std::vector<Update>& updates) const;
+  void apply_or_undo(const std::vector<Update>& risky, const std::vector<Update>& safe) const;
   void allocate(Slot& slot) const;
 
   std::vector<Slot> slots_;

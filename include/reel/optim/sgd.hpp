@@ -23,6 +23,7 @@ class SGD final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  bool cannot_fail(const Tensor& parameter) const override;
   std::vector<SGDOptions> options_;
 };
 
