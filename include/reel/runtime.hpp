@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "reel/error.hpp"
 #include "reel/shape.hpp"
@@ -31,6 +32,16 @@ void release_cached_memory();
 Dim memory_limit();
 void set_memory_limit(Dim bytes, Where where = {});
 
+/// One way of multiplying matrices.
+struct MatrixEngine {
+  /// A short name, such as "gemv".
+  std::string name{};
+  /// The products that it takes, in words.
+  std::string description{};
+  /// False if REEL_GEMM leaves it out.
+  bool in_use = false;
+};
+
 struct CpuInfo {
   /// The instruction set of the vector kernels, such as "AVX2".
   std::string vector_target{};
@@ -40,6 +51,8 @@ struct CpuInfo {
   bool tile_kernel = false;
   /// Whether MixedPrecision gets bf16 products. It takes AVX-512 BF16, and the tile kernel.
   bool bf16_products = false;
+  /// Those that this CPU can run. A product goes to the first in use that takes it.
+  std::vector<MatrixEngine> matrix_engines{};
 };
 
 CpuInfo cpu_info();

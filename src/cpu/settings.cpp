@@ -80,8 +80,21 @@ void apply_environment() {
 CpuInfo cpu_info() {
   using namespace detail;
   const bool own = !blas_only();
-  return {running_vector_target(), host::blas_kernel_name(), own && host::has_tile_kernel(),
-          own && (emulates_bf16() || host::has_bf16_instructions())};
+  CpuInfo info{running_vector_target(), host::blas_kernel_name(), own && host::has_tile_kernel(),
+               own && (emulates_bf16() || host::has_bf16_instructions())};
+  auto& engines = info.matrix_engines;
+  engines.push_back({"bf16-emulated",
+                     "MixedPrecision's products on f32 instructions, with REEL_GEMM=emulate_bf16",
+                     own && emulates_bf16()});
+  if (host::has_bf16_instructions())
+    engines.push_back({"bf16-dot",
+                       "MixedPrecision's products, with the dot products of AVX-512 BF16",
+                       own && !emulates_bf16()});
+  engines.push_back({"gemv", "linear layers on up to 16 rows, as in decoding", true});
+  if (host::has_tile_kernel())
+    engines.push_back({"f32-microkernel", "f32 products of at least 4 rows and 8 columns", own});
+  engines.push_back({"openblas", "all other products, in f32 and f64", true});
+  return info;
 }
 
 }  // namespace reel
