@@ -8,7 +8,7 @@
 
 #include "core/lifetime.hpp"
 #include "core/require.hpp"
-#include "io/json.hpp"
+#include "text/model_tables.hpp"
 #include "text/stages.hpp"
 #include "text/unicode.hpp"
 
@@ -37,20 +37,6 @@ std::uint64_t new_serial() {
   return count += 2;
 }
 
-std::string_view text_in(const Json& string) { return string.get_ref<const std::string&>(); }
-
-/// A merge is a list of two tokens, or a string with a space between them.
-std::optional<std::pair<std::string_view, std::string_view>> tokens_of_merge(const Json& merge) {
-  if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-    return std::pair(text_in(merge[0]), text_in(merge[1]));
-  }
-  if (!merge.is_string()) return std::nullopt;
-  const std::string_view line = text_in(merge);
-  const std::size_t space = line.find(' ');
-  if (space == std::string_view::npos || space != line.rfind(' ')) return std::nullopt;
-  return std::pair(line.substr(0, space), line.substr(space + 1));
-}
-
 }  // namespace
 
 Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
@@ -66,13 +52,19 @@ Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
   }
 }
 
-bool Bpe::add_merge(std::string_view left, std::string_view right) {
-  const std::size_t prefix = std::min(options_.continuing_prefix.size(), right.size());
+bool Bpe::add_merge(std::string_view left, std::string_view right, std::string_view result) {
   const auto left_id = vocabulary_.find(left);
   const auto right_id = vocabulary_.find(right);
-  const auto result = vocabulary_.find(std::string(left).append(right.substr(prefix)));
-  if (!left_id || !right_id || !result) return false;
-  merges_[pair_key(*left_id, *right_id)] = {next_rank_++, *result};
+  const auto result_id = vocabulary_.find(result);
+  if (!left_id || !right_id || !result_id) return false;
+  const Merge merge{pair_key(*left_id, *right_id), next_rank_++, *result_id};
+  // As in Hugging Face, the last of a repeated pair counts.
+  if (const auto place = place_of(merge.pair)) {
+    merges_[*place] = merge;
+  } else {
+    merges_.push_back(merge);
+    merge_index_.push_back(merge.pair);
+  }
   return true;
 }
 
@@ -167,10 +159,10 @@ void Bpe::merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const {
 
   const auto merge_at = [&](int left) -> const Merge* {
     if (left < 0 || symbols[left] == merged_away || links[left].next == size) return nullptr;
-    const auto found = merges_.find(pair_key(symbols[left], symbols[links[left].next]));
-    return found == merges_.end() ? nullptr : &found->second;
+    const auto place = place_of(pair_key(symbols[left], symbols[links[left].next]));
+    return place ? &merges_[*place] : nullptr;
   };
-  // Of ranks and places.
+  // Each candidate is a rank and a place.
   std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> candidates;
   const auto offer = [&](int left) {
     if (const Merge* merge = merge_at(left)) candidates.push(pair_key(merge->rank, left));
@@ -194,28 +186,27 @@ void Bpe::merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const {
   for (int i = 0; i < size; i = links[i].next) ids.push_back(symbols[i]);
 }
 
-std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model) {
+std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model, ModelTables&& tables) {
   // Dropout would need random numbers, and `encode` takes no key.
   if (model.is_on("dropout")) model.unsupported("dropout", "none");
-  model.require_keys({"vocab", "merges"});
+  model.expect(model.at("vocab").is_object(), "vocab", "which is not an object");
+  model.expect(model.at("merges").is_array(), "merges", "which is not a list");
   BpeOptions options{.byte_fallback = model.flag("byte_fallback", false),
                      .ignore_merges = model.flag("ignore_merges", false),
                      .fuse_unknown = model.flag("fuse_unk", false),
                      .continuing_prefix = short_text(model, "continuing_subword_prefix", ""),
                      .end_suffix = short_text(model, "end_of_word_suffix", "")};
   if (model.has("unk_token")) options.unknown = model.text("unk_token");
-  auto bpe = std::make_shared<Bpe>(read_vocabulary(model.object("vocab")), std::move(options));
-
-  model.expect(model.at("merges").is_array(), "merges", "which is not a list");
-  std::size_t index = 0;
-  for (const Json& merge : model.at("merges")) {
-    const std::size_t place = index++;
-    if (merge.is_string() && text_in(merge).starts_with("#version")) continue;
-    const auto pair = tokens_of_merge(merge);
-    if (!pair) refuse("'{}': model.merges[{}] is not two tokens", model.path(), place);
-    if (bpe->add_merge(pair->first, pair->second)) continue;
-    refuse("'{}': the merge of '{:.80}' and '{:.80}' needs a token that is not in the vocabulary",
-           model.path(), pair->first, pair->second);
+  const std::size_t prefix = options.continuing_prefix.size();
+  auto bpe = std::make_shared<Bpe>(std::move(tables.vocabulary), std::move(options));
+  for (std::size_t i = 0; i < tables.merges.size(); ++i) {
+    const std::string_view left = tables.merges.left(i);
+    const std::string_view right = tables.merges.right(i);
+    std::string result(left);
+    result += right.substr(std::min(prefix, right.size()));
+    require(bpe->add_merge(left, right, result),
+            "'{}': the merge of '{:.80}' and '{:.80}' needs a token that is not in the vocabulary",
+            std::string_view(model.path()), left, right);
   }
   return bpe;
 }

@@ -28,7 +28,8 @@ class Bpe final : public TokenizerModel {
   Bpe(Vocabulary vocabulary, BpeOptions options);
 
   /// Merges are added in the order of their ranks. Returns false if a token is missing.
-  [[nodiscard]] bool add_merge(std::string_view left, std::string_view right);
+  [[nodiscard]] bool add_merge(std::string_view left, std::string_view right,
+                               std::string_view result);
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
   void encode(std::string_view word, std::vector<Dim>& ids) const override;
@@ -36,9 +37,14 @@ class Bpe final : public TokenizerModel {
 
  private:
   struct Merge {
+    std::uint64_t pair;
     std::int32_t rank;
     TokenId result;
   };
+
+  std::optional<std::uint32_t> place_of(std::uint64_t pair) const {
+    return merge_index_.find(pair, [&](std::uint32_t i) { return merges_[i].pair == pair; });
+  }
 
   void encode_cached(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
   void encode_anew(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
@@ -51,7 +57,8 @@ class Bpe final : public TokenizerModel {
   std::array<std::optional<TokenId>, 256> alphabet_ids_;
   /// The tokens <0x00> to <0xFF>.
   std::array<std::optional<TokenId>, 256> fallback_ids_;
-  std::unordered_map<std::uint64_t, Merge> merges_;
+  std::vector<Merge> merges_;
+  HashIndex merge_index_;
   std::int32_t next_rank_ = 0;
   /// Tells this model's words from others' in a thread's cache. Words of bytes take the next.
   std::uint64_t serial_;

@@ -26,12 +26,11 @@ class TokenizerModel {
   }
 };
 
+struct ModelTables;
+
 /// Reads a tokenizer.json's "model", of any type in the table of model.cpp.
-std::shared_ptr<const TokenizerModel> read_model(const Settings& model);
+std::shared_ptr<const TokenizerModel> read_model(const Settings& model, ModelTables&& tables);
 
-std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model);
-
-/// An object that gives each token's id.
-Vocabulary read_vocabulary(const Settings& entries);
+std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model, ModelTables&& tables);
 
 }  // namespace reel::detail

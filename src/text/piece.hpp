@@ -23,7 +23,9 @@ struct Piece {
 /// that changes text does so through this.
 class Rewriter {
  public:
-  explicit Rewriter(const Piece& source) : source_(source) { text_.reserve(source.text.size()); }
+  explicit Rewriter(const Piece& source) : source_(source) {
+    text_.reserve(source.text.size() * 3 / 2);
+  }
 
   /// Appends `part`, which lies within the source.
   void keep(std::string_view part) {

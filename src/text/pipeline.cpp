@@ -87,6 +87,8 @@ void Pipeline::normalize(const Piece& piece, PieceSink sink) const {
 
 std::vector<Dim> Pipeline::encode(std::string_view text, const EncodeOptions& options) const {
   std::vector<Dim> ids;
+  // A token has about four bytes.
+  ids.reserve(text.size() / 4);
   if (options.add_special) ids = around.before;
   const auto on_token = [&](TokenId id) { ids.push_back(id); };
   const auto on_word = [&](const Piece& word) {

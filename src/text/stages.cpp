@@ -30,7 +30,7 @@ std::vector<Settings> steps_of(const Settings& document, const char* stage, cons
 }
 
 TokenId as_id(const Json& value, const Settings& settings, const std::string& key) {
-  settings.expect(value.is_number_integer() && value.get<std::uint64_t>() <= 1'000'000'000, key,
+  settings.expect(value.is_number_integer() && value.get<std::uint64_t>() <= largest_id, key,
                   "and an id must be a whole number from 0 to 1000000000");
   return value.get<TokenId>();
 }

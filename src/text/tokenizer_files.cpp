@@ -12,13 +12,13 @@ namespace {
 
 TokenizerDraft draft_of_file(const std::string& path) {
   std::string source = read_json_text(path);
-  Json document = parse_json(source, path);
+  TokenizerDocument document = parse_tokenizer(source, path);
   return {std::move(document), std::move(source), path};
 }
 
 TokenizerDraft draft_of_document(Json document, const std::string& name) {
   std::string source = document.dump() + "\n";
-  return {std::move(document), std::move(source), name};
+  return {take_tables(std::move(document), name), std::move(source), name};
 }
 
 TokenizerDraft draft_of_folder(const TokenizerFolder& folder) {
@@ -41,15 +41,13 @@ TokenizerDraft draft_of_folder(const TokenizerFolder& folder) {
 
 }  // namespace
 
-TokenizerDraft::TokenizerDraft(Json document, std::string source, std::string path)
-    : stages(std::move(document)), source_(std::move(source)), path_(std::move(path)) {
-  require(stages.is_object(), "'{}' is not a JSON object", path_);
-  Json model_alone;
-  model_alone["model"] = std::exchange(stages["model"], Json::object());
-  const Settings file = Settings::of(std::move(model_alone), path_);
+TokenizerDraft::TokenizerDraft(TokenizerDocument document, std::string source, std::string path)
+    : stages(std::move(document.settings)), source_(std::move(source)), path_(std::move(path)) {
+  const Settings file = Settings::of(stages, path_);
   file.require_keys({"model"});
-  pipeline.model = read_model(file.object("model"));
+  pipeline.model = read_model(file.object("model"), std::move(document.tables));
   const Json& kept = file.object("model").object(kept_config).json();
+  stages["model"] = Json::object();
   stages["model"][kept_config] = kept.is_null() ? Json::object() : kept;
   // Looking a stage up must not count as a change.
   for (const char* stage : {"normalizer", "pre_tokenizer", "decoder"})

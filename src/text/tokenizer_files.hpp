@@ -2,6 +2,7 @@
 
 #include "text/documents.hpp"
 #include "text/learn_bpe.hpp"
+#include "text/model_tables.hpp"
 
 namespace reel::detail {
 
@@ -10,7 +11,7 @@ namespace reel::detail {
 class TokenizerDraft {
  public:
   /// `source` is the document's text, and `path` its name in errors.
-  TokenizerDraft(Json document, std::string source, std::string path);
+  TokenizerDraft(TokenizerDocument document, std::string source, std::string path);
 
   bool has_added(const std::string& content) const { return places_.contains(content); }
   /// Appends the token to "added_tokens" unless one has its content, and returns that entry.

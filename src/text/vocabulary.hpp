@@ -5,10 +5,14 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
+
+#include "text/hash_index.hpp"
 
 namespace reel::detail {
 
 using TokenId = std::int32_t;
+constexpr TokenId largest_id = 1'000'000'000;
 
 /// Lets a map of strings be searched with a view.
 struct TextHash : std::hash<std::string_view> {
@@ -25,32 +29,41 @@ inline std::uint64_t pair_key(TokenId left, TokenId right) {
 /// Tokens and their ids, which may have gaps.
 class Vocabulary {
  public:
-  /// Returns false if the id is taken.
-  bool add(const std::string& token, TokenId id) {
-    if (!tokens_.emplace(id, token).second) return false;
-    ids_.emplace(token, id);
+  /// Returns false if the token or the id is taken.
+  bool add(const std::string& text, TokenId id) {
+    if (token(id) != nullptr || find(text)) return false;
+    entries_.push_back({text, id});
+    by_text_.push_back(TextHash()(text));
+    by_id_.push_back(id);
     if (id >= end_) end_ = id + 1;
     return true;
   }
 
-  std::optional<TokenId> find(std::string_view token) const {
-    const auto found = ids_.find(token);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+  std::optional<TokenId> find(std::string_view text) const {
+    const auto place =
+        by_text_.find(TextHash()(text), [&](std::uint32_t i) { return entries_[i].text == text; });
+    return place ? std::optional(entries_[*place].id) : std::nullopt;
   }
 
-  /// Null if no token has the id.
+  /// Null if no token has the id. The pointer lasts until the next `add`.
   const std::string* token(std::int64_t id) const {
-    const auto found = tokens_.find(id);
-    return found == tokens_.end() ? nullptr : &found->second;
+    const auto place = by_id_.find(id, [&](std::uint32_t i) { return entries_[i].id == id; });
+    return place ? &entries_[*place].text : nullptr;
   }
 
-  TokenId count() const { return static_cast<TokenId>(tokens_.size()); }
+  TokenId count() const { return static_cast<TokenId>(entries_.size()); }
   /// One more than the highest id.
   TokenId end() const { return end_; }
 
  private:
-  TextMap<TokenId> ids_;
-  std::unordered_map<std::int64_t, std::string> tokens_;
+  struct Entry {
+    std::string text;
+    TokenId id;
+  };
+
+  std::vector<Entry> entries_;
+  HashIndex by_text_;
+  HashIndex by_id_;
   TokenId end_ = 0;
 };
 

@@ -222,6 +222,19 @@ TEST_CASE_METHOD(Folder, "steps that multiply a text's length are stopped") {
   CHECK_REFUSED(decoding.decode(decoding.encode("e")), "limit of 64 times");
 }
 
+TEST_CASE_METHOD(Folder,
+                 "of a repeated key or merge the last counts, and tables lie only in model") {
+  const std::string tables = R"("vocab": {"a": 0, "b": 1, "ab": 2, "ba": 3},
+    "merges": ["a b", ["b", "a"], "#version: 0.2", "a b"])";
+  for (const std::string& start : std::vector<std::string>{
+           R"({"model": {)", R"({"model": {"vocab": {"z": 9}, "merges": ["z z"], )",
+           R"({"other": {)" + tables + R"(}, "model": {"inner": {"vocab": {"z": 9}}, )"}) {
+    const Tokenizer tokenizer = Tokenizer::load(holding(start + tables + "}}"));
+    CHECK(tokenizer.size() == 4);
+    CHECK(tokenizer.encode("aba") == Ids{0, 3});
+  }
+}
+
 TEST_CASE_METHOD(Folder, "a damaged tokenizer is refused with the place of the fault") {
   CHECK_REFUSED(Tokenizer::load(holding("[]")), "is not a JSON object");
   CHECK_REFUSED(Tokenizer::load(holding("{}")), "has no model");
