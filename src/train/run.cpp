@@ -25,7 +25,7 @@ constexpr const char* best_file = "best.safetensors";
 constexpr const char* events_folder = "tensorboard";
 
 std::string checkpoints_in(const std::string& folder) {
-  require(!folder.empty(), "the folder's path is empty");
+  require_folder_path(folder);
   return folder + "/checkpoints";
 }
 
@@ -340,7 +340,6 @@ std::optional<Metadata> saved_identity(const std::string& folder, Where where) {
 
 void require_run_folder(const std::string& folder, std::vector<std::string> outputs, Where where) {
   const Frame frame("require_run_folder", where);
-  require_folder_path(folder);
   if (!CheckpointFolder(checkpoints_in(folder)).files().empty()) return;
   outputs.insert(outputs.end(), {table_file, chart_file});
   require_free_folder(folder, outputs);

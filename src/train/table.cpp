@@ -92,10 +92,15 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+/// As in 1,234.5 or 1.234.567.
+bool has_several_marks(std::string_view cell) {
+  return cell.find_first_of(",.") != cell.find_last_of(",.");
+}
+
 /// Whether a cell has a comma that cannot mark thousands, as in 4,75 or 0,125.
 bool has_decimal_comma(std::string_view cell) {
   const std::size_t comma = cell.find(',');
-  if (comma == std::string_view::npos) return false;
+  if (comma == std::string_view::npos || has_several_marks(cell)) return false;
   const std::size_t first = cell.find_first_not_of("+-");
   return cell.size() - comma != 4 || comma - first > 3 || comma == first || cell[first] == '0';
 }
@@ -190,7 +195,8 @@ std::vector<double> Table::numbers(std::string_view column, Where where) const {
     std::replace(cell.begin(), cell.end(), ',', '.');
     const std::optional<double> number = parse_number(cell);
     if (!number || has_other_mark) {
-      const char* fault = !number          ? "is not a number"
+      const char* fault = has_several_marks(cell) ? "is not a number without marks for thousands"
+                          : !number               ? "is not a number"
                           : decimal_commas ? "has a point, where other rows have decimal commas"
                                            : "could have a decimal comma or a mark for thousands";
       reader.refuse_cell(rows_[i], fmt::format("is {}, which {}", quoted_cell(written[i]), fault));

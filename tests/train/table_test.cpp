@@ -118,6 +118,8 @@ TEST_CASE("numbers may have decimal commas, unless they could mark thousands") {
   CHECK_REFUSED(numbers("a;1\na;1,250\n"),
                 "line 3: \"y\" is \"1,250\", which could have a decimal comma");
   CHECK_REFUSED(numbers("a;1.250\na;0,5\n"), "line 2: \"y\" is \"1.250\", which has a point");
+  CHECK_REFUSED(numbers("a;4.5\na;1,234.5\n"),
+                "line 3: \"y\" is \"1,234.5\", which is not a number without marks");
   for (const char* cell : {"nan", "1e999", "12%", "+-1", "1 2"}) {
     CHECK_REFUSED(numbers(std::string("a;") + cell), "is not a number");
   }
