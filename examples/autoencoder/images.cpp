@@ -24,7 +24,7 @@ std::vector<unsigned char> read_bytes(gzFile file, Dim most) {
   }
   int status = Z_OK;
   const char* problem = gzerror(file, &status);
-  if (status != Z_OK) refuse("cannot read {}", problem);
+  if (status != Z_OK) reel::fail(fmt::format("cannot read {}", problem));
   return bytes;
 }
 
@@ -32,9 +32,9 @@ std::vector<unsigned char> read_bytes(gzFile file, Dim most) {
 Tensor read_idx(const std::string& plain_path) {
   using std::filesystem::exists;
   const std::string path = exists(plain_path) ? plain_path : plain_path + ".gz";
-  if (!exists(path)) refuse("there is no {}, with or without .gz", plain_path);
+  if (!exists(path)) reel::fail(fmt::format("there is no {}, with or without .gz", plain_path));
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) refuse("cannot open {}", path);
+  if (!file) reel::fail(fmt::format("cannot open {}", path));
 
   constexpr Dim header_size = 16;
   const std::vector<unsigned char> start = read_bytes(file.get(), header_size);
@@ -42,17 +42,20 @@ Tensor read_idx(const std::string& plain_path) {
   for (Dim i = 0; i < std::ssize(start); ++i) header[i / 4] = header[i / 4] * 256 + start[i];
   const auto [mark, count, height, width] = header;
   if (mark != 0x803 || std::ssize(start) < header_size) {
-    refuse("{} is not an IDX file of images", path);
+    reel::fail(fmt::format("{} is not an IDX file of images", path));
   }
-  if (count == 0) refuse("{} has no images", path);
+  if (count == 0) reel::fail(fmt::format("{} has no images", path));
   if (height != side || width != side) {
-    refuse("{0} has images of {1} x {2} pixels, not {3} x {3}", path, height, width, side);
+    reel::fail(fmt::format("{0} has images of {1} x {2} pixels, not {3} x {3}", path, height, width,
+                           side));
   }
   const std::vector<unsigned char> bytes = read_bytes(file.get(), count * side * side);
   if (std::ssize(bytes) < count * side * side) {
-    refuse("{} should hold {} images, but has {} bytes of pixels", path, count, bytes.size());
+    reel::fail(fmt::format("{} should hold {} images, but has {} bytes of pixels", path, count,
+                           bytes.size()));
   }
-  if (!read_bytes(file.get(), 1).empty()) refuse("{} goes on after its {} images", path, count);
+  if (!read_bytes(file.get(), 1).empty())
+    reel::fail(fmt::format("{} goes on after its {} images", path, count));
 
   Tensor images = reel::empty({count, 1, side, side});
   std::transform(bytes.begin(), bytes.end(), reel::write_host<float>(images).begin(),

@@ -12,7 +12,8 @@ struct LabelledText {
 };
 
 /// Reads lines of label<TAB>text. Passes over blank lines and a header, which is a first line
-/// whose label no other line has. Throws, naming the line, on any other form.
+/// whose label no other line has. Also reads a CSV, TSV or JSON Lines table with the
+/// columns "label" and "text". Throws, naming the line, on any other form.
 std::vector<LabelledText> read_labelled(const std::string& path);
 
 /// Different sentences in which a cat does something to a dog or a dog to a cat, labelled by which

@@ -4,22 +4,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/checkpoints.hpp"
-#include "common/loss_files.hpp"
+#include "common/run_flags.hpp"
 #include "dataset.hpp"
 
 namespace example {
 namespace {
 
 constexpr Dim batch = 32;
-
-struct Flags {
-  RunFlags run{.steps = 400};
-  CheckpointFlags checkpoints{};
-  std::string data{};
-  Dim max_words = 128;
-  std::string out = "runs/classifier";
-};
 
 /// head(the mean of the encoded words), from padded ids [batch, n] to logits [batch, labels].
 struct Classifier : nn::Module {
@@ -48,43 +39,6 @@ struct Classifier : nn::Module {
     return head(sum(encoded * weights, 1) / sum(weights, 1));
   }
 };
-
-std::string fingerprint_of(const Dataset& all) {
-  std::vector<std::string> fields;
-  for (const Split* part : {&all.training, &all.held_out}) {
-    for (const LabelledText& row : part->examples)
-      fields.insert(fields.end(), {row.label, row.text});
-  }
-  return fingerprint(fields);
-}
-
-History train(const Classifier& model, const Dataset& all, const Flags& flags) {
-  const Split& data = all.training;
-  const Dim steps = flags.run.steps;
-  const Key seed(flags.run.seed);
-  optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3});
-  const optim::DecayOptions schedule{.steps = steps, .warmup = steps / 10};
-
-  reel::Metadata identity = run_identity(
-      flags.run, {{"the texts", fingerprint(data.ids)}, {"the labels", fingerprint(data.labels)}});
-  add_all_data(identity, flags.out, fingerprint_of(all));
-  Checkpoints checkpoints(flags.checkpoints, {flags.out, identity, {model.state(), {&optimizer}}});
-  Progress progress(steps, batch, "texts", checkpoints.history());
-  for (Dim step = checkpoints.step(); step < steps; ++step) {
-    const Key key = seed.fold(step);
-    const Tensor rows = randint(key.fold("batch"), batch, 0, data.size());
-    const Tensor logits = model(data.ids_at(rows), nn::Pass::training(key));
-    const Tensor loss = cross_entropy(logits, index_select(data.labels, 0, rows));
-
-    reel::Gradients gradients = backward(loss, model.parameters());
-    clip_norm(gradients, 1.0);
-    optimizer.step(gradients, cosine_schedule(step, schedule));
-    progress.add(loss.item<double>());
-    checkpoints.after_step(progress.history());
-  }
-  checkpoints.finish(progress.history());
-  return progress.history();
-}
 
 Tensor predict(const Classifier& model, const Split& data) {
   const reel::NoGrad no_grad;
@@ -115,28 +69,18 @@ void show_some(const Tensor& predicted, const Dataset& data) {
   }
 }
 
-void run(const Flags& flags) {
-  const Key seed(flags.run.seed);
-  const Dataset data = make_dataset(
-      flags.data.empty() ? generate_sentences(seed.fold("task"), 5000) : read_labelled(flags.data),
-      flags.max_words, seed.fold("split"));
-  prepare_output(flags.out, {weights_file, loss_table_file, loss_curve_file});
-  const Dim labels = std::ssize(data.label_names);
+void describe(const Dataset& data, const std::string& name, Dim max_words) {
   fmt::print("Texts: {}, {} to train on and {} held out, with {} labels\n",
-             flags.data.empty() ? "generated (who does it, cat or dog?)" : flags.data,
-             data.training.size(), data.held_out.size(), labels);
-  if (data.cut_texts > 0) {
-    fmt::print("Cutting {} of the texts to {} words, which drops {} words\n", data.cut_texts,
-               flags.max_words, data.dropped_words);
-  }
+             name.empty() ? "generated (who does it, cat or dog?)" : name, data.training.size(),
+             data.held_out.size(), data.label_names.size());
+  if (data.cut_texts == 0) return;
+  fmt::print("Cutting {} of the texts to {} words, which drops {} words\n", data.cut_texts,
+             max_words, data.dropped_words);
+}
 
-  const Classifier model(nn::Scope::root({.seed = flags.run.seed}), std::ssize(data.words), labels);
-  const History history = train(model, data, flags);
-  reel::save(model.state(), flags.out + "/" + weights_file,
-             {.metadata = {{"words", fmt::format("{}", fmt::join(data.words, "\n"))},
-                           {"labels", fmt::format("{}", fmt::join(data.label_names, "\n"))}}});
-  write_losses(flags.out, history.losses, {"guessing", std::log(static_cast<double>(labels))});
-
+void report(const Classifier& model, const Dataset& data, train::Run& run, bool as_json) {
+  const Dim labels = std::ssize(data.label_names);
+  run.set_level({"guessing", std::log(static_cast<double>(labels))});
   const Tensor predicted = predict(model, data.held_out);
   const Tensor commonest = commonest_label(data.training, labels);
   const double score = accuracy(predicted, data.held_out);
@@ -144,26 +88,75 @@ void run(const Flags& flags) {
   show_some(predicted, data);
   fmt::print("Held-out accuracy: {:.1f}% (the commonest label alone gets {:.1f}%)\n", 100 * score,
              100 * baseline);
-  if (flags.run.json) {
+  if (as_json) {
     print_json({{"accuracy", score},
                 {"baseline_accuracy", baseline},
                 {"parameters", model.parameters().numel()},
-                {"train_seconds", history.seconds}});
+                {"train_seconds", run.seconds()}});
   }
+}
+
+std::string fingerprint_of(const Dataset& all) {
+  std::vector<std::string> fields;
+  for (const Split* part : {&all.training, &all.held_out}) {
+    for (const LabelledText& row : part->examples)
+      fields.insert(fields.end(), {row.label, row.text});
+  }
+  return train::fingerprint(fields);
+}
+
+void fit(const RunFlags& flags, const std::string& file, Dim max_words) {
+  const Key seed(flags.seed);
+  const Dataset data =
+      make_dataset(file.empty() ? generate_sentences(seed.fold("task"), 5000) : read_labelled(file),
+                   max_words, seed.fold("split"));
+  const Split& training = data.training;
+  const Classifier model(nn::Scope::root({.seed = flags.seed}), std::ssize(data.words),
+                         std::ssize(data.label_names));
+  optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3});
+  const optim::DecayOptions schedule{.steps = flags.steps, .warmup = flags.steps / 10};
+
+  const train::RunOptions options{
+      .identity = run_identity(flags, {{"the texts", train::fingerprint(training.ids)},
+                                       {"the labels", train::fingerprint(training.labels)},
+                                       {all_data_key, fingerprint_of(data)}}),
+      .outputs = {weights_file},
+      .progress = {.per_step = batch, .unit = "texts"}};
+  train::Run run(flags.out, {model.state(), {&optimizer}}, with_flags(flags, options));
+  describe(data, file, max_words);
+  while (run.next()) {
+    const Key key = seed.fold(run.step());
+    const Tensor rows = randint(key.fold("batch"), batch, 0, training.size());
+    const Tensor logits = model(training.ids_at(rows), nn::Pass::training(key));
+    const Tensor loss = cross_entropy(logits, index_select(training.labels, 0, rows));
+
+    reel::Gradients gradients = backward(loss, model.parameters());
+    clip_norm(gradients, 1.0);
+    optimizer.step(gradients, cosine_schedule(run.step(), schedule));
+    run.log("loss", loss.item<double>());
+  }
+  reel::save(model.state(), run.path(weights_file),
+             {.metadata = {{"words", fmt::format("{}", fmt::join(data.words, "\n"))},
+                           {"labels", fmt::format("{}", fmt::join(data.label_names, "\n"))}}});
+  report(model, data, run, flags.json);
 }
 
 }  // namespace
 }  // namespace example
 
 int main(int argc, char** argv) {
-  example::Flags flags;
-  const std::vector<example::Flag> own{
-      {"--data", &flags.data, "A file of label<TAB>text lines; by default, a generated task"},
-      {"--max-words", &flags.max_words, "Longer texts are cut to this many words", 1},
-      {"--out", &flags.out, "The folder for the model and its losses"}};
-  return example::run_program(
-      argc, argv,
-      {"classifier", "Trains a Transformer encoder to label texts",
-       with_run_flags(flags.run, with_checkpoint_flags(flags.checkpoints, own)),
-       [&] { example::run(flags); }});
+  CLI::App app("Trains a Transformer encoder to label texts", "classifier");
+  std::string data;
+  reel::Dim max_words = 128;
+  app.add_option(
+         "--data", data,
+         "Lines of label<TAB>text, or a table with those columns; by default, a generated task")
+      ->check(program::not_empty());
+  app.add_option("--max-words", max_words, "Longer texts are cut to this many words")
+      ->transform(program::whole_number(1))
+      ->capture_default_str();
+  example::RunFlags flags{.out = "runs/classifier", .steps = 400};
+  add_run_flags(app, flags);
+  program::set_action(app, [&] { example::fit(flags, data, max_words); });
+  return program::run(app, argc, argv);
 }

@@ -3,18 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/checkpoints.hpp"
-#include "common/example.hpp"
+#include "common/run_flags.hpp"
 #include "reel/extend.hpp"
 
 namespace example {
 namespace {
-
-struct Flags {
-  RunFlags run{.steps = 1000};
-  CheckpointFlags checkpoints{};
-  std::string out = "runs/custom_op";
-};
 
 template <class T>
 void squareplus_kernel(const Tensor& x, const Tensor& y) {
@@ -50,38 +43,36 @@ double check_derivatives(Dim order, Key key) {
 
 /// Fits a small network to a jump from -1 to 1, and returns its steepest slope. Slopes above 1
 /// are penalised, with the given weight.
-double fit_jump(double penalty_weight, const std::string& out, const Flags& flags) {
-  const Dim steps = flags.run.steps;
-  const nn::Scope root = nn::Scope::root({.seed = flags.run.seed});
+double fit_jump(double penalty_weight, const std::string& subfolder, RunFlags flags) {
+  flags.out += subfolder;
+  const nn::Scope root = nn::Scope::root({.seed = flags.seed});
   const nn::Linear up(root["up"], 1, 32);
   const nn::Linear down(root["down"], 32, 1);
   optim::Adam optimizer(root.parameters(), {.learning_rate = 0.05, .beta2 = 0.9});
 
   const Tensor x = variable(unsqueeze(reel::linspace(-2, 2, 64), 1));
   Tensor slope;
-  Checkpoints checkpoints(
-      flags.checkpoints,
-      {out, run_identity(flags.run), {root.state(), {&optimizer}}, {{"slope", &slope}}});
-  History history = checkpoints.history();
-  for (Dim step = checkpoints.step(); step < steps; ++step) {
+  const train::RunOptions options{
+      .identity = run_identity(flags), .outputs = {weights_file}, .variables = {{"slope", &slope}}};
+  train::Run run(flags.out, {root.state(), {&optimizer}}, with_flags(flags, options));
+  while (run.next()) {
     const Tensor y = down(squareplus(up(x)));
     // Recording this backward pass makes the slope a function of the parameters.
     slope = backward(sum(y), {x}, {.record = true})[x];
     const Tensor penalty = mean(square(relu(abs(slope) - 1)));
     const Tensor loss = mse_loss(y, sign(x)) + penalty_weight * penalty;
     optimizer.step(backward(loss, root.parameters()),
-                   optim::linear_schedule(step, {.steps = steps}));
-    history.losses.push_back(loss.item<double>());
-    checkpoints.after_step(history);
+                   optim::linear_schedule(run.step(), {.steps = flags.steps}));
+    run.log("loss", loss.item<double>());
   }
-  checkpoints.finish(history);
-  reel::save(root.state(), out + "/" + weights_file);
+  reel::save(root.state(), run.path(weights_file));
   return max(abs(slope)).item<double>();
 }
 
-void run(const Flags& flags) {
-  const Key seed(flags.run.seed);
-  for (const char* fit : {"/free", "/penalised"}) prepare_output(flags.out + fit, {weights_file});
+void check_and_fit(const RunFlags& flags) {
+  const Key seed(flags.seed);
+  for (const char* fit : {"/free", "/penalised"})
+    train::require_run_folder(flags.out + fit, {weights_file});
   fmt::print("squareplus of -2 to 2: {}\n", to_string(squareplus(reel::linspace(-2, 2, 5))));
 
   const double first = check_derivatives(1, seed);
@@ -89,11 +80,11 @@ void run(const Flags& flags) {
   fmt::print("gradcheck passed: error {:.1e} in the first derivative and {:.1e} in the second\n",
              first, second);
 
-  const double free_slope = fit_jump(0, flags.out + "/free", flags);
-  const double penalised_slope = fit_jump(10, flags.out + "/penalised", flags);
+  const double free_slope = fit_jump(0, "/free", flags);
+  const double penalised_slope = fit_jump(10, "/penalised", flags);
   fmt::print("The steepest slope of a network fitted to a jump: {:.2f}\n", free_slope);
   fmt::print("With a gradient penalty on slopes above 1:        {:.2f}\n", penalised_slope);
-  if (flags.run.json) {
+  if (flags.json) {
     print_json({{"first_order_error", first},
                 {"second_order_error", second},
                 {"free_slope", free_slope},
@@ -105,11 +96,9 @@ void run(const Flags& flags) {
 }  // namespace example
 
 int main(int argc, char** argv) {
-  example::Flags flags;
-  const std::vector<example::Flag> own{{"--out", &flags.out, "The folder for the two networks"}};
-  return example::run_program(
-      argc, argv,
-      {"custom_op", "An op with a derivative, checked and then trained",
-       with_run_flags(flags.run, with_checkpoint_flags(flags.checkpoints, own)),
-       [&] { example::run(flags); }});
+  CLI::App app("An op with a derivative, checked and then trained", "custom_op");
+  example::RunFlags flags{.out = "runs/custom_op", .steps = 1000};
+  add_run_flags(app, flags);
+  program::set_action(app, [&] { example::check_and_fit(flags); });
+  return program::run(app, argc, argv);
 }

@@ -1,8 +1,9 @@
 // `language_model train` on several processes: mpirun -n 2 data_parallel
 // The batch is that of one process, so the number of ranks does not change what is learned.
+#include <csignal>
 #include <cstdio>
 
-#include "language_model/training.hpp"
+#include "language_model/train_flags.hpp"
 #include "reel/mpi.hpp"
 
 namespace example {
@@ -10,66 +11,54 @@ namespace {
 
 namespace mpi = reel::mpi;
 
-/// Returns the step to go on from. Only rank 0 needs to see the checkpoints.
-Dim follow_rank_0(const mpi::World& world, const Run& run, const Corpus& corpus, Dim step) {
-  // Only rank 0 sees whether its checkpoints have this key.
-  reel::Metadata identity = run.identity;
-  identity["all the data"] = corpus.fingerprint;
-  world.require_same(identity);
-  world.require_same({{"--precision", precision_in_use()}});
-  for (optim::Optimizer* optimizer : run.state.optimizers) world.synchronize(optimizer->state());
-  return world.broadcast(reel::from_values<Dim>({step})).item<Dim>();
-}
-
-History train_on(const mpi::World& world, const nn::LanguageModel& model, const Corpus& corpus,
-                 const Recipe& recipe, const TrainFlags& flags) {
-  const Optimizers optimizers = make_optimizers(recipe, model.parameters());
-  const optim::DecayOptions schedule = schedule_of(recipe);
+void train_on(const mpi::World& world, const TrainFlags& flags) {
+  fmt::print("Ranks: {}, and {} threads on the first\n", world.size(), reel::threads());
+  const Training training(flags);
+  const Recipe& recipe = training.recipe;
+  const Tensor& text = training.corpus.training;
   const Dim context = recipe.settings.context;
-  const Key seed(flags.run.seed);
-  const Tensor& text = corpus.training;
+  world.require_same(training.identity());
 
-  Run run = run_of(model, optimizers, corpus, recipe, flags);
-  run.writes = world.rank() == 0;
-  Checkpoints checkpoints(flags.checkpoints, run);
-  const Dim first_step = follow_rank_0(world, run, corpus, checkpoints.step());
-  mpi::DataParallel parallel(world, model.state());
+  // Only rank 0 touches the folder. The others take from it the state that it has restored.
+  const std::unique_ptr<train::Run> run = world.rank() == 0 ? training.open_run() : nullptr;
+  const Dim first = world.broadcast(reel::from_values<Dim>({run ? run->step() : 0})).item<Dim>();
+  for (const auto& optimizer : training.optimizers) world.synchronize(optimizer->state());
+  mpi::DataParallel parallel(world, training.model.network.state());
 
-  Progress progress(recipe.steps, recipe.batch * context, "tokens", checkpoints.history());
-  for (Dim step = first_step; step < recipe.steps; ++step) {
-    const Key key = seed.fold(step);
+  std::optional<train::StopSignals> signals(std::in_place);
+  for (Dim step = first; run ? run->next() : step < recipe.steps; ++step) {
+    const Key key = Key(flags.run.seed).fold(step);
     const Tensor starts = randint(key.fold("batch"), {recipe.batch, 1}, 0, text.size(0) - context);
     const Tensor places = world.share(starts) + reel::arange(0, context);
-    const Tensor loss = loss_at(model, text, places, nn::Pass::training(world.own(key)));
+    const Tensor loss = training.loss_at(text, places, nn::Pass::training(world.own(key)));
 
     mpi::Averaged mean = parallel.backward(loss, places.numel());
     clip_norm(mean.gradients, 1.0);
-    for (const auto& optimizer : optimizers) {
-      optimizer->step(mean.gradients, cosine_schedule(step, schedule));
+    for (const auto& optimizer : training.optimizers) {
+      optimizer->step(mean.gradients, cosine_schedule(step, schedule_of(recipe)));
     }
-    progress.add(mean.loss);
-    checkpoints.after_step(progress.history(), world.any(stop_requested()));
+    if (run) run->log("loss", mean.loss);
+    // A signal to any rank stops them all after the same step.
+    if (!world.any(signals->caught() != 0)) continue;
+    const int signal = signals->caught() != 0 ? signals->caught() : SIGTERM;
+    if (run) run->stop(signal);
+    throw train::Stopped("stopped", signal);
   }
-  checkpoints.finish(progress.history());
-  return progress.history();
+  signals.reset();
+  if (run) training.report(*run);
 }
 
 }  // namespace
 }  // namespace example
 
 int main(int argc, char** argv) {
-  using namespace example;
-
   // Before the flags, as it sets the default of --threads.
   const reel::mpi::World world;
   if (world.rank() != 0 && std::freopen("/dev/null", "w", stdout) == nullptr) return 1;
 
-  TrainFlags flags{.out = "runs/data_parallel"};
-  const auto run = [&] {
-    fmt::print("Ranks: {}, and {} threads on the first\n", world.size(), reel::threads());
-    train_command(flags, std::bind_front(train_on, world), world.rank() == 0);
-  };
-  return run_program(
-      argc, argv,
-      {"data_parallel", "Trains language_model's model on MPI's ranks", train_flags(flags), run});
+  CLI::App app("Trains language_model's model on MPI's ranks", "data_parallel");
+  example::TrainFlags flags{.run = {.out = "runs/data_parallel", .stop_on_signals = false}};
+  add_train_flags(app, flags);
+  program::set_action(app, [&] { example::train_on(world, flags); });
+  return program::run(app, argc, argv);
 }

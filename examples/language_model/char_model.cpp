@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "common/fields.hpp"
-#include "common/json.hpp"
 
 namespace example {
 
@@ -38,7 +37,9 @@ std::string joined(const std::vector<std::string>& parts) {
 Settings load_settings(const std::string& path) {
   const auto settings =
       from_fields<Settings>(json::parse(reel::load_metadata(path)["settings"], nullptr, false));
-  if (!settings) refuse("{} does not hold the settings that `language_model train` saves", path);
+  if (!settings)
+    reel::fail(
+        fmt::format("{} does not hold the settings that `language_model train` saves", path));
   return *settings;
 }
 
@@ -54,19 +55,19 @@ void check_sizes(const Settings& settings, const reel::NamedTensors& weights,
       static_cast<double>(settings.depth) * dim * dim > static_cast<double>(weights.numel()) ||
       settings.context < 1 ||
       !(settings.rotary || has_size("positions.weight", 0, settings.context))) {
-    refuse("the settings in {} do not fit its tensors", path);
+    reel::fail(fmt::format("the settings in {} do not fit its tensors", path));
   }
 }
 
 Vocabulary load_vocabulary(const std::string& path) {
   try {
-    const auto listed = read_json(path).get<std::vector<std::string>>();
+    const auto listed = json::parse(reel::read_text(path)).get<std::vector<std::string>>();
     Vocabulary vocabulary(joined(listed));
     if (vocabulary.characters() == listed) return vocabulary;
   } catch (const json::exception&) {
-    refuse("{} is not a JSON list of characters", path);
+    reel::fail(fmt::format("{} is not a JSON list of characters", path));
   }
-  refuse("{} must list single characters, once each and in Unicode's order", path);
+  reel::fail(fmt::format("{} must list single characters, once each and in Unicode's order", path));
 }
 
 }  // namespace
@@ -86,7 +87,8 @@ void save_model(const CharModel& model, const std::string& folder) {
 CharModel load_model(const std::string& folder) {
   const std::string weights = folder + "/" + weights_file;
   if (!std::filesystem::exists(weights)) {
-    refuse("there is no {}: give --model the folder that `language_model train` wrote", weights);
+    reel::fail(fmt::format(
+        "there is no {}: give --model the folder that `language_model train` wrote", weights));
   }
   const Settings settings = load_settings(weights);
   const reel::NamedTensors tensors = reel::load(weights);

@@ -3,8 +3,6 @@
 #include <filesystem>
 #include <set>
 
-#include "common/checkpoints.hpp"
-
 namespace example {
 namespace {
 
@@ -21,7 +19,8 @@ std::string read_own_docs() {
   std::set<fs::path> files;
   for (const char* folder : {"docs", "include"}) {
     if (!fs::is_directory(root / folder)) {
-      refuse("the default text is gone from {}: name a file with --text", (root / folder).string());
+      reel::fail(fmt::format("the default text is gone from {}: name a file with --text",
+                             (root / folder).string()));
     }
     for (const fs::path& path : fs::recursive_directory_iterator(root / folder)) {
       if (path.extension() == ".md" || path.extension() == ".hpp") files.insert(path);
@@ -37,18 +36,20 @@ std::string read_own_docs() {
 Corpus read_corpus(const std::string& path, Dim context) {
   const std::string name = path.empty() ? "reel's docs and headers" : path;
   const std::string text = path.empty() ? read_own_docs() : read_whole_lines(path);
-  if (text.find_first_not_of(" \t\n") == std::string::npos) refuse("{} is empty", name);
+  if (text.find_first_not_of(" \t\n") == std::string::npos)
+    reel::fail(fmt::format("{} is empty", name));
 
   const Vocabulary vocabulary(text);
   const Tensor ids = reel::from_values(vocabulary.encode(text));
   const Dim length = ids.size(0);
   const Dim needed = 10 * (context + 1);
   if (length < needed) {
-    refuse("{} is too short: it has {} characters, and training needs {}", name, length, needed);
+    reel::fail(fmt::format("{} is too short: it has {} characters, and training needs {}", name,
+                           length, needed));
   }
   const Dim cut = length * 9 / 10;
   return {name, vocabulary, slice(ids, 0, 0, cut), slice(ids, 0, cut, length),
-          fingerprint(std::vector{text})};
+          train::fingerprint(std::vector{text})};
 }
 
 }  // namespace example

@@ -1,34 +1,38 @@
 // Trains a causal Transformer to predict the next character of a text, and samples from it.
 // The training loop is in train.cpp.
-#include "training.hpp"
+#include "sample.hpp"
+#include "train_flags.hpp"
 
 int main(int argc, char** argv) {
   using namespace example;
+  CLI::App app("A Transformer that writes by characters", "language_model");
 
-  TrainFlags training;
-  const Command train{"train", "Train a model, save it and show a sample", train_flags(training),
-                      [&] { train_command(training, example::train); }};
+  TrainFlags training{.run = {.out = "runs/language_model"}};
+  CLI::App& fit = *app.add_subcommand("train", "Train a model, save it and show a sample");
+  add_train_flags(fit, training);
+  program::set_action(fit, [&] { train_command(training); });
 
-  SampleFlags sampling;
-  const Command sample{
-      "sample",
-      "Continue a text with a trained model",
-      {{.name = "--model",
-        .value = &sampling.model,
-        .help = "The folder that train wrote",
-        .required = true},
-       {.name = "--prompt",
-        .value = &sampling.prompt,
-        .help = "The text to continue; by default, start a line",
-        .may_be_empty = true},
-       {"--max-tokens", &sampling.max_tokens, "Characters to add", 1, 1e6},
-       {"--samples", &sampling.samples, "Continuations to show", 1, 1000},
-       {"--temperature", &sampling.options.temperature, "Lower is safer, and 0 greedy", 0, 100},
-       {"--top-k", &sampling.options.top_k, "Choose among this many characters; 0 for all"},
-       {"--top-p", &sampling.options.top_p, "Choose within this share of the probability", 1e-3, 1},
-       {"--seed", &sampling.seed, "The same seed gives the same text", 0, 1e15}},
-      [&] { sample_command(sampling); }};
+  std::string model;
+  SampleFlags flags;
+  CLI::App& sample = *app.add_subcommand("sample", "Continue a text with a trained model");
+  sample.option_defaults()->always_capture_default();
+  sample.add_option("--model", model, "The folder that train wrote")
+      ->required()
+      ->check(not_empty());
+  sample.add_option("--prompt", flags.prompt, "The text to continue; by default, start a line");
+  sample.add_option("--max-tokens", flags.max_tokens, "Characters to add")
+      ->transform(whole_number(1, 1e6));
+  sample.add_option("--samples", flags.samples, "Continuations to show")
+      ->transform(whole_number(1, 1000));
+  sample.add_option("--temperature", flags.options.temperature, "Lower is safer, and 0 greedy")
+      ->transform(number(0, 100));
+  sample.add_option("--top-k", flags.options.top_k, "Choose among this many characters; 0 for all")
+      ->transform(whole_number(0));
+  sample.add_option("--top-p", flags.options.top_p, "Choose within this share of the probability")
+      ->transform(number(1e-3, 1));
+  sample.add_option("--seed", flags.seed, "The same seed gives the same text")
+      ->transform(whole_number(0, 1e15));
+  program::set_action(sample, [&] { print_samples(load_model(model), flags); });
 
-  return run_program(argc, argv, {"language_model", "A Transformer that writes by characters"},
-                     {train, sample});
+  return program::run(app, argc, argv);
 }

@@ -1,4 +1,4 @@
-#include "commands.hpp"
+#include "sample.hpp"
 
 namespace example {
 
@@ -22,7 +22,5 @@ void print_samples(const CharModel& model, const SampleFlags& flags) {
     separator = "---\n";
   }
 }
-
-void sample_command(const SampleFlags& flags) { print_samples(load_model(flags.model), flags); }
 
 }  // namespace example

@@ -1,32 +1,37 @@
 #pragma once
 
-#include "commands.hpp"
-#include "common/checkpoints.hpp"
 #include "corpus.hpp"
 #include "recipe.hpp"
 
-// All of `train` but its loop. The example data_parallel has another loop.
 namespace example {
 
-using TrainingLoop = std::function<History(const nn::LanguageModel& model, const Corpus& corpus,
-                                           const Recipe& recipe, const TrainFlags& flags)>;
+struct TrainFlags {
+  RunFlags run{};
+  std::string text{};
+  std::string preset = "modern";
+};
 
-/// The loop for one process.
-History train(const nn::LanguageModel& model, const Corpus& corpus, const Recipe& recipe,
-              const TrainFlags& flags);
+/// All of `train` but its loop, which data_parallel has another of.
+struct Training {
+  /// Reads the text, and makes the model and its optimizers.
+  explicit Training(const TrainFlags& chosen);
 
-std::vector<Flag> train_flags(TrainFlags& flags);
+  reel::Metadata identity() const;
+  /// Opens the output folder, restores the run if it is there, and says what will be trained.
+  std::unique_ptr<train::Run> open_run() const;
+  /// The mean loss of predicting each next character, at `places` [batch, n] of `text`.
+  Tensor loss_at(const Tensor& text, const Tensor& places, const nn::Pass& pass) const;
+  /// Saves and evaluates the model, and shows a sample.
+  void report(train::Run& run) const;
 
-/// Reads the text, makes a model and runs `loop`. If this process `writes`, it then saves and
-/// evaluates the model, and shows a sample.
-void train_command(const TrainFlags& flags, const TrainingLoop& loop, bool writes = true);
+  TrainFlags flags;
+  Recipe recipe;
+  Corpus corpus;
+  CharModel model;
+  Optimizers optimizers;
+};
 
-/// What the checkpoints hold, and what tells this run from others.
-Run run_of(const nn::LanguageModel& model, const Optimizers& optimizers, const Corpus& corpus,
-           const Recipe& recipe, const TrainFlags& flags);
-
-/// The mean loss of predicting each next character, at `places` [batch, n] of the text.
-Tensor loss_at(const nn::LanguageModel& model, const Tensor& text, const Tensor& places,
-               const nn::Pass& pass);
+/// Trains on one process.
+void train_command(const TrainFlags& flags);
 
 }  // namespace example

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "common/program.hpp"
+#include "reel/error.hpp"
 
 namespace example {
 namespace {
@@ -33,8 +33,9 @@ std::vector<reel::Dim> Vocabulary::encode(std::string_view text) const {
     const std::string_view character = take_character(text);
     const auto found = std::lower_bound(characters_.begin(), characters_.end(), character);
     if (found == characters_.end() || *found != character) {
-      refuse("character {} of the prompt, {:?}, is not in the text that the model was trained on",
-             ids.size() + 1, character);
+      reel::fail(fmt::format(
+          "character {} of the prompt, {:?}, is not in the text that the model was trained on",
+          ids.size() + 1, character));
     }
     ids.push_back(found - characters_.begin());
   }

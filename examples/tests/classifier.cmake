@@ -28,6 +28,14 @@ foreach(form clean exported)
 endforeach()
 expect(clean_loss STREQUAL exported_loss AND output MATCHES "'Label', as a header")
 
+# A table with the two columns, by name, gives the same again.
+string(REPLACE "\"" "\"\"" table "${clean}")
+string(REGEX REPLACE "([^\t\n]+)\t([^\n]+)" "\"\\2\",\\1" table "${table}")
+file(WRITE ${WORK}/table.CSV "Text,Label\n${table}")
+run(--data table.CSV --steps 20 --out table --tensorboard)
+file(GLOB events ${WORK}/table/tensorboard/events.out.tfevents.*)
+expect(output MATCHES "${clean_loss}" AND events)
+
 # A label that is probably a slip is pointed out.
 file(WRITE ${WORK}/slip.tsv "${clean}Good\tfine\n")
 run(--data slip.tsv --steps 1 --out slip)

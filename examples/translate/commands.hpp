@@ -10,12 +10,8 @@ struct TrainFlags {
   std::string validation_source{};
   std::string validation_target{};
   std::string preset{};
-  std::string out = "runs/translate";
   Dim epochs = 0;
-  /// What replaces the preset's values. A negative one replaces nothing.
-  Recipe changes{};
-  RunFlags run{};
-  CheckpointFlags checkpoints{};
+  RunFlags run{.out = "runs/translate"};
 };
 
 struct RunCommandFlags {
@@ -27,12 +23,6 @@ struct RunCommandFlags {
   Dim attention_line = 0;
 };
 
-/// The flags of `train`, bound to `flags`.
-std::vector<Flag> train_flags(TrainFlags& flags);
-/// The preset, with the changes that the flags ask for.
-Recipe choose_recipe(const TrainFlags& flags);
-Corpora choose_corpora(const TrainFlags& flags);
-
 struct Quality {
   double bleu = 0;
   /// The share of translations that equal their target.
@@ -42,7 +32,7 @@ struct Quality {
 /// Translates the first `most` sentences of a corpus, and prints their scores and a sample.
 Quality show_quality(const Translator& translator, Corpus corpus, Dim most);
 
-void train_command(const TrainFlags& flags);
+void train_command(const Recipe& recipe, const TrainFlags& flags);
 void run_command(const RunCommandFlags& flags);
 void score_command(const std::string& reference);
 

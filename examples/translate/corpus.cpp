@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/checkpoints.hpp"
-
 namespace example {
 
 bool pair_up(Lines& a, Lines& b) {
@@ -18,8 +16,8 @@ bool pair_up(Lines& a, Lines& b) {
 Corpus read_corpus(const std::string& source, const std::string& target) {
   Corpus corpus{source + " and " + target, reel::read_lines(source), reel::read_lines(target)};
   if (!pair_up(corpus.source, corpus.target)) {
-    refuse("{} has {} lines and {} has {}, but each line needs its translation", source,
-           corpus.source.size(), target, corpus.target.size());
+    reel::fail(fmt::format("{} has {} lines and {} has {}, but each line needs its translation",
+                           source, corpus.source.size(), target, corpus.target.size()));
   }
   return corpus;
 }
@@ -45,7 +43,7 @@ std::vector<reel::Sequences> encode_pairs(const Corpus& corpus, const Translator
     }
   }
   const std::string skipped = fmt::format("{} empty and {} over {} tokens", empty, too_long, limit);
-  if (sides[0].empty()) refuse("{} hold no pair to use: {}", corpus.name, skipped);
+  if (sides[0].empty()) reel::fail(fmt::format("{} hold no pair to use: {}", corpus.name, skipped));
   if (empty + too_long > 0) {
     fmt::print(stderr, "Skipping {} of the {} pairs of {}: {}\n", empty + too_long,
                corpus.source.size(), corpus.name, skipped);
@@ -58,7 +56,7 @@ std::string fingerprint(const std::vector<reel::Sequences>& sides) {
   for (const reel::Sequences& side : sides) {
     for (const std::vector<Dim>& tokens : side) all.insert(all.end(), tokens.begin(), tokens.end());
   }
-  return fingerprint(reel::from_values(all));
+  return train::fingerprint(reel::from_values(all));
 }
 
 }  // namespace example

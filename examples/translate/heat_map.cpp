@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/xml.hpp"
-
 namespace example {
 namespace {
 
@@ -27,7 +25,7 @@ void cut(std::vector<Dim>& tokens, std::size_t most, const char* what) {
 Lines labels(const reel::Tokenizer& tokenizer, const std::vector<Dim>& tokens) {
   reel::TextStream stream(tokenizer);
   Lines result;
-  for (const Dim token : tokens) result.push_back(xml_text(stream.push(token)));
+  for (const Dim token : tokens) result.push_back(train::escape_xml(stream.push(token)));
   return result;
 }
 
@@ -48,7 +46,7 @@ Tensor cross_attention(const nn::Transformer& network, const std::vector<Dim>& s
 std::string attention_heat_map(const Translator& translator, const std::string& line) {
   const auto limit = static_cast<std::size_t>(translator.recipe.max_length);
   std::vector<Dim> source = tokens_of(translator.tokenizer, line);
-  if (source.empty()) refuse("the line for --attention is empty");
+  if (source.empty()) reel::fail("the line for --attention is empty");
   cut(source, limit - 1, "line");
   source.push_back(end_token);
   std::vector<Dim> target = translator.search({source})[0];

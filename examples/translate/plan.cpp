@@ -1,6 +1,6 @@
 #include "plan.hpp"
 
-#include "common/checkpoints.hpp"
+#include "program.hpp"
 
 namespace example {
 
@@ -34,16 +34,17 @@ Plan make_plan(const Translator& translator, const Corpora& corpora, const Train
   plan.identity = to_metadata(recipe);
   plan.identity["steps"] = std::to_string(plan.steps);
   plan.identity["--seed"] = std::to_string(flags.run.seed);
+  plan.identity["--precision"] = program::precision_in_use();
   plan.identity["the training pairs"] = fingerprint(training);
   plan.identity["the validation pairs"] = fingerprint(validation);
   Lines parts;
   for (const Corpus* corpus : {&corpora.training, &corpora.validation}) {
     for (Lines side : {corpus->source, corpus->target}) {
       for (std::string& line : side) line = squeezed(line);
-      parts.push_back(fingerprint(side));
+      parts.push_back(train::fingerprint(side));
     }
   }
-  add_all_data(plan.identity, flags.out, fingerprint(parts));
+  plan.identity[all_data_key] = train::fingerprint(parts);
   return plan;
 }
 

@@ -100,9 +100,10 @@ Recipe load_recipe(const std::string& weights) {
     fields[name] = json::parse(value, nullptr, false);
   }
   const auto recipe = from_fields<Recipe>(fields);
-  if (!recipe) refuse("{} does not hold the recipe that `translate train` saves", weights);
+  if (!recipe)
+    reel::fail(fmt::format("{} does not hold the recipe that `translate train` saves", weights));
   if (recipe->max_length >= 2 && recipe->beam <= widest_beam) return *recipe;
-  refuse("{} has a max_length under 2, or a beam over {}", weights, widest_beam);
+  reel::fail(fmt::format("{} has a max_length under 2, or a beam over {}", weights, widest_beam));
 }
 
 }  // namespace example

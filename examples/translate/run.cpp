@@ -11,7 +11,7 @@ namespace {
 
 void print_lines(const Lines& lines) {
   for (const std::string& line : lines) std::cout << line << '\n';
-  if (!std::cout.flush()) refuse("cannot write to standard output");
+  if (!std::cout.flush()) reel::fail("cannot write to standard output");
 }
 
 /// Answers each line as it is typed, and returns the lines.
@@ -22,7 +22,7 @@ Lines translate_typed_lines(const Translator& translator) {
     lines.push_back(line);
   }
   // To std::cin, a failed read looks like the end.
-  if (std::ferror(stdin) != 0) refuse("cannot read standard input");
+  if (std::ferror(stdin) != 0) reel::fail("cannot read standard input");
   return lines;
 }
 
@@ -37,9 +37,9 @@ Lines translate_piped_lines(const Translator& translator) {
 
 void run_command(const RunCommandFlags& flags) {
   if (flags.attention_line > 0 && flags.attention.empty()) {
-    refuse("--attention-line needs --attention");
+    reel::fail("--attention-line needs --attention");
   }
-  if (!flags.attention.empty()) require_free_file(flags.attention, is_heat_map);
+  if (!flags.attention.empty()) train::require_free_file(flags.attention, is_heat_map);
   Translator translator = load_translator(flags.model);
   if (flags.beam > 0) translator.recipe.beam = flags.beam;
   if (flags.alpha >= 0) translator.recipe.alpha = flags.alpha;
@@ -48,7 +48,7 @@ void run_command(const RunCommandFlags& flags) {
   if (flags.attention.empty()) return;
   const Dim line = std::max<Dim>(flags.attention_line, 1);
   if (line > std::ssize(lines)) {
-    refuse("--attention-line is {}, but there are {} lines", line, lines.size());
+    reel::fail(fmt::format("--attention-line is {}, but there are {} lines", line, lines.size()));
   }
   reel::write_file(flags.attention, attention_heat_map(translator, lines[line - 1]));
 }

@@ -28,8 +28,9 @@ void score_command(const std::string& reference) {
   Lines references = reel::read_lines(reference);
   Lines translations = reel::read_lines(std::cin, "standard input");
   if (!pair_up(translations, references)) {
-    refuse("standard input has {} lines and {} has {}, but each line needs its reference",
-           translations.size(), reference, references.size());
+    reel::fail(
+        fmt::format("standard input has {} lines and {} has {}, but each line needs its reference",
+                    translations.size(), reference, references.size()));
   }
   const reel::Bleu bleu = reel::corpus_bleu(translations, references);
   fmt::print("BLEU = {:.2f}  precisions {:.1f}  brevity penalty {:.3f}  words {} of {}\n",

@@ -99,15 +99,18 @@ Translator load_translator(const std::string& folder) {
   const std::string weights = folder + "/" + weights_file;
   if (!std::filesystem::exists(weights)) {
     if (std::filesystem::exists(folder + "/checkpoints")) {
-      refuse("the run in {} has not finished; give its `translate train` command --resume", folder);
+      reel::fail(fmt::format(
+          "the run in {} has not finished; give its `translate train` command --resume", folder));
     }
-    refuse("there is no {}: give --model the folder that `translate train` wrote", weights);
+    reel::fail(fmt::format("there is no {}: give --model the folder that `translate train` wrote",
+                           weights));
   }
   const reel::NamedTensors tensors = reel::load(weights);
   const Recipe recipe = load_recipe(weights);
   const reel::Tokenizer tokenizer = reel::Tokenizer::load(folder + "/" + tokenizer_file);
   if (!could_fit(recipe, tokenizer.size(), tensors)) {
-    refuse("the tensors in {} do not fit its recipe, or {}", weights, tokenizer_file);
+    reel::fail(
+        fmt::format("the tensors in {} do not fit its recipe, or {}", weights, tokenizer_file));
   }
   Translator translator(recipe, tokenizer);
   assign(translator.network.state(), tensors);

@@ -16,7 +16,6 @@ add_executable(fuzz
   ${examples}/autoencoder/images.cpp
   ${examples}/classifier/dataset.cpp ${examples}/classifier/read_labelled.cpp
   ${examples}/language_model/char_model.cpp ${examples}/language_model/vocabulary.cpp
-  ${examples}/pretrained/data.cpp
   ${examples}/translate/recipe.cpp ${examples}/translate/translator.cpp)
 target_compile_options(fuzz_targets PUBLIC -O1)
 target_compile_options(fuzz PRIVATE -fsanitize=fuzzer-no-link)

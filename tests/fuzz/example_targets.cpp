@@ -3,7 +3,6 @@
 #include "autoencoder/images.hpp"
 #include "classifier/dataset.hpp"
 #include "language_model/char_model.hpp"
-#include "pretrained/data.hpp"
 #include "targets.hpp"
 #include "translate/translator.hpp"
 
@@ -14,29 +13,18 @@ using namespace std::string_literals;
 
 std::vector<Files> tsv_seeds(const std::string& /*scratch*/) {
   std::string plain;
+  std::string numbered;
   std::string exported = "\xEF\xBB\xBF\"Label\"\t\"Text\"\r\n";
   for (int i = 0; i < 5; ++i) {
     plain += "good\tA fine film!\nbad\tça ne\u00A0va pas\n";
+    numbered += "1\tgood\tfine\n2\tbad\tdull\n";
     exported += "\"a\"\t\"say \"\"x\"\"\"\r\n\t\r\n b \t y\r\n";
   }
-  return {{{"x.tsv", plain}}, {{"x.tsv", exported}}};
+  return {{{"x.tsv", plain}}, {{"x.tsv", exported}}, {{"x.tsv", "id\tlabel\ttext\n" + numbered}}};
 }
 
 void read_tsv(const std::string& folder) {
   example::make_dataset(example::read_labelled(folder + "/x.tsv"), 8, Key(0));
-}
-
-std::vector<Files> jsonl_seeds(const std::string& /*scratch*/) {
-  const std::string row = R"({"prompt":"the reel","completion":" turns","more":[{"a":1}]})";
-  return {{{"rows", row}}, {{"rows", row + "\r\n\r\n" + row}}, {{"rows", "plain text\n"}}};
-}
-
-void read_jsonl(const std::string& folder) {
-  const std::string gpt2 = REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2";
-  static const example::Model model{nn::Pretrained::load(gpt2), Tokenizer::load(gpt2)};
-  for (const example::Example& row : example::read_examples(folder + "/rows", model, 0, 8)) {
-    insist(row.first_target > 0 && row.targets() > 0, "each example has a token to predict");
-  }
 }
 
 std::vector<Files> image_seeds(const std::string& scratch) {
@@ -83,7 +71,6 @@ void read_translator(const std::string& folder) { example::load_translator(folde
 
 std::vector<Target> example_targets() {
   return {{"tsv", tsv_seeds, read_tsv},
-          {"jsonl", jsonl_seeds, read_jsonl},
           {"images", image_seeds, read_images},
           {"char_model", char_model_seeds, read_char_model},
           {"translator", translator_seeds, read_translator}};

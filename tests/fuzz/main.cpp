@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <typeinfo>
 
 #include "reel/runtime.hpp"
 #include "targets.hpp"
@@ -71,8 +70,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     run(chosen, {reinterpret_cast<const char*>(data), size});
   } catch (const reel::Error&) {
-  } catch (const std::runtime_error& error) {
-    if (typeid(error) != typeid(std::runtime_error)) throw;
   }
   return 0;
 }

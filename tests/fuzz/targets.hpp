@@ -12,8 +12,8 @@ struct Target {
   const char* name;
   /// Inputs that `read` accepts. It may use the empty folder `scratch`.
   std::vector<Files> (*seeds)(const std::string& scratch);
-  /// Reads the files in the folder, and uses what it gets. It may refuse them with an Error, or
-  /// as an example does. Any other exception is a finding.
+  /// Reads the files in the folder, and uses what it gets. It may refuse them with an Error.
+  /// Any other exception is a finding.
   void (*read)(const std::string& folder);
 };
 

@@ -1,14 +1,11 @@
-#include "common/png.hpp"
+#include "png.hpp"
 
 #include <png.h>
 
-#include "common/program.hpp"
-#include "reel/reel.hpp"
+#include "common/example.hpp"
 
 namespace example {
 namespace {
-
-using reel::Tensor;
 
 /// Frames the images, lays them side by side and makes each pixel a square.
 Tensor sheet(const Tensor& images) {
@@ -33,7 +30,7 @@ void write_png(const std::string& path, const Tensor& images) {
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::string file(size, '\0');
   if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
-    refuse("cannot encode {}: {}", path, static_cast<const char*>(image.message));
+    reel::fail(fmt::format("cannot encode {}: {}", path, static_cast<const char*>(image.message)));
   }
   file.resize(size);
   reel::write_file(path, file);
