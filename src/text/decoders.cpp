@@ -30,7 +30,7 @@ std::string take_characters(std::string& bytes, bool marks_each_byte, bool is_en
 
 /// `map` takes a whole token and whether it is the first, and returns what stands for it.
 template <class Map>
-DecoderStep per_token(Map map) {
+DecoderStep per_token(const Map& map) {
   return {.push = [map](DecoderState& state, std::string_view token, bool,
                         TokenSink out) { out(map(token, state.tokens == 0), true); },
           .needs_whole_tokens = true};

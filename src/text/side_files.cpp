@@ -49,6 +49,7 @@ struct NamedTokens {
   std::vector<Json> in_order() const {
     std::map<std::string, Json> rest = by_role;
     std::vector<Json> tokens;
+    tokens.reserve(token_roles.size() + rest.size() + others.size());
     for (const char* role : token_roles) tokens.push_back(std::exchange(rest[role], nullptr));
     for (const auto& entry : rest) tokens.push_back(entry.second);
     tokens.insert(tokens.end(), others.begin(), others.end());
@@ -185,6 +186,7 @@ void apply_template(const TokenizerFolder& folder, TokenizerDraft& draft) {
   if (around == pipeline.around) return;
   const auto with_names = [&](const std::vector<Dim>& ids) {
     std::vector<std::pair<std::string, Dim>> tokens;
+    tokens.reserve(ids.size());
     for (const Dim id : ids) tokens.emplace_back(pipeline.token(id), id);
     return tokens;
   };

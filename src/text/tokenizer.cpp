@@ -33,9 +33,15 @@ bool Tokenizer::exists(const std::string& folder, Where where) {
 
 void Tokenizer::save(const std::string& path, Where where) const {
   const Frame frame("Tokenizer::save", where);
+  namespace fs = std::filesystem;
   std::error_code ignored;
-  write_file(std::filesystem::is_directory(path, ignored) ? path + "/tokenizer.json" : path,
-             tokenizer_json(*pipeline_));
+  const std::string file = fs::is_directory(path, ignored) ? path + "/tokenizer.json" : path;
+  // A blob is named by its hash, and other snapshots and programs trust that name.
+  const fs::path target_folder = fs::canonical(file, ignored).parent_path();
+  require(target_folder.filename() != "blobs" ||
+              !target_folder.parent_path().filename().string().starts_with("models--"),
+          "'{}' leads into the hub's cache; save into a folder of your own", file);
+  write_file(file, tokenizer_json(*pipeline_));
 }
 
 std::vector<Dim> Tokenizer::encode(std::string_view text, const EncodeOptions& options,

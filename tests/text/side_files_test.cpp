@@ -153,12 +153,15 @@ TEST_CASE_METHOD(SideFiles, "a side file that is wrong, or a dangling link, is r
   CHECK(loaded().size() == 258);
 }
 
-TEST_CASE_METHOD(SideFiles, "a model's folder in the hub's cache opens") {
+TEST_CASE_METHOD(SideFiles, "a model's folder in the hub's cache opens, and is not saved over") {
   const std::string cached = folder + "/models--a--b";
   const std::string snapshot = cached + "/snapshots/" + std::string(40, 'c');
   std::filesystem::create_directories(snapshot);
   CHECK_FALSE(Tokenizer::exists(cached));
-  std::filesystem::create_symlink("../../../tokenizer.json", snapshot + "/tokenizer.json");
+  std::filesystem::create_directory(cached + "/blobs");
+  std::filesystem::rename(folder + "/tokenizer.json", cached + "/blobs/e");
+  std::filesystem::create_symlink("../../blobs/e", snapshot + "/tokenizer.json");
+  CHECK_REFUSED(Tokenizer::train({}).save(snapshot), "leads into the hub's cache");
   CHECK(Tokenizer::exists(cached));
   CHECK(Tokenizer::load(cached).size() == 258);
 }
