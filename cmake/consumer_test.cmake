@@ -25,6 +25,12 @@ add_test(NAME consumer_without_dependencies
 set_tests_properties(consumer_without_dependencies PROPERTIES FIXTURES_REQUIRED installed_library
   PASS_REGULAR_EXPRESSION "reel_FOUND is 0.*libopenblas.*Generating done")
 
+# A project that uses only reel::reel needs no libcsv.
+add_test(NAME consumer_without_libcsv
+  COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR}/tests/consumer -B ${work}/without_libcsv
+          -G ${CMAKE_GENERATOR} -Dreel_ROOT=${work}/prefix -DREEL_CSV_LIBRARY=OFF)
+set_tests_properties(consumer_without_libcsv PROPERTIES FIXTURES_REQUIRED installed_library)
+
 set_tests_properties(consumer_clean PROPERTIES FIXTURES_SETUP empty_prefix)
 set_tests_properties(consumer_install PROPERTIES
   FIXTURES_REQUIRED empty_prefix FIXTURES_SETUP installed_library)

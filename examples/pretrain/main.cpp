@@ -7,8 +7,9 @@
 using namespace reel;
 
 int main(int argc, char** argv) try {
-  const Dim steps = argc == 5 ? std::atoll(argv[4]) : 0;
-  if (steps < 1) fail("usage: pretrain TOKENIZER TOKENS OUT STEPS");
+  if (argc != 5) fail("usage: pretrain TOKENIZER TOKENS OUT STEPS");
+  const Dim steps = std::strtoll(argv[4], nullptr, 10);
+  if (steps < 1 || std::to_string(steps) != argv[4]) fail("STEPS must be a whole number above 0");
   const Dim vocab = Tokenizer::load(argv[1]).size();
   const Tensor tokens = map_tokens(argv[2], vocab <= 65536 ? DType::u16 : DType::u32);
   const auto [training, validation] = train::hold_out_end(tokens, 0.01);

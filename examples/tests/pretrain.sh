@@ -49,7 +49,7 @@ awk -F, 'NR == 2 { first = $2 } END { exit !(first > 5 && $3 < 2) }' whole/losse
 interrupt KILL 137
 interrupt INT 1
 grep -q "stopped and saved after step $(newest);" log || fail "Ctrl-C brought no save"
-"$pretrain" "$tokenizer" tokens.bin broken 40 --threads >log 2>&1 && fail "a stray argument was accepted"
+"$pretrain" "$tokenizer" tokens.bin other 1e3 >log 2>&1 && fail "1e3 steps were taken as 1"
 OMP_NUM_THREADS=2 "$pretrain" "$tokenizer" tokens.bin broken 40 >log 2>&1 || fail "it did not resume"
 for file in best.safetensors losses.csv losses.svg; do
   cmp "whole/$file" "broken/$file" || fail "$file differs"

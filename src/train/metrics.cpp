@@ -15,7 +15,7 @@ namespace {
 
 std::string csv_cell(const std::string& name) {
   // A spreadsheet would run a cell that starts like a formula.
-  const std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
+  std::string text = name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name;
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string cell = "\"";
   for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
