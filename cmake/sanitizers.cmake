@@ -1,6 +1,6 @@
 # A sanitized build is compiled for one run of the tests, so only what they spend time in is
 # optimised.
-file(GLOB hot_sources src/core/*.cpp src/cpu/*.cpp)
+file(GLOB_RECURSE hot_sources src/core/*.cpp src/cpu/*.cpp)
 set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -O1)
 
 # With a check inlined at every load, the unrolled kernels take a quarter of an hour to compile.
@@ -11,9 +11,13 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
       -fno-sanitize=null,object-size,alignment,pointer-overflow)
   endif()
   # A tile stays unrolled, or its sums would leave the registers and each be checked at every step.
-  set_property(SOURCE src/cpu/tile_product.cpp APPEND PROPERTY COMPILE_OPTIONS
-               -fno-sanitize=undefined)
-  list(FILTER vector_sources EXCLUDE REGEX "/tile_product\\.cpp$")
+  foreach(source IN LISTS vector_sources)
+    file(STRINGS ${source} has_microkernel REGEX "^#include \"cpu/gemm/microkernel.hpp")
+    if(has_microkernel)
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined)
+      list(REMOVE_ITEM vector_sources ${source})
+    endif()
+  endforeach()
   set_property(SOURCE ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS -mllvm -unroll-count=1)
   # A loop with checks cannot be vectorised as it asks, and clang warns of that.
   set_property(SOURCE ${hot_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)

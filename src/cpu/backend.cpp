@@ -2,13 +2,12 @@
 
 #include "core/access.hpp"
 #include "core/lifetime.hpp"
-#include "cpu/allocator.hpp"
-#include "cpu/decoding_kernels.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/memory/allocator.hpp"
 #include "cpu/paths.hpp"
+#include "cpu/profiling.hpp"
 #include "cpu/settings.hpp"
-#include "cpu/threads.hpp"
-#include "cpu/work.hpp"
+#include "cpu/threads/parallel.hpp"
 #include "reel/device.hpp"
 
 namespace reel {
@@ -17,10 +16,10 @@ namespace {
 using namespace detail;
 using host::attention_flops;
 using host::product_flops;
-using host::report;
+using host::report_work;
 
 /// Notes that a fused kernel ran.
-bool took(Path path) {
+bool count_use(Path path) {
   ++times_taken(path);
   return true;
 }
@@ -28,89 +27,76 @@ bool took(Path path) {
 class CpuFusedKernels final : public FusedKernels {
   bool linear(const View& x, const View& weight, const View& bias, const View& out,
               Precision precision) override {
-    // Of the storage dtypes, only bf16 has product kernels.
-    if (is_storage_only(weight.dtype) && weight.dtype != DType::bf16) return false;
-    report({&x, &weight, &out}, product_flops(x, out));
-
+    report_work({&x, &weight, &out}, product_flops(x, out));
     host::linear(x, weight, bias, out, precision);
-    return took(Path::linear);
+    return count_use(Path::linear);
   }
   bool activation(Nonlinearity f, const View& x, const View& gradient, const View& out) override {
-    report({&x, &gradient, &out});
-
+    report_work({&x, &gradient, &out});
     host::activation(f, x, gradient, out);
-    return took(gradient.present ? Path::activation_backward : Path::activation);
+    return count_use(gradient.present ? Path::activation_backward : Path::activation);
   }
   bool dropout(const View& x, double p, Key key, const View& out) override {
-    report({&x, &out});
-
+    report_work({&x, &out});
     host::dropout(x, p, key, out);
-    return took(Path::dropout);
+    return count_use(Path::dropout);
   }
   bool rotary(const View& x, const View& cos, const View& sin, bool interleaved,
               const View& out) override {
-    report({&x, &out});
-
+    report_work({&x, &out});
     host::rotary(x, cos, sin, interleaved, out);
-    return took(Path::rotary);
+    return count_use(Path::rotary);
   }
   bool norm(const NormCall& call, const View& out) override {
-    report({&call.x, &out});
-
+    report_work({&call.x, &out});
     host::norm(call, out);
-    return took(Path::norm);
+    return count_use(Path::norm);
   }
   bool norm_backward(const NormCall& call, const View& gradient,
                      const NormGradients& results) override {
-    report({&call.x, &gradient, &results.x});
-
+    report_work({&call.x, &gradient, &results.x});
     host::norm_backward(call, gradient, results);
-    return took(Path::norm_backward);
+    return count_use(Path::norm_backward);
   }
   bool cross_entropy(const CrossEntropyCall& call, const View& losses) override {
-    report({&call.logits});
-
+    report_work({&call.logits});
     host::cross_entropy(call, losses);
-    return took(Path::cross_entropy);
+    return count_use(Path::cross_entropy);
   }
   bool cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
                               const View& dlogits) override {
-    report({&call.logits, &dlogits});
-
+    report_work({&call.logits, &dlogits});
     host::cross_entropy_backward(call, gradient, dlogits);
-    return took(Path::cross_entropy_backward);
+    return count_use(Path::cross_entropy_backward);
   }
   bool attention(const AttentionCall& call) override {
-    report({&call.q, &call.k, &call.v, &call.bias, &call.out}, attention_flops(call, 1, 1));
-
-    (host::has_few_queries(call) ? host::few_queries_attention : host::attention)(call);
-    return took(Path::attention);
+    report_work({&call.q, &call.k, &call.v, &call.bias, &call.out}, attention_flops(call, 1, 1));
+    (host::suits_decode_attention(call) ? host::decode_attention : host::flash_attention)(call);
+    return count_use(Path::attention);
   }
   bool attention_backward(const AttentionCall& call, const AttentionGradients& gradients) override {
-    report({&call.q, &call.k, &call.v, &call.bias, &call.out, &gradients.out, &gradients.q,
-            &gradients.k, &gradients.v, &gradients.bias},
-           attention_flops(call, 3, 2));
-
-    host::attention_backward(call, gradients);
-    return took(Path::attention_backward);
+    report_work({&call.q, &call.k, &call.v, &call.bias, &call.out, &gradients.out, &gradients.q,
+                 &gradients.k, &gradients.v, &gradients.bias},
+                attention_flops(call, 3, 2));
+    host::flash_attention_backward(call, gradients);
+    return count_use(Path::attention_backward);
   }
   bool sum_squares(std::span<const View> parts, const View& out) override {
-    for (const View& part : parts) report({&part});
+    for (const View& part : parts) report_work({&part});
     host::sum_squares(parts, out);
-    return took(Path::sum_squares);
+    return count_use(Path::sum_squares);
   }
   bool adam(const AdamCall& call) override {
-    report({&call.parameter, &call.parameter, &call.gradient, &call.mean, &call.mean,
-            &call.mean_square, &call.mean_square});
-
+    report_work({&call.parameter, &call.parameter, &call.gradient, &call.mean, &call.mean,
+                 &call.mean_square, &call.mean_square});
     host::adam(call);
-    return took(Path::adam);
+    return count_use(Path::adam);
   }
   bool descend(const DescentCall& call) override {
-    report({&call.parameter, &call.parameter, &call.gradient, &call.direction, &call.mean_square,
-            &call.mean_square, &call.momentum, &call.momentum});
+    report_work({&call.parameter, &call.parameter, &call.gradient, &call.direction,
+                 &call.mean_square, &call.mean_square, &call.momentum, &call.momentum});
     host::descend(call);
-    return took(Path::descend);
+    return count_use(Path::descend);
   }
 };
 
@@ -132,58 +118,52 @@ class CpuBackend final : public Backend {
   void download(const View& x, void* to) override { copy_bytes(to, x.data, x); }
 
   void fill(Scalar value, const View& out) override {
-    report({&out});
+    report_work({&out});
     host::fill(value, out);
   }
   void copy(const View& x, const View& out) override {
-    report({&x, &out});
+    report_work({&x, &out});
     host::copy(x, out);
   }
   void unary(Unary op, const View& x, double parameter, const View& out) override {
-    report({&x, &out});
-
+    report_work({&x, &out});
     if (!is_floating(x.dtype)) return host::integer_unary(op, x, out);
     host::floating_unary(op, x, parameter, out);
   }
   void binary(Binary op, const View& a, const View& b, const View& out) override {
-    report({&a, &b, &out});
-
+    report_work({&a, &b, &out});
     if (!is_floating(a.dtype)) return host::integer_binary(op, a, b, out);
     host::floating_binary(op, a, b, out);
   }
   void compare(Compare op, const View& a, const View& b, const View& out) override {
-    report({&a, &b, &out});
-
+    report_work({&a, &b, &out});
     host::compare(op, a, b, out);
   }
   void select(const View& condition, const View& a, const View& b, const View& out) override {
-    report({&condition, &a, &b, &out});
-
+    report_work({&condition, &a, &b, &out});
     host::select(condition, a, b, out);
   }
   void random(Key key, const Distribution& distribution, const View& out) override {
-    report({&out});
-
+    report_work({&out});
     host::random(key, distribution, out);
   }
 
   void reduce(Reduce op, const View& x, const View& out) override {
-    report({&x, &out});
+    report_work({&x, &out});
     host::reduce(op, x, out);
   }
   void cumsum(const View& x, const View& out) override {
-    report({&x, &out});
+    report_work({&x, &out});
     host::cumsum(x, out);
   }
   void top_k(const View& x, const View& out) override {
-    report({&x, &out});
+    report_work({&x, &out});
     host::top_k(x, out);
   }
 
   void matmul(const View& a, const View& b, const View& out, bool accumulate,
               Precision precision) override {
-    report({&a, &b, &out}, product_flops(a, out));
-
+    report_work({&a, &b, &out}, product_flops(a, out));
     host::matmul(a, b, out, accumulate, precision);
   }
 
@@ -192,25 +172,21 @@ class CpuBackend final : public Backend {
     return host::first_outside(indices, limit, ignored);
   }
   void gather(const View& x, Dim axis, const View& indices, const View& out) override {
-    report({&out, &out});
-
+    report_work({&out, &out});
     host::gather(x, axis, indices, out);
   }
   void scatter_add(const View& source, Dim axis, const View& indices, const View& out) override {
-    report({&source, &source});
-
+    report_work({&source, &source});
     host::scatter_add(source, axis, indices, out);
   }
 
   void unfold(const View& images, const Window& window, const View& columns) override {
-    report({&images, &columns});
-
-    host::unfold(images, window, columns);
+    report_work({&images, &columns});
+    host::im2col(images, window, columns);
   }
   void fold(const View& columns, const Window& window, const View& images) override {
-    report({&columns, &images});
-
-    host::fold(columns, window, images);
+    report_work({&columns, &images});
+    host::col2im(columns, window, images);
   }
 
   void run_independent(Dim count, FunctionRef<void(Dim)> task) override {

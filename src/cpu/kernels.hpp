@@ -6,59 +6,70 @@
 #include "core/backend.hpp"
 #include "core/fused_kernels.hpp"
 
-// The CPU's kernels, by the file that has them. Backend and FusedKernels give their contracts.
+// These are the CPU's kernels, by the file that has them. Backend and FusedKernels give their
+// contracts.
 namespace reel::detail::host {
 
-// elementwise.cpp
+// kernels/scalar_elementwise.cpp
 void fill(Scalar value, const View& out);
-void copy(const View& x, const View& out);
 void compare(Compare op, const View& a, const View& b, const View& out);
 void select(const View& condition, const View& a, const View& b, const View& out);
 void integer_unary(Unary op, const View& x, const View& out);
 void integer_binary(Binary op, const View& a, const View& b, const View& out);
 
-// maps.cpp
+// kernels/vector_elementwise.cpp
 void floating_unary(Unary op, const View& x, double parameter, const View& out);
 void floating_binary(Binary op, const View& a, const View& b, const View& out);
 void activation(Nonlinearity f, const View& x, const View& gradient, const View& out);
 
-// random.cpp
+// kernels/random.cpp
 void random(Key key, const Distribution& distribution, const View& out);
 void dropout(const View& x, double p, Key key, const View& out);
-/// Words `first` to `first + count - 1` of the key's stream.
+/// Writes words `first` to `first + count - 1` of the key's stream.
 void random_words(Key key, Dim first, Dim count, std::uint32_t* out);
 
-// reduce.cpp
+// kernels/reduce.cpp
 void reduce(Reduce op, const View& x, const View& out);
 void sum_squares(std::span<const View> parts, const View& out);
 
-// scans.cpp
+// kernels/scans.cpp
 void cumsum(const View& x, const View& out);
 void top_k(const View& x, const View& out);
 
-// indexing.cpp
+// kernels/top_k_filter.cpp
+/// Writes the places, in order, of a set of elements that holds the k largest and every NaN, and
+/// returns its size. `places` is as long as the line.
+Dim top_k_candidates(const float* line, Dim length, Dim k, Dim* places);
+Dim top_k_candidates(const double* line, Dim length, Dim k, Dim* places);
+
+// kernels/indexing.cpp
 std::optional<Dim> first_outside(const View& indices, Dim limit, std::optional<Dim> ignored);
 void gather(const View& x, Dim axis, const View& indices, const View& out);
 void scatter_add(const View& source, Dim axis, const View& indices, const View& out);
 
-// windows.cpp
-void unfold(const View& images, const Window& window, const View& columns);
-void fold(const View& columns, const Window& window, const View& images);
+// kernels/im2col.cpp
+void im2col(const View& images, const Window& window, const View& columns);
+void col2im(const View& columns, const Window& window, const View& images);
 
-// matmul.cpp
+// gemm/matmul.cpp
 void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision);
 void linear(const View& x, const View& weight, const View& bias, const View& out,
             Precision precision);
 
-// Each of these has a file of its own name.
+// attention/
+void flash_attention(const AttentionCall& call);
+void flash_attention_backward(const AttentionCall& call, const AttentionGradients& gradients);
+bool suits_decode_attention(const AttentionCall& call);
+void decode_attention(const AttentionCall& call);
+
+// Each of these has a file of its own in kernels/.
+void copy(const View& x, const View& out);
 void rotary(const View& x, const View& cos, const View& sin, bool interleaved, const View& out);
 void norm(const NormCall& call, const View& out);
 void norm_backward(const NormCall& call, const View& gradient, const NormGradients& results);
 void cross_entropy(const CrossEntropyCall& call, const View& losses);
 void cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
                             const View& dlogits);
-void attention(const AttentionCall& call);
-void attention_backward(const AttentionCall& call, const AttentionGradients& gradients);
 void adam(const AdamCall& call);
 void descend(const DescentCall& call);
 

@@ -7,13 +7,13 @@
 
 namespace reel::detail {
 
-/// The paths whose use leaves no mark on a result, so that only a count can show a test they ran.
+/// The use of these paths leaves no mark on a result, so only a count can show a test they ran.
 enum class Path {
   threaded,
-  blas_product,
-  tile_product,
-  few_rows,
-  few_queries,
+  openblas,
+  microkernel,
+  gemv,
+  decode_attention,
   linear,
   activation,
   activation_backward,
@@ -31,7 +31,7 @@ enum class Path {
   count,
 };
 
-/// How often the ops called on this thread have taken a path.
+/// Counts how often the ops called on this thread have taken a path.
 inline Dim& times_taken(Path path) {
   static thread_local constinit std::array<Dim, static_cast<std::size_t>(Path::count)> counts{};
   return counts[static_cast<std::size_t>(path)];

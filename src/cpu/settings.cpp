@@ -7,7 +7,8 @@
 
 #include "core/lifetime.hpp"
 #include "core/require.hpp"
-#include "cpu/product.hpp"
+#include "cpu/gemm/engine_functions.hpp"
+#include "cpu/gemm/engines.hpp"
 #include "reel/runtime.hpp"
 
 namespace reel {
@@ -17,7 +18,7 @@ namespace {
 std::atomic<bool> only_blas{false};
 std::atomic<bool> emulated_bf16{false};
 
-/// Found before any target is forced, which hides the others.
+/// The targets are found before any is forced, which hides the others.
 const std::vector<std::int64_t>& available_targets() {
   return per_process([] { return hwy::SupportedAndGeneratedTargets(); });
 }
@@ -79,21 +80,15 @@ void apply_environment() {
 
 CpuInfo cpu_info() {
   using namespace detail;
-  const bool own = !blas_only();
-  CpuInfo info{running_vector_target(), host::blas_kernel_name(), own && host::has_tile_kernel(),
-               own && (emulates_bf16() || host::has_bf16_instructions())};
-  auto& engines = info.matrix_engines;
-  engines.push_back({"bf16-emulated",
-                     "MixedPrecision's products on f32 instructions, with REEL_GEMM=emulate_bf16",
-                     own && emulates_bf16()});
-  if (host::has_bf16_instructions())
-    engines.push_back({"bf16-dot",
-                       "MixedPrecision's products, with the dot products of AVX-512 BF16",
-                       own && !emulates_bf16()});
-  engines.push_back({"gemv", "linear layers on up to 16 rows, as in decoding", true});
-  if (host::has_tile_kernel())
-    engines.push_back({"f32-microkernel", "f32 products of at least 4 rows and 8 columns", own});
-  engines.push_back({"openblas", "all other products, in f32 and f64", true});
+  // The back end reads the environment as it is made, which may change the vector target.
+  cpu();
+  CpuInfo info{running_vector_target(), host::openblas_kernel_name()};
+  for (const host::GemmEngine& engine : host::gemm_engines()) {
+    if (!engine.is_supported()) continue;
+    info.matrix_engines.push_back({engine.name, engine.description, engine.is_enabled()});
+    if (!engine.is_enabled() || engine.path != Path::microkernel) continue;
+    (engine.precision == Precision::bf16 ? info.bf16_products : info.tile_kernel) = true;
+  }
   return info;
 }
 

@@ -4,22 +4,24 @@
 #include <string_view>
 #include <vector>
 
-// Which kernels run. The environment chooses at the start, and tests change it between ops.
+// These settings say which kernels run. The environment chooses at the start, and tests change it
+// between ops.
 namespace reel::detail {
 
-/// The vector targets that both this build and this CPU have, best first.
+/// Returns the vector targets that both this build and this CPU have, best first.
 std::vector<std::string> vector_targets();
 
-/// One of `vector_targets`, or "" for the best. REEL_VECTOR_TARGET gives the first choice.
+/// The name is one of `vector_targets`, or "" for the best. REEL_VECTOR_TARGET gives the first
+/// choice.
 void force_vector_target(std::string_view name);
 const char* running_vector_target();
 
-/// Whether every product goes to OpenBLAS. REEL_GEMM=blas gives the first choice.
+/// Says whether every product goes to OpenBLAS. REEL_GEMM=blas gives the first choice.
 bool blas_only();
 void set_blas_only(bool only);
 
-/// Whether MixedPrecision gets bf16's numbers from f32 instructions, slowly, so that they can be
-/// tried on any CPU. REEL_GEMM=emulate_bf16 gives the first choice.
+/// Says whether MixedPrecision gets bf16's numbers from f32 instructions, slowly, so that they can
+/// be tried on any CPU. REEL_GEMM=emulate_bf16 gives the first choice.
 bool emulates_bf16();
 void set_emulates_bf16(bool emulates);
 

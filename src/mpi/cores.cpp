@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "cpu/cpu_quota.hpp"
+#include "cpu/threads/cpu_quota.hpp"
 #include "mpi/session.hpp"
 #include "reel/runtime.hpp"
 

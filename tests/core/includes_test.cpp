@@ -47,7 +47,7 @@ const std::vector<Rule> rules{
       "fmt/", "csv.h", "utf8proc.h", "sys/", "fcntl.h", "unistd.h"},
      {"reel/extend.hpp"}},
     {{"src/mpi/"},
-     {"core/", "autograd/", "mpi/", "reel/", "fmt/", "cpu/cpu_quota.hpp", "mpi.h", "omp.h",
+     {"core/", "autograd/", "mpi/", "reel/", "fmt/", "cpu/threads/cpu_quota.hpp", "mpi.h", "omp.h",
       "sched.h"},
      {"reel/nn/"}},
     {{"modules/layers/"},

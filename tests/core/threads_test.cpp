@@ -123,7 +123,7 @@ TEST_CASE("two threads that call OpenBLAS at once both get right products", "[bl
   std::atomic<Dim> through_blas = 0;
   const auto multiply = [&](Dim value) {
     for (Dim i = 0; i < 100000; ++i) wrong += product_is_right(16, value) ? 0 : 1;
-    through_blas += times_taken(Path::blas_product);
+    through_blas += times_taken(Path::openblas);
   };
   std::thread first(multiply, 1);
   std::thread second(multiply, 2);

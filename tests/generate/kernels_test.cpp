@@ -53,7 +53,7 @@ TEST_CASE("few rows read the weight in place, unless OpenBLAS is asked for and c
   const Tensor x = ones({2, 16});
   const auto in_place = [&](DType dtype, bool blas_only) {
     const UseSettings settings({.blas_only = blas_only});
-    return count_path(Path::few_rows, [&] { linear(x, ones({16, 16}, {.dtype = dtype})); }) == 1;
+    return count_path(Path::gemv, [&] { linear(x, ones({16, 16}, {.dtype = dtype})); }) == 1;
   };
   CHECK(in_place(DType::bf16, false));
   CHECK(in_place(DType::bf16, true));
@@ -125,7 +125,7 @@ TEST_CASE("attention is right for few queries, with grouped heads, masks, a bias
       exact.bias = wide(options.bias);
       const auto run = [&] { return attention(q, k, v, options); };
       check_everywhere(run, attention(wide(q), wide(k), wide(v), exact), 1e-5);
-      CHECK((count_path(Path::few_queries, run) == 1) == cpu_info().tile_kernel);
+      CHECK((count_path(Path::decode_attention, run) == 1) == cpu_info().tile_kernel);
     }
   }
 }

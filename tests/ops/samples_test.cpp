@@ -109,17 +109,17 @@ TEST_CASE("every vector target and matrix engine agrees with the composition") {
   });
 }
 
-TEST_CASE("products go to the tile kernel, or all to OpenBLAS when asked") {
+TEST_CASE("products go to the microkernel, or all to OpenBLAS when asked") {
   for_each_sample([](const Sample& sample) {
     if (!sample.is_product) return;
     const auto run = [&] { evaluate(sample, sample.draw(DType::f32)); };
     {
       const UseSettings settings({.blas_only = false});
-      CHECK((count_path(Path::tile_product, run) > 0) == cpu_info().tile_kernel);
+      CHECK((count_path(Path::microkernel, run) > 0) == cpu_info().tile_kernel);
     }
     const UseSettings settings({.blas_only = true});
-    CHECK(count_path(Path::blas_product, run) > 0);
-    CHECK(count_path(Path::tile_product, run) == 0);
+    CHECK(count_path(Path::openblas, run) > 0);
+    CHECK(count_path(Path::microkernel, run) == 0);
   });
 }
 

@@ -1,6 +1,6 @@
 #include "autograd/node.hpp"
-#include "cpu/faults.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/memory/faults.hpp"
+#include "cpu/threads/parallel.hpp"
 #include "io/scratch.hpp"
 #include "optim/helpers.hpp"
 #include "reliability/trainee.hpp"

@@ -8,7 +8,7 @@
 #include <latch>
 #include <thread>
 
-#include "cpu/threads.hpp"
+#include "cpu/threads/parallel.hpp"
 #include "io/scratch.hpp"
 #include "reliability/trainee.hpp"
 #include "support/sanitized.hpp"

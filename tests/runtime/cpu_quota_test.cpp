@@ -1,4 +1,4 @@
-#include "cpu/cpu_quota.hpp"
+#include "cpu/threads/cpu_quota.hpp"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "cpu/pool.hpp"
+#include "cpu/memory/pool.hpp"
 
 #include "support/checks.hpp"
 

@@ -1,4 +1,4 @@
-#include "cpu/team_size.hpp"
+#include "cpu/threads/team_size.hpp"
 
 #include "support/catch.hpp"
 

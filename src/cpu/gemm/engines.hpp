@@ -1,0 +1,81 @@
+#pragma once
+
+#include <span>
+#include <type_traits>
+
+#include "cpu/gemm/matrix.hpp"
+#include "cpu/gemm/row_scheduler.hpp"
+#include "cpu/paths.hpp"
+#include "reel/modes.hpp"
+
+// A matrix engine is one way of multiplying matrices. To add one, write its engine_*.cpp, declare
+// its functions in engine_functions.hpp, and give it a row in engines.cpp.
+namespace reel::detail::host {
+
+/// An engine is chosen by these facts alone, so the choice never depends on the thread count.
+struct GemmRequest {
+  /// The left factor and the result have this dtype.
+  DType dtype;
+  Precision precision;
+  Dim rows, columns;
+  DType right_dtype = dtype;
+  /// One of the right factor's strides is 1.
+  bool right_has_unit_stride = false;
+  /// The product is a linear layer's, in which both factors are consecutive along the depth.
+  bool is_rows_by_rows = false;
+};
+
+/// A Partition says how the threads divide a product.
+enum class Partition {
+  /// The engine's bits depend on the cut, so the tiles follow from the shape alone.
+  fixed_tiles,
+  /// Any cut gives the same bits. The threads share a single product through a RowScheduler.
+  work_stealing,
+  /// The time goes into reading the right factor, so each task takes a long strip of its columns.
+  column_strips,
+};
+
+struct GemmEngine {
+  const char* name;
+  const char* description;
+
+  /// Says whether this CPU, with the vector target that is running, can run the engine.
+  bool (*is_supported)();
+  /// Says whether REEL_GEMM leaves the engine in use.
+  bool (*is_enabled)();
+  bool (*takes)(const GemmRequest&);
+  /// Says whether the engine reads a storage dtype itself. Otherwise it gets decoded blocks.
+  bool (*reads_stored)(const GemmRequest&);
+
+  /// The engine rounds its operands to this.
+  Precision precision = Precision::full;
+  Partition partition;
+  Path path;
+
+  // These multiply on the calling thread. None of the three sizes is 0.
+  /// With a scheduler, it does this thread's part. `next` is what the caller will read afterwards.
+  void (*multiply_f32)(const Gemm<float>&, const RowScheduler* scheduler, const Prefetcher& next);
+  void (*multiply_f64)(const Gemm<double>&) = nullptr;
+  /// Packs a small right factor in place, once for many products of at most `rows` rows. It returns
+  /// false, with nothing changed, where that does not apply.
+  bool (*prepack)(const Matrix<float>& right, Dim rows, Dim columns, Dim depth) = nullptr;
+
+  bool is_in_use() const { return is_enabled() && is_supported(); }
+};
+
+/// Returns the table, in order of preference.
+std::span<const GemmEngine> gemm_engines();
+
+/// Returns the first engine in use that takes the request.
+const GemmEngine& engine_for(const GemmRequest& request);
+
+template <class T>
+void multiply(const GemmEngine& engine, const Gemm<T>& gemm, const Prefetcher& next = {}) {
+  if constexpr (std::is_same_v<T, float>) {
+    engine.multiply_f32(gemm, nullptr, next);
+  } else {
+    engine.multiply_f64(gemm);
+  }
+}
+
+}  // namespace reel::detail::host

@@ -1,0 +1,114 @@
+// Packing copies blocks of the factors into the order in which a microkernel reads them. Highway
+// includes this once for each target.
+#if defined(REEL_CPU_GEMM_PACKING_HPP) == defined(HWY_TARGET_TOGGLE)
+#ifdef REEL_CPU_GEMM_PACKING_HPP
+#undef REEL_CPU_GEMM_PACKING_HPP
+#else
+#define REEL_CPU_GEMM_PACKING_HPP
+#endif
+
+#include "cpu/gemm/matrix.hpp"
+#include "cpu/simd/transpose.hpp"
+#include "cpu/simd/widen.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace reel::detail::host::HWY_NAMESPACE {
+
+/// Rows that are further apart than this share too few of the cache's sets.
+inline constexpr Dim compact_stride = 128;
+
+/// A block of the right factor lies in panels [depth, Width], one for each tile along its edge.
+template <Dim Width>
+struct Panels {
+  Matrix<float> first;
+  /// Each panel starts this far after the one before.
+  Dim step;
+
+  static Panels in(float* buffer, Dim depth) { return {{buffer, Width}, depth * Width}; }
+
+  float* operator[](Dim index) const { return first.data + index * step; }
+  float* at(Dim k, Dim column) const {
+    return (*this)[column / Width] + k * first.row_stride + column % Width;
+  }
+};
+
+inline bool has_whole_vectors(const Matrix<float>& right, Dim columns) {
+  return right.column_stride == 1 && columns % lanes<float> == 0;
+}
+
+/// Packs an x whose columns are consecutive.
+template <class T, Dim Width>
+void pack_rows(const Matrix<T>& x, Dim depth, Dim columns, Panels<Width> packed) {
+  for (Dim k = 0; k < depth; ++k) {
+    for_each_vector<float>(0, columns, [=, from = x.at(k, 0)](auto at) {
+      store(load_widened(at, from), packed.at(k, at.index));
+    });
+  }
+}
+
+/// Packs an x whose rows are consecutive. Spare lanes repeat the last column.
+template <class T, Dim Width>
+HWY_FLATTEN void pack_columns(Matrix<T> x, Dim depth, Dim columns, Panels<Width> packed) {
+  for (Dim column = 0; column < columns; column += lanes<float>) {
+    for_each_vector<float>(0, depth, [=, to = packed.at(0, column)](auto at) {
+      transpose_square<float>(
+          [=](Dim j) { return load_widened(at, x.at(0, std::min(column + j, columns - 1))); },
+          [=](Dim k, Vec<float> v) {
+            if (at.index + k < depth) store(v, to + (at.index + k) * Width);
+          });
+    });
+  }
+}
+
+/// Packs one panel from an x whose columns are not consecutive.
+template <Dim Width>
+void gather_panel(const Matrix<float>& x, Dim depth, Dim columns, float* to) {
+  if (columns % lanes<float> != 0) std::fill_n(to, depth * Width, 0);
+  if (x.row_stride == 1) return transpose(x.data, x.column_stride, columns, depth, to, Width);
+  for (Dim k = 0; k < depth; ++k) {
+    for (Dim j = 0; j < columns; ++j) to[k * Width + j] = *x.at(k, j);
+  }
+}
+
+/// Returns x [depth, columns] as panels, with zeros up to the end of the last vector. It is read in
+/// place where it lies well already, or where `is_read_once` leaves packing nothing to gain.
+template <Dim Width>
+Panels<Width> pack_right(Matrix<float> x, Dim depth, Dim columns, bool is_read_once,
+                         float* buffer) {
+  if (has_whole_vectors(x, columns) && (x.row_stride <= Width || is_read_once)) return {x, Width};
+  const auto packed = Panels<Width>::in(buffer, depth);
+  if (x.column_stride == 1) pack_rows(x, depth, columns, packed);
+  for (Dim column = 0; x.column_stride != 1 && column < columns; column += Width) {
+    gather_panel<Width>(x.from(0, column), depth, std::min(Width, columns - column),
+                        packed[column / Width]);
+  }
+  return packed;
+}
+
+/// Widens x to f32 as it packs it. Its dtype is widenable, and one of its strides is 1.
+template <Dim Width>
+Panels<Width> pack_stored_right(const StoredMatrix& x, Dim depth, Dim columns, float* buffer) {
+  const auto packed = Panels<Width>::in(buffer, depth);
+  with_widenable_type(x.dtype, [&]<class T>(T) {
+    x.column_stride == 1 ? pack_rows(x.as<T>(), depth, columns, packed)
+                         : pack_columns(x.as<T>(), depth, columns, packed);
+  });
+  return packed;
+}
+
+/// A group of rows is read in place, unless it is transposed with a long stride.
+inline Matrix<float> pack_left(Matrix<float> x, Dim rows, Dim depth, float* buffer) {
+  if (x.row_stride != 1 || x.column_stride <= compact_stride) return x;
+  const Matrix<float> packed{buffer, 1, round_up(rows, lanes<float>)};
+  for (Dim k = 0; k < depth; ++k) {
+    for_each_vector<float>(0, rows, [from = x.at(0, k), to = packed.at(0, k)](auto at) {
+      store(at.load(from), to + at.index);
+    });
+  }
+  return packed;
+}
+
+}  // namespace reel::detail::host::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

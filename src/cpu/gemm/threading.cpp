@@ -1,0 +1,153 @@
+#include "cpu/gemm/threading.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <vector>
+
+#include "cpu/element_types.hpp"
+#include "cpu/threads/floating_point.hpp"
+#include "cpu/threads/parallel.hpp"
+
+namespace reel::detail::host {
+namespace {
+
+// Multiples of these suit the register tiles of every engine.
+constexpr Dim row_unit = 12;
+constexpr Dim column_unit = 64;
+constexpr Dim largest_tile = 768;
+
+struct Tile {
+  Dim rows, columns;
+};
+
+/// Returns the offset, in elements, of matrix `item` of x [batch..., rows, columns].
+Dim offset_of_matrix(const View& x, Dim item) {
+  Dim offset = 0;
+  for (Dim axis = x.shape.size() - 3; axis >= 0; --axis) {
+    offset += item % x.shape[axis] * x.strides[axis];
+    item /= x.shape[axis];
+  }
+  return offset;
+}
+
+template <class T>
+Gemm<T> gemm_at(const GemmBatch& batch, Dim item) {
+  const auto matrix = [item](const View& x) {
+    if (!x.present || x.dtype != dtype_of<T>()) return Matrix<T>{};
+    return Matrix<T>{x.as<T>() + offset_of_matrix(x, item), x.strides[-2], x.strides[-1]};
+  };
+  Gemm<T> gemm{batch.rows,          batch.columns,     batch.depth,         matrix(batch.left),
+               matrix(batch.right), matrix(batch.out), matrix(batch.addend)};
+  if (const View& x = batch.right; x.dtype != dtype_of<T>()) {
+    gemm.stored_right = {x.data + offset_of_matrix(x, item) * size_of(x.dtype), x.dtype,
+                         x.strides[-2], x.strides[-1]};
+  }
+  return gemm;
+}
+
+/// Cuts one product into about `parts` tiles. Each tile packs its share of both factors, so the
+/// best cut leaves the shortest edges.
+Tile cut_into_tiles(Dim rows, Dim columns, Dim parts) {
+  const auto cost = [](Tile tile) { return (tile.rows + 32) * (tile.columns + 16); };
+  Tile best{rows, columns};
+  for (Dim down = 1; down <= parts; ++down) {
+    if (parts % down != 0) continue;
+    const Tile tile{std::min(rows, round_up(ceil_div(rows, down), row_unit)),
+                    std::min(columns, round_up(ceil_div(columns, parts / down), column_unit))};
+    if (cost(tile) < cost(best)) best = tile;
+  }
+  return best;
+}
+
+/// Returns `wanted`, or fewer if the parts of one product would not be worth their tasks.
+Dim affordable_parts(const GemmBatch& batch, Dim wanted) {
+  const double work = static_cast<double>(batch.rows * batch.columns) *
+                      static_cast<double>(batch.depth) / least_gemm_work;
+  return static_cast<Dim>(std::clamp(work, 1.0, static_cast<double>(wanted)));
+}
+
+/// Each task takes whole tiles, which are cut to keep so many workers busy.
+template <class T>
+void multiply_by_tiles(const GemmEngine& engine, const GemmBatch& batch, Dim workers) {
+  const Dim count = batch.count;
+  const Dim rows = batch.rows;
+  const Dim columns = batch.columns;
+  // A small product is one tile, and would notice the cost of finding that out.
+  if (count == 1 && std::max({rows, columns, batch.depth}) <= 64) {
+    const FlushSubnormals flush;
+    return multiply(engine, gemm_at<T>(batch, 0));
+  }
+  const Dim parts = count >= 4 * workers ? 1 : workers / std::gcd(count, workers);
+  const Tile part = cut_into_tiles(rows, columns, affordable_parts(batch, parts));
+  const Tile tile{even_part(part.rows, largest_tile, row_unit),
+                  even_part(part.columns, largest_tile, column_unit)};
+  const Dim across = ceil_div(columns, tile.columns);
+  const Dim tiles = ceil_div(rows, tile.rows) * across;
+  const Dim per_task = std::max<Dim>(least_gemm_work / (tile.rows * tile.columns) / batch.depth, 1);
+  parallel_each(count * tiles, per_task, [&](Dim index) {
+    const FlushSubnormals flush;
+    const Dim row = index % tiles / across * tile.rows;
+    const Dim column = index % across * tile.columns;
+    multiply(engine, gemm_at<T>(batch, index / tiles)
+                         .part(row, column, std::min(tile.rows, rows - row),
+                               std::min(tile.columns, columns - column)));
+  });
+}
+
+/// Each thread starts on a tile of its own and then steals rows from the others, since cores seldom
+/// run equally fast.
+void multiply_by_stealing(const GemmEngine& engine, const Gemm<float>& p, Dim workers) {
+  const Tile tile = cut_into_tiles(p.rows, p.columns, workers);
+  const Dim strips = ceil_div(p.columns, tile.columns);
+  const Dim bands = ceil_div(p.rows, tile.rows);
+  const Dim group_rows =
+      std::min(round_up(ceil_div(tile.rows, 6), row_unit), RowScheduler::most_rows);
+  const Dim groups = ceil_div(p.rows, group_rows);
+  std::vector<std::atomic<Dim>> progress(static_cast<std::size_t>(strips * groups));
+  parallel_for(strips * bands, [&](Dim task) {
+    const FlushSubnormals flush;
+    const Dim band = task / strips;
+    for (Dim turn = 0; turn < std::min<Dim>(strips, 2); ++turn) {
+      const Dim strip = (task + turn) % strips;
+      const Dim column = strip * tile.columns;
+      const Dim begin = groups * band / bands;
+      const RowScheduler scheduler(p.rows, group_rows, progress.data() + strip * groups, begin,
+                                   turn == 0 ? groups * (band + 1) / bands : begin);
+      engine.multiply_f32(p.part(0, column, p.rows, std::min(tile.columns, p.columns - column)),
+                          &scheduler, {});
+    }
+  });
+}
+
+/// The tasks are long, as each starts its streams of memory anew, but enough to even out the
+/// threads.
+void multiply_by_strips(const GemmEngine& engine, const Gemm<float>& p) {
+  constexpr Dim least_weights = Dim{1} << 15;
+  constexpr Dim most_weights = Dim{1} << 20;
+  const Dim share = p.columns * p.depth / available_threads();
+  const Dim per_task = ceil_div(std::clamp(share, least_weights, most_weights), p.depth);
+  parallel_blocks(p.columns, round_up(per_task, 16), [&](Dim begin, Dim end) {
+    const FlushSubnormals flush;
+    multiply(engine, p.part(0, begin, p.rows, end - begin));
+  });
+}
+
+}  // namespace
+
+void multiply_on_threads(const GemmEngine& engine, const GemmBatch& batch) {
+  if (batch.out.dtype == DType::f32 && batch.count == 1) {
+    if (engine.partition == Partition::column_strips) {
+      return multiply_by_strips(engine, gemm_at<float>(batch, 0));
+    }
+    const Dim workers = affordable_parts(batch, available_threads());
+    if (engine.partition == Partition::work_stealing && workers > 1) {
+      return multiply_by_stealing(engine, gemm_at<float>(batch, 0), workers);
+    }
+  }
+  const Dim workers = engine.partition == Partition::fixed_tiles ? 2 : available_threads();
+  with_floating_type(batch.out.dtype,
+                     [&]<class T>(T) { multiply_by_tiles<T>(engine, batch, workers); });
+}
+
+}  // namespace reel::detail::host

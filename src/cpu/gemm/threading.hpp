@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/view.hpp"
+#include "cpu/gemm/engines.hpp"
+
+namespace reel::detail::host {
+
+/// A GemmBatch asks for out = left right + addend, for left [batch..., rows, depth] and right
+/// [batch..., depth, columns]. The addend is absent, or has the shape of `out`.
+struct GemmBatch {
+  const View& left;
+  const View& right;
+  const View& addend;
+  const View& out;
+
+  Dim count = out.shape.first(-2).numel();
+  Dim rows = out.shape[-2];
+  Dim columns = out.shape[-1];
+  Dim depth = left.shape[-1];
+};
+
+/// Cuts the batch into tasks, as the engine's Partition says. None of its sizes may be 0.
+void multiply_on_threads(const GemmEngine& engine, const GemmBatch& batch);
+
+}  // namespace reel::detail::host

@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <cstdint>
+
+#include "cpu/element_types.hpp"
+#include "cpu/kernels.hpp"
+#include "cpu/kernels/strided_loop.hpp"
+#include "cpu/threads/parallel.hpp"
+
+namespace reel::detail::host {
+namespace {
+
+/// Returns x in the indices' shape, standing still along `axis`: an index then says how far to
+/// move.
+View at_index_zero(View x, Dim axis, const View& indices) {
+  x.shape = indices.shape;
+  x.strides[axis] = 0;
+  return x;
+}
+
+View part_of(View x, Dim axis, Dim begin, Dim end) {
+  x.data += begin * x.strides[axis] * size_of(x.dtype);
+  x.shape[axis] = end - begin;
+  return x;
+}
+
+template <class T>
+void scatter_run(const Run& run, Dim axis_stride) {
+  const auto [data, stride, count] = run;
+  const Dim* index = run.first<Dim>(0);
+  T* to = run.first<T>(1);
+  const T* from = run.first<T>(2);
+  if (stride[0] == 0) {
+    to += *index * axis_stride;
+    for (Dim i = 0; i < count; ++i) to[i * stride[1]] += from[i * stride[2]];
+    return;
+  }
+  for (Dim i = 0; i < count; ++i) {
+    to[i * stride[1] + index[i * stride[0]] * axis_stride] += from[i * stride[2]];
+  }
+}
+
+}  // namespace
+
+std::optional<Dim> first_outside(const View& indices, Dim limit, std::optional<Dim> ignored) {
+  std::optional<Dim> found;
+  // This is a single task, so that the runs come in order.
+  parallel_for(1, [&](Dim) {
+    for_each_run({&indices}, [&](const Run& run) {
+      for (Dim i = 0; i < run.count && !found; ++i) {
+        const Dim index = run.first<Dim>(0)[i * run.stride[0]];
+        if ((index < 0 || index >= limit) && index != ignored) found = index;
+      }
+    });
+  });
+  return found;
+}
+
+void gather(const View& x, Dim axis, const View& indices, const View& out) {
+  const View origin = at_index_zero(x, axis, indices);
+  with_stored_type(x.dtype, [&]<class T>(T) {
+    for_each_run({&indices, &origin, &out}, [axis_stride = x.strides[axis]](const Run& run) {
+      const auto [data, stride, count] = run;
+      const Dim* index = run.first<Dim>(0);
+      const T* from = run.first<T>(1);
+      T* to = run.first<T>(2);
+      if (stride[0] == 0 && stride[1] == 1 && stride[2] == 1) {
+        return void(std::copy_n(from + *index * axis_stride, count, to));
+      }
+      for (Dim i = 0; i < count; ++i) {
+        to[i * stride[2]] = from[i * stride[1] + index[i * stride[0]] * axis_stride];
+      }
+    });
+  });
+}
+
+void scatter_add(const View& source, Dim axis, const View& indices, const View& out) {
+  const Dim elements = source.shape.numel();
+  if (elements == 0) return;
+  const View origin = at_index_zero(out, axis, indices);
+  // Tasks split another axis than the indexed one, so that no two add to one element.
+  Dim split = 0;
+  while (split < source.shape.size() - 1 && (split == axis || source.shape[split] == 1)) ++split;
+  const Dim size = source.shape[split];
+  const Dim least = split == source.shape.size() - 1 ? 64 : 1;
+  const Dim block = split == axis ? size : round_up(rows_per_task(elements / size), least);
+  parallel_blocks(size, block, [&](Dim begin, Dim end) {
+    const View places = part_of(indices, split, begin, end);
+    const View to = part_of(origin, split, begin, end);
+    const View from = part_of(source, split, begin, end);
+    for_each_run({&places, &to, &from}, [&](const Run& run) {
+      if (out.dtype == DType::i64) return scatter_run<std::uint64_t>(run, out.strides[axis]);
+      with_floating_type(out.dtype, [&]<class T>(T) { scatter_run<T>(run, out.strides[axis]); });
+    });
+  });
+}
+
+}  // namespace reel::detail::host
