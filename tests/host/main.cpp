@@ -20,8 +20,9 @@ bool multiplies_rightly(Dim size, DType dtype) {
 bool computes_rightly() {
   const Tensor x = variable(ones({2, 70, 16}));
   const Tensor dx = backward(sum(attention(x, x, x)), {x})[x];
+  const Tokenizer tokenizer = Tokenizer::train({"a b c"});
   return multiplies_rightly(256, DType::f32) && multiplies_rightly(128, DType::f64) &&
-         all(abs(dx - 1) < 1e-4).item<bool>();
+         all(abs(dx - 1) < 1e-4).item<bool>() && tokenizer.decode(tokenizer.encode("a b")) == "a b";
 }
 
 /// The host's own blocks take the place of any that reel has freed, and must not change.
