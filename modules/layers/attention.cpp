@@ -22,10 +22,11 @@ MultiheadAttentionOptions resolved(const Frame& /*frame*/, Dim dim, Dim heads,
   require(o.head_dim > 0, "dim {} is too small for {} heads; set head_dim", dim, heads);
   require(heads % o.kv_heads == 0, "kv_heads {} must divide heads {}", o.kv_heads, heads);
   require_probability("dropout", o.dropout);
+  require_at_least_zero("soft_cap", o.soft_cap);
   return o;
 }
 
-/// From [..., length, heads * width] to [..., heads, length, width], as a view. The norm comes
+/// Views [..., length, heads * width] as [..., heads, length, width]. The norm comes
 /// before the transpose, while the rows still lie in order.
 Tensor split_heads(const Tensor& x, Dim heads, const std::optional<RMSNorm>& norm = {}) {
   const Tensor split = reel::reshape(x, join(x.shape().first(-1), {heads, x.size(-1) / heads}));
@@ -84,7 +85,8 @@ MultiheadAttention::MultiheadAttention(const Scope& scope, Dim dim, Dim heads,
       output_(scope["output"], product(heads, options_.value_head_dim), options_.output_dim,
               {.bias = options.output_bias}, where) {
   if (options.qk_norm) {
-    const RMSNormOptions norm{.eps = options.norm_eps};
+    const RMSNormOptions norm{.eps = options.norm_eps,
+                              .zero_centered = options.zero_centered_norms};
     query_norm_.emplace(scope["query_norm"], options_.head_dim, norm, where);
     key_norm_.emplace(scope["key_norm"], options_.head_dim, norm, where);
   }
@@ -122,8 +124,12 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
     heads.values = cache.values();
   }
 
-  AttentionOptions options{
-      .allow = inputs.allow, .bias = inputs.bias, .causal = inputs.causal, .window = inputs.window};
+  AttentionOptions options{.allow = inputs.allow,
+                           .bias = inputs.bias,
+                           .causal = inputs.causal,
+                           .window = inputs.window,
+                           .scale = options_.scale,
+                           .soft_cap = options_.soft_cap};
   if (pass.is_training() && options_.dropout > 0) {
     options.dropout = options_.dropout;
     options.key = pass.draw(scope());

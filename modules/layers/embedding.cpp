@@ -20,7 +20,7 @@ Embedding::Embedding(const Scope& scope, Dim count, Dim dim, const EmbeddingOpti
           count);
   const Initializer start = options.table.defined() ? init::values(options.table) : init::normal(1);
   weight_ = scope.parameter("weight", {count, dim}, start);
-  if (padding_index_) assign(select(detach(weight_), 0, padding), 0);
+  if (padding_index_ && !scope.is_fetched("weight")) assign(select(detach(weight_), 0, padding), 0);
 }
 
 Tensor Embedding::operator()(const Tensor& ids, Where where) const {

@@ -6,7 +6,7 @@
 
 namespace reel::nn::detail {
 
-/// How the weight and bias start in a layer whose outputs each see `fan_in` inputs.
+/// The weight and bias start like this in a layer whose outputs each see `fan_in` inputs.
 inline Initializer fan_in_uniform(Dim fan_in) {
   return init::uniform(1 / std::sqrt(static_cast<double>(fan_in)));
 }

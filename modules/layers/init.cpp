@@ -12,15 +12,6 @@ namespace reel::nn::init {
 
 using namespace detail;
 
-namespace {
-
-void require_spread(const char* name, double spread) {
-  require(std::isfinite(spread) && spread >= 0, "an initializer's {} must be at least 0, not {}",
-          name, spread);
-}
-
-}  // namespace
-
 Initializer constant(double value) {
   return [value](Key /*key*/, const Shape& shape, const TensorOptions& options) {
     return full(shape, value, options);
@@ -29,21 +20,21 @@ Initializer constant(double value) {
 
 Initializer uniform(double bound) {
   return [bound](Key key, const Shape& shape, const TensorOptions& options) {
-    require_spread("bound", bound);
+    require_at_least_zero("an initializer's bound", bound);
     return (reel::uniform(key, shape, options) - 0.5) * (2 * bound);
   };
 }
 
 Initializer normal(double deviation) {
   return [deviation](Key key, const Shape& shape, const TensorOptions& options) {
-    require_spread("deviation", deviation);
+    require_at_least_zero("an initializer's deviation", deviation);
     return reel::normal(key, shape, options) * deviation;
   };
 }
 
 Initializer glorot_uniform(double gain) {
   return [gain](Key key, const Shape& shape, const TensorOptions& options) {
-    require_spread("gain", gain);
+    require_at_least_zero("an initializer's gain", gain);
     require(shape.size() >= 2, "glorot_uniform is for weights [out, in, kernel...], not {}", shape);
     const auto fans = static_cast<double>(product(shape[0] + shape[1], shape.from(2).numel()));
     return uniform(fans > 0 ? gain * std::sqrt(6 / fans) : 0)(key, shape, options);

@@ -31,23 +31,23 @@ Tensor extended(const Tensor& held, const Tensor& more) {
   return held.defined() ? concat({held, more}, -2) : clone(more);
 }
 
-void write_at(const Tensor& room, Dim start, const Tensor& part) {
-  assign(slice(room, -2, start, start + part.size(-2)), part);
+void write_at(const Tensor& buffer, Dim start, const Tensor& part) {
+  assign(slice(buffer, -2, start, start + part.size(-2)), part);
 }
 
-/// Room for `capacity` tokens like those of `more`, which starts with `held`.
+/// Returns a buffer for `capacity` tokens like those of `more`, which starts with `held`.
 Tensor enlarged(const Tensor& held, const Tensor& more, Dim capacity) {
-  Tensor room = zeros(with_length(more.shape(), capacity), more.options());
-  if (held.defined()) write_at(room, 0, held);
-  return room;
+  Tensor buffer = zeros(with_length(more.shape(), capacity), more.options());
+  if (held.defined()) write_at(buffer, 0, held);
+  return buffer;
 }
 
 }  // namespace
 
-/// Copies of a cache share this. What lies before `filled` never changes, and the space after it
-/// goes to the first copy that asks.
-struct KeyValues::Room {
-  Room(Tensor all_keys, Tensor all_values, Dim length)
+/// Copies of a KV cache share these. What lies before `filled` never changes, and the space after
+/// it goes to the first copy that asks.
+struct KeyValues::Buffers {
+  Buffers(Tensor all_keys, Tensor all_values, Dim length)
       : keys(std::move(all_keys)), values(std::move(all_values)), filled(length) {}
 
   bool claim(Dim start, Dim stop) {
@@ -59,10 +59,12 @@ struct KeyValues::Room {
   std::atomic<Dim> filled;
 };
 
-Tensor KeyValues::keys() const { return room_ ? slice(room_->keys, -2, 0, length()) : Tensor(); }
+Tensor KeyValues::keys() const {
+  return buffers_ ? slice(buffers_->keys, -2, 0, length()) : Tensor();
+}
 
 Tensor KeyValues::values() const {
-  return room_ ? slice(room_->values, -2, 0, length()) : Tensor();
+  return buffers_ ? slice(buffers_->values, -2, 0, length()) : Tensor();
 }
 
 void KeyValues::append(const Tensor& keys, const Tensor& values, bool differentiable, Where where) {
@@ -72,7 +74,7 @@ void KeyValues::append(const Tensor& keys, const Tensor& values, bool differenti
           values.shape());
   const Tensor held_keys = this->keys();
   const Tensor held_values = this->values();
-  if (room_) {
+  if (buffers_) {
     check_continues("keys", held_keys, keys);
     check_continues("values", held_values, values);
     if (keys.size(-2) == 0) return;
@@ -80,29 +82,30 @@ void KeyValues::append(const Tensor& keys, const Tensor& values, bool differenti
 
   const Dim start = length();
   const Dim stop = start + keys.size(-2);
-  std::shared_ptr<Room> room = room_;
+  std::shared_ptr<Buffers> buffers = buffers_;
   if (differentiable) {
-    room = std::make_shared<Room>(extended(held_keys, keys), extended(held_values, values), stop);
+    buffers =
+        std::make_shared<Buffers>(extended(held_keys, keys), extended(held_values, values), stop);
   } else {
-    if (!room || !room->claim(start, stop)) {
+    if (!buffers || !buffers->claim(start, stop)) {
       const Dim capacity = std::max(stop, 2 * start);
-      room = std::make_shared<Room>(enlarged(held_keys, keys, capacity),
-                                    enlarged(held_values, values, capacity), stop);
+      buffers = std::make_shared<Buffers>(enlarged(held_keys, keys, capacity),
+                                          enlarged(held_values, values, capacity), stop);
     }
-    write_at(room->keys, start, keys);
-    write_at(room->values, start, values);
+    write_at(buffers->keys, start, keys);
+    write_at(buffers->values, start, values);
   }
-  room_ = std::move(room);
+  buffers_ = std::move(buffers);
   length_ = stop;
 }
 
 void KeyValues::reorder(const Tensor& rows, Where where) {
   const Frame frame("KeyValues::reorder", where);
   require(rows.rank() == 1, "rows must be a list, not {}", rows.shape());
-  if (!room_) return;
-  // The spare room moves too, or a beam search would copy everything twice for each token.
-  room_ = std::make_shared<Room>(index_select(room_->keys, 0, rows),
-                                 index_select(room_->values, 0, rows), length_);
+  if (!buffers_) return;
+  // The spare capacity moves too, or a beam search would copy everything twice for each token.
+  buffers_ = std::make_shared<Buffers>(index_select(buffers_->keys, 0, rows),
+                                       index_select(buffers_->values, 0, rows), length_);
 }
 
 }  // namespace reel::nn

@@ -98,7 +98,7 @@ class Lora::Branch final : public Module, public Adapter {
     const std::string path = scope().free_path(name);
     const TensorOptions options = scope().options();
     Tensor x = variable(clone(to_device(cast(detach(values), options.dtype), options.device)));
-    scope().tree_->add_entry(path, x, true);
+    scope().tree_->add_entry(path, {.tensor = x});
     return x;
   }
 

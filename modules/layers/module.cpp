@@ -37,7 +37,9 @@ void Module::unfreeze(std::string_view pattern, Where where) {
 
 void Module::initialize(std::string_view pattern, const Initializer& initializer, Where where) {
   const Frame frame = enter(where);
-  const NamedTensors matches = matches_of(pattern, scope_);
+  const NamedTensors matches = matches_of(pattern, scope_).filter([&](const NamedTensor& match) {
+    return !scope_.is_fetched(match.name);
+  });
   NamedTensors values;
   for (const NamedTensor& match : matches) {
     const std::string path = join_path(scope_.path(), match.name);

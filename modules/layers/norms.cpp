@@ -1,8 +1,8 @@
 #include "reel/nn/norms.hpp"
 
-#include <cmath>
-
 #include "layers/checks.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/norms.hpp"
 
 namespace reel::nn {
@@ -13,7 +13,7 @@ namespace {
 
 void check_options(const Shape& shape, double eps) {
   require(!shape.empty() && shape.numel() > 0, "there is nothing to normalise in shape {}", shape);
-  require(std::isfinite(eps) && eps >= 0, "eps must be at least 0, not {}", eps);
+  require_at_least_zero("eps", eps);
 }
 
 // The op cannot check this when the layer has no weight.
@@ -40,16 +40,21 @@ Tensor LayerNorm::operator()(const Tensor& x, Where where) const {
 }
 
 RMSNorm::RMSNorm(const Scope& scope, const Shape& shape, const RMSNormOptions& options, Where where)
-    : Module(scope, "RMSNorm"), shape_(shape), eps_(options.eps) {
+    : Module(scope, "RMSNorm"),
+      shape_(shape),
+      eps_(options.eps),
+      is_zero_centered_(options.weight && options.zero_centered) {
   const Frame frame = enter(where);
   check_options(shape, eps_);
-  if (options.weight) weight_ = scope.parameter("weight", shape, init::constant(1));
+  if (options.weight)
+    weight_ = scope.parameter("weight", shape, init::constant(is_zero_centered_ ? 0 : 1));
 }
 
 Tensor RMSNorm::operator()(const Tensor& x, Where where) const {
   const Frame frame = enter(where);
   check_input(x, shape_);
-  return reel::rms_norm(x, weight_, {.trailing_axes = shape_.size(), .eps = eps_});
+  const Tensor gain = is_zero_centered_ ? cast(weight_, scope().options().dtype) + 1 : weight_;
+  return reel::rms_norm(x, gain, {.trailing_axes = shape_.size(), .eps = eps_});
 }
 
 }  // namespace reel::nn

@@ -13,6 +13,12 @@ namespace reel::nn {
 
 using namespace detail;
 
+ParameterSource fetch_from(NamedTensors tensors) {
+  return [tensors = std::move(tensors)](const std::string& path, const Shape& /*shape*/) {
+    return tensors.contains(path) ? tensors.at(path) : Tensor();
+  };
+}
+
 Scope::Scope(std::shared_ptr<Tree> tree, std::string path)
     : tree_(std::move(tree)), path_(std::make_shared<const std::string>(std::move(path))) {}
 
@@ -32,6 +38,21 @@ bool Scope::is_blank() const { return tree_->options.blank; }
 
 void Scope::end_blank() const { tree_->options.blank = false; }
 
+bool Scope::is_fetched(std::string_view name) const {
+  const auto found = tree_->entries.find(join_path(path(), name));
+  const auto entry = found != tree_->entries.end() ? found->second.lock() : nullptr;
+  return tree_->options.source && entry && entry->is_fetched;
+}
+
+NamedTensors Scope::end_source() const {
+  if (!tree_->options.source) return {};
+  const Scope root(tree_, "");
+  NamedTensors lacking =
+      root.state().filter([&](const NamedTensor& entry) { return !root.is_fetched(entry.name); });
+  tree_->options.source = nullptr;
+  return lacking;
+}
+
 std::string Scope::free_path(std::string_view name) const {
   std::string full = join_path(path(), name);
   tree_->check_free(full);
@@ -42,17 +63,21 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
                         Where where) const {
   const Frame frame("parameter", where);
   const std::string full = free_path(name);
-  Tensor tensor = variable(is_blank() ? zeros(shape, {tree_->options.dtype, options().device})
-                                      : tree_->initial_values(full, shape, initializer));
-  tree_->add_entry(full, tensor, true);
+  const Tensor fetched = tree_->fetch(full, shape, tree_->options.dtype);
+  Tensor tensor = variable(fetched.defined() ? fetched
+                           : is_blank() ? zeros(shape, {tree_->options.dtype, options().device})
+                                        : tree_->initial_values(full, shape, initializer));
+  tree_->add_entry(full, {.tensor = tensor, .is_fetched = fetched.defined()});
   return tensor;
 }
 
 Tensor Scope::buffer(std::string_view name, const Tensor& values, Where where) const {
   const Frame frame("buffer", where);
   const std::string full = free_path(name);
-  Tensor tensor = clone(to_device(detach(values), options().device));
-  tree_->add_entry(full, tensor, false);
+  const Tensor fetched = tree_->fetch(full, values.shape(), values.dtype());
+  Tensor tensor = fetched.defined() ? fetched : clone(to_device(detach(values), options().device));
+  tree_->add_entry(full,
+                   {.tensor = tensor, .is_parameter = false, .is_fetched = fetched.defined()});
   return tensor;
 }
 
@@ -64,7 +89,7 @@ Tensor Scope::tie(std::string_view name, const Tensor& parameter, Where where) c
     if (entry->is_parameter && entry->tensor.is(parameter)) original = std::move(entry);
   });
   require(original != nullptr, "'{}' can only be tied to a parameter of the same tree", full);
-  tree_->add_entry(full, parameter, true, original.get());
+  tree_->add_entry(full, *original);
   return parameter;
 }
 

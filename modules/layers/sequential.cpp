@@ -12,7 +12,7 @@ using namespace detail;
 
 namespace {
 
-/// The same place, with `note` after the reason.
+/// Returns an error at the same place, with `note` after the reason.
 Error with_note(const Error& error, const std::string& note) {
   const std::string reason = fmt::format("{} ({})", error.reason(), note);
   const std::string_view place(error.what(), error.reason());
@@ -60,6 +60,11 @@ Tensor Sequential::operator()(const Tensor& x, const Pass& pass, Where where) co
   Tensor y = x;
   for (const Step& step : steps_) y = step.call(y, pass);
   return y;
+}
+
+const Shape& Sequential::output_shape() const& {
+  require(!steps_.empty(), "the module has been moved from");
+  return steps_.back().output;
 }
 
 std::string Sequential::summary() const {

@@ -9,10 +9,10 @@ namespace reel::nn::detail {
 
 using Row = std::vector<std::string>;
 
-/// As "804,096".
+/// Writes a count as "804,096".
 std::string with_commas(Dim count);
 
-/// A line for each row, with the columns lined up: that of the counts on the right.
+/// Writes a line for each row. The counts are aligned on the right, and the rest on the left.
 std::string format_table(const std::vector<Row>& rows, std::size_t count_column);
 
 }  // namespace reel::nn::detail

@@ -1,6 +1,7 @@
 #include "layers/tree.hpp"
 
 #include "layers/checks.hpp"
+#include "reel/autograd.hpp"
 #include "reel/modes.hpp"
 #include "reel/ops/copy.hpp"
 
@@ -34,14 +35,13 @@ void Scope::Tree::check_free(const std::string& path) const {
           "the name '{}' is taken; give each module a scope of its own", path);
 }
 
-void Scope::Tree::add_entry(const std::string& path, const Tensor& tensor, bool is_parameter,
-                            const Entry* tied_to) {
-  const Dim number = ++made;
-  const auto entry = std::make_shared<const Entry>(
-      Entry{tensor, is_parameter, number, tied_to != nullptr ? tied_to->identity : number});
+void Scope::Tree::add_entry(const std::string& path, Entry entry) {
+  entry.number = ++made;
+  if (entry.identity == 0) entry.identity = entry.number;
+  const auto shared = std::make_shared<const Entry>(std::move(entry));
   const std::shared_ptr<Owner> owner = nearest_owner(parent_path(path));
-  (owner ? *owner : outside).entries.push_back(entry);
-  entries[path] = entry;
+  (owner ? *owner : outside).entries.push_back(shared);
+  entries[path] = shared;
 }
 
 TensorOptions Scope::Tree::computing_options() const {
@@ -57,6 +57,17 @@ Tensor Scope::Tree::initial_values(const std::string& path, const Shape& shape,
           values.shape());
   // The initializer may have returned a tensor that its caller still uses.
   return clone(to_device(cast(values, options.dtype), options.device));
+}
+
+Tensor Scope::Tree::fetch(const std::string& path, const Shape& shape, DType dtype) const {
+  if (!options.source) return {};
+  const Tensor values = options.source(path, shape);
+  if (!values.defined()) return {};
+  require(values.shape() == shape, "'{}' has shape {}, but its source has {}", path, shape,
+          values.shape());
+  require(values.dtype() == dtype || (is_floating(values.dtype()) && is_floating(dtype)),
+          "'{}' is {}, but its source has {}", path, dtype, values.dtype());
+  return to_device(cast(detach(values), dtype), options.device);
 }
 
 }  // namespace reel::nn

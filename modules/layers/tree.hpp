@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,18 +11,21 @@
 
 namespace reel::nn {
 
+class Lora;
+
 namespace detail {
 
 struct AdapterSlot;
 
-/// One name of a parameter or buffer.
+/// An entry is one name of a parameter or buffer.
 struct Entry {
   Tensor tensor;
-  bool is_parameter;
-  /// Its place in the order of making.
-  Dim number;
+  bool is_parameter = true;
+  bool is_fetched = false;
+  /// Entries are numbered in the order of their making.
+  Dim number = 0;
   /// The number of the tensor's first name, which the names of a tied weight share.
-  Dim identity;
+  Dim identity = 0;
 };
 
 inline std::string join_path(std::string_view above, std::string_view name) {
@@ -46,16 +50,17 @@ void for_each_below(const Map& map, const std::string& path, Visit visit) {
 
 }  // namespace detail
 
-/// A module's stake in the tree. Its names are free again once it is gone.
+/// A module owns its entries through this, so their names are free again once it is gone.
 struct Scope::Owner {
   const char* kind;
   Dim number;
   std::vector<std::shared_ptr<const detail::Entry>> entries{};
+  std::shared_ptr<std::optional<Lora>> held_adapter{};
 };
 
-/// Refers to its entries and modules weakly, by path.
+/// The tree refers to its entries and modules weakly, by path.
 struct Scope::Tree {
-  explicit Tree(const RootOptions& root) : options(root) {}
+  explicit Tree(RootOptions root) : options(std::move(root)) {}
 
   std::shared_ptr<Owner> add_owner(const std::string& path, const char* kind);
   /// The innermost live module at or above `path`, if there is one.
@@ -63,23 +68,28 @@ struct Scope::Tree {
 
   /// Throws unless `path` is well formed and free.
   void check_free(const std::string& path) const;
-  /// `tied_to` is the entry whose tensor this one shares, if any.
-  void add_entry(const std::string& path, const Tensor& tensor, bool is_parameter,
-                 const detail::Entry* tied_to = nullptr);
+  /// Numbers the entry. One with an identity already is another name of a tied weight.
+  void add_entry(const std::string& path, detail::Entry entry);
 
   TensorOptions computing_options() const;
-  /// A new constant tensor with the first values of the parameter at `path`.
+  /// Returns a new constant tensor with the first values of the parameter at `path`.
   Tensor initial_values(const std::string& path, const Shape& shape,
                         const Initializer& initializer) const;
+
+  /// Returns what the source has for `path`, in `dtype`. The result is undefined if there is
+  /// nothing.
+  Tensor fetch(const std::string& path, const Shape& shape, DType dtype) const;
 
   RootOptions options;
   Dim made = 0;
   std::map<std::string, std::weak_ptr<const detail::Entry>, std::less<>> entries;
   /// A module may build another in its own place, so a path can have several, outermost first.
   std::multimap<std::string, std::weak_ptr<Owner>, std::less<>> owners;
-  /// Of each Linear, by the path of its weight.
+  /// Each Linear's slot is found by the path of its weight.
   std::map<std::string, std::weak_ptr<detail::AdapterSlot>, std::less<>> adapter_slots;
-  /// Keeps what was made outside any module.
+  /// The adapter that came with a pretrained model. The root module's owner keeps it alive.
+  std::weak_ptr<std::optional<Lora>> held_adapter;
+  /// This owner keeps what was made outside any module.
   Owner outside{"", 0};
 };
 

@@ -11,17 +11,17 @@ struct History {
   /// Adds the new tokens x [batch, n, dim].
   void extend(const Tensor& x, const StackInputs& inputs);
 
-  /// Stands for the stack that it belongs to.
+  /// This identifies the stack that the history belongs to.
   std::weak_ptr<const void> stack{};
   Dim batch = 0;
   Dim length = 0;
-  /// [batch, length] each, and undefined while every token is real, or counts on from 0.
+  /// These are [batch, length], or undefined while every token is real, or counts on from 0.
   Tensor mask{};
   Tensor positions{};
   Tensor context_mask{};
-  /// One for each sublayer, or none without a cache.
+  /// Each sublayer has a KV cache here, if the call has a cache.
   std::vector<KeyValues> key_values{};
-  /// For each of them, whether it holds the context.
+  /// A flag is set where that cache holds the context's keys and values.
   std::vector<bool> holds_context{};
   /// So many rows in a run, such as a sentence's beams, share one row of the context and its mask.
   Dim rows_per_context = 1;

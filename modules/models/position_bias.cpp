@@ -16,7 +16,7 @@ namespace {
 
 double ratio(Dim a, Dim b) { return static_cast<double>(a) / static_cast<double>(b); }
 
-/// A geometric series for the largest power of two of heads. The rest lie between its terms.
+/// ALiBi's slopes are a geometric series for a power of two of heads. The rest lie in between.
 double alibi_slope(Dim head, Dim heads) {
   const auto power = static_cast<Dim>(std::bit_floor(static_cast<std::uint64_t>(heads)));
   return std::exp2(head < power ? -8 * ratio(head + 1, power)

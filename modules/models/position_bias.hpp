@@ -12,13 +12,13 @@ class PositionBias {
  public:
   PositionBias(const Scope& scope, const StackOptions& options, bool causal);
 
-  /// From the positions of queries [..., n] and keys [..., m] to [..., heads, n, m].
+  /// Maps the positions of queries [..., n] and keys [..., m] to [..., heads, n, m].
   Tensor operator()(const Tensor& queries, const Tensor& keys) const;
 
  private:
-  /// ALiBi's, negated: [heads, 1, 1].
+  /// ALiBi's slopes are kept negated, as [heads, 1, 1].
   Tensor slopes_;
-  /// The table's row for each distance from -max_distance to max_distance.
+  /// This gives the table's row for each distance from -max_distance to max_distance.
   Tensor buckets_;
   std::optional<Embedding> table_;
 };

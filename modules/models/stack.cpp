@@ -3,6 +3,7 @@
 #include "layers/checks.hpp"
 #include "models/history.hpp"
 #include "models/position_bias.hpp"
+#include "models/rotary_layers.hpp"
 #include "models/stack_inputs.hpp"
 #include "models/stack_options.hpp"
 #include "models/sublayer.hpp"
@@ -11,7 +12,6 @@
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/logic.hpp"
-#include "reel/ops/positions.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel::nn {
@@ -21,24 +21,24 @@ using namespace detail;
 namespace {
 
 /// What the attention sublayers of one kind share during a call.
-struct Lane {
+struct SharedInputs {
   SublayerInputs inputs{};
-  /// Whether each sublayer's scores are added to the next one's.
-  bool carries = false;
-  Tensor carried{};
+  /// Residual attention adds each sublayer's scores to the next one's.
+  bool is_residual = false;
+  Tensor previous_scores{};
   /// So many rows in a run attend to one row of keys.
   Dim shared_by = 1;
 
   SublayerInputs next() const {
     SublayerInputs result = inputs;
     Tensor& bias = result.attention.bias;
-    if (carried.defined()) bias = bias.defined() ? carried + bias : carried;
-    result.wants_scores = carries;
+    if (previous_scores.defined()) bias = bias.defined() ? previous_scores + bias : previous_scores;
+    result.wants_scores = is_residual;
     return result;
   }
 };
 
-/// A mask of keys [batch, m] as [batch, 1, 1, m].
+/// Views a mask of keys [batch, m] as [batch, 1, 1, m].
 Tensor for_all_queries(const Tensor& mask) {
   return mask.defined() ? unsqueeze(unsqueeze(mask, 1), 1) : mask;
 }
@@ -49,16 +49,7 @@ Tensor allowed_pairs(const Tensor& key_mask, const Tensor& allow) {
   return key_mask.defined() ? pairs & for_all_queries(key_mask) : pairs;
 }
 
-std::function<Heads(Heads)> rotary_turn(const Tensor& positions, const StackOptions& o,
-                                        DType dtype) {
-  const Tensor for_all_heads = positions.rank() == 2 ? unsqueeze(positions, 1) : positions;
-  const RotationOptions options{.base = o.rotary_base, .dtype = dtype, .scaling = o.rotary_scaling};
-  return [turn = rotation(for_all_heads, o.rotary_dims, options)](const Heads& heads) {
-    return Heads{rotary(heads.queries, turn), rotary(heads.keys, turn), heads.values};
-  };
-}
-
-/// x, with a note that all which only this sublayer might have used was left out on purpose.
+/// Returns x, and tells the tape that LayerDrop left this sublayer out on purpose.
 Tensor skip(const Tensor& x, const Sublayer& sublayer, const SublayerInputs& inputs) {
   NamedTensors unused = sublayer.parameters();
   if (inputs.context.defined()) unused.add({"context", inputs.context});
@@ -100,28 +91,29 @@ SublayerOutputs in_runs_of(Dim count, const Sublayer& sublayer, const Tensor& x,
 
 struct Stack::Layers {
   Layers(const Scope& scope, const StackOptions& given, bool is_causal)
-      : options(resolved(given, is_causal)), causal(is_causal) {
+      : options(resolved(given, is_causal)), causal(is_causal), rotary_layers(options) {
     if (options.positions == Positions::alibi || options.positions == Positions::relative) {
       position_bias.emplace(scope, options, causal);
     }
+    auto overrides = options.per_layer.begin();
     for (const char kind : sublayer_order(options)) {
+      std::optional<double> scale;
+      if (kind == 'a' && !options.per_layer.empty()) scale = (overrides++)->scale;
       const Scope place = scope["layers"][std::ssize(sublayers)];
-      sublayers.push_back(std::make_shared<const Sublayer>(place, kind, options));
+      sublayers.push_back(std::make_shared<const Sublayer>(place, kind, options, scale));
     }
     if (options.norm_position != NormPosition::post) {
       final_norm.emplace(scope["final_norm"], options);
     }
   }
 
-  /// For a history that already ends with x's tokens.
+  /// The history already ends with x's tokens.
   AttentionInputs self_attention(const Tensor& x, const StackInputs& inputs,
                                  const History& history) const {
     AttentionInputs attention{.allow = allowed_pairs(history.mask, inputs.allow),
                               .causal = causal,
                               .window = options.window};
-    if (options.positions == Positions::rotary) {
-      attention.process_heads = rotary_turn(token_positions(x, inputs), options, x.dtype());
-    } else if (position_bias) {
+    if (position_bias) {
       const Tensor keys =
           history.positions.defined() ? history.positions : arange(0, history.length, x.device());
       attention.bias = (*position_bias)(token_positions(x, inputs), keys);
@@ -129,26 +121,33 @@ struct Stack::Layers {
     return attention;
   }
 
-  Tensor run(Tensor x, const Pass& pass, Lane& self, Lane& cross, std::vector<KeyValues>& cache,
+  Tensor run(Tensor x, const Pass& pass, SharedInputs& self, SharedInputs& cross,
+             const std::vector<HeadsHook>& rotations, std::vector<KeyValues>& cache,
              Trace* trace) const {
-    Lane feed_forward;
-    auto window = options.windows.begin();
+    SharedInputs feed_forward;
+    std::size_t layer = 0;
     for (std::size_t i = 0; i < sublayers.size(); ++i) {
       const Sublayer& sublayer = *sublayers[i];
-      Lane& lane = sublayer.kind() == 'a' ? self : sublayer.kind() == 'c' ? cross : feed_forward;
-      if (&lane == &self && !options.windows.empty()) self.inputs.attention.window = *window++;
+      SharedInputs& shared = sublayer.kind() == 'a'   ? self
+                             : sublayer.kind() == 'c' ? cross
+                                                      : feed_forward;
+      if (&shared == &self) {
+        if (!options.windows.empty()) self.inputs.attention.window = options.windows[layer];
+        if (!rotations.empty()) self.inputs.attention.process_heads = rotations[layer];
+        ++layer;
+      }
       SublayerOutputs outputs;
       if (sublayer.is_skipped(pass)) {
-        outputs.y = skip(x, sublayer, lane.inputs);
+        outputs.y = skip(x, sublayer, shared.inputs);
       } else {
-        SublayerInputs inputs = lane.next();
+        SublayerInputs inputs = shared.next();
         inputs.wants_weights = trace != nullptr;
         if (!cache.empty()) inputs.attention.cache = &cache[i];
         // A second run would append to the cache again.
         outputs = options.checkpoint && cache.empty()
                       ? checkpointed(sublayers[i], x, pass, inputs)
-                      : in_runs_of(lane.shared_by, sublayer, x, pass, inputs);
-        lane.carried = outputs.scores;
+                      : in_runs_of(shared.shared_by, sublayer, x, pass, inputs);
+        shared.previous_scores = outputs.scores;
       }
       if (trace != nullptr) {
         trace->hidden.push_back(x);
@@ -162,8 +161,9 @@ struct Stack::Layers {
 
   StackOptions options;
   bool causal;
+  RotaryLayers rotary_layers;
   std::optional<PositionBias> position_bias;
-  /// Shared with the tape, whose checkpoints may outlive the stack.
+  /// These are shared with the tape, whose checkpoints may outlive the stack.
   std::vector<std::shared_ptr<const Sublayer>> sublayers;
   std::optional<StackNorm> final_norm;
 };
@@ -174,7 +174,7 @@ Stack::Stack(const Scope& scope, const StackOptions& options, bool causal, Where
   layers_ = std::make_shared<const Layers>(scope, options, causal);
 }
 
-const StackOptions& Stack::options() const {
+const StackOptions& Stack::options() const& {
   require(layers_ != nullptr, "the module has been moved from");
   return layers_->options;
 }
@@ -216,16 +216,17 @@ Tensor Stack::operator()(const Tensor& x, const Pass& pass, const StackInputs& i
 
   const bool context_is_cached = inputs.cache != nullptr && inputs.cache->history_;
   const Tensor real = inputs.mask.defined() ? unsqueeze(inputs.mask, -1) : Tensor();
-  Lane self{.inputs = {.attention = layers_->self_attention(x, inputs, history), .real = real},
-            .carries = options().residual_attn};
-  Lane cross{.inputs = {.attention = {.allow = for_all_queries(history.context_mask)},
-                        .context = context_is_cached ? Tensor() : inputs.context,
-                        .real = real},
-             .carries = options().cross_residual_attn,
-             .shared_by = history.rows_per_context};
+  SharedInputs self{
+      .inputs = {.attention = layers_->self_attention(x, inputs, history), .real = real},
+      .is_residual = options().residual_attn};
+  SharedInputs cross{.inputs = {.attention = {.allow = for_all_queries(history.context_mask)},
+                                .context = context_is_cached ? Tensor() : inputs.context,
+                                .real = real},
+                     .is_residual = options().cross_residual_attn,
+                     .shared_by = history.rows_per_context};
   Trace trace;
-  Tensor y = layers_->run(x, pass, self, cross, history.key_values,
-                          inputs.trace != nullptr ? &trace : nullptr);
+  Tensor y = layers_->run(x, pass, self, cross, layers_->rotary_layers.hooks(x, inputs),
+                          history.key_values, inputs.trace != nullptr ? &trace : nullptr);
 
   // Nothing of the caller's changes until here.
   if (inputs.cache != nullptr) {

@@ -17,7 +17,7 @@ void check_optional(const char* name, const Tensor& x, DType dtype,
   }
   std::string choices;
   for (const Shape& shape : shapes) choices += (choices.empty() ? "" : " or ") + to_string(shape);
-  require(false, "{} must be {} {}, not {} {}", name, dtype, choices, x.dtype(), x.shape());
+  refuse("{} must be {} {}, not {} {}", name, dtype, choices, x.dtype(), x.shape());
 }
 
 void check_positions(const Tensor& x, const Tensor& positions) {

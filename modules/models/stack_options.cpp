@@ -31,14 +31,22 @@ void check_order(const StackOptions& o) {
   needs('c', "cross_residual_attn", o.cross_residual_attn);
 }
 
-void check_windows(const StackOptions& o) {
-  if (o.windows.empty()) return;
-  require(o.window == 0, "window and windows cannot both be set");
+void check_layer_lists(const StackOptions& o) {
   const std::string order = sublayer_order(o);
   const Dim count = std::count(order.begin(), order.end(), 'a');
-  require(std::ssize(o.windows) == count, "there are {} windows for {} self-attention sublayers",
-          o.windows.size(), count);
+  const auto check_length = [&](const char* name, Dim length) {
+    require(length == 0 || length == count, "there are {} {} for {} self-attention sublayers",
+            length, name, count);
+  };
+  require(o.window == 0 || o.windows.empty(), "window and windows cannot both be set");
+  check_length("windows", std::ssize(o.windows));
   for (const Dim window : o.windows) require_not_negative({{"a window", window}});
+  check_length("overrides in per_layer", std::ssize(o.per_layer));
+  for (const AttentionOverrides& layer : o.per_layer) {
+    require((o.positions == Positions::rotary && layer.rotary) ||
+                (!layer.rotary_base && !layer.rotary_scaling),
+            "per_layer sets the base or the scaling of a sublayer that is not rotary");
+  }
 }
 
 void check_positions(const StackOptions& o, bool causal) {
@@ -50,7 +58,8 @@ void check_positions(const StackOptions& o, bool causal) {
   } else {
     require(o.rotary_dims == o.head_dim, "rotary_dims is set, but positions is not rotary");
     require(o.rotary_base == usual.rotary_base, "rotary_base is set, but positions is not rotary");
-    require(o.rotary_scaling.factor == 1, "rotary_scaling is set, but positions is not rotary");
+    require(o.rotary_scaling.factor == 1 && o.rotary_scaling.rule == RotaryRule::linear,
+            "rotary_scaling is set, but positions is not rotary");
   }
   if (o.positions == Positions::relative) {
     const Dim fewest = causal ? 2 : 4;
@@ -89,7 +98,9 @@ void fill_defaults(StackOptions& o) {
 StackOptions resolved(StackOptions options, bool causal) {
   fill_defaults(options);
   check_order(options);
-  check_windows(options);
+  check_layer_lists(options);
+  require(options.norm == Norm::rms || !options.norm_weights.zero_centered,
+          "norm_weights.zero_centered is set, but norm is not rms");
   check_positions(options, causal);
   require_probability("attention_dropout", options.attention_dropout);
   require_probability("ff_dropout", options.ff_dropout);

@@ -8,10 +8,10 @@ namespace reel::nn::detail {
 
 void fill_defaults(StackOptions& options);
 
-/// With every default filled in. Throws if options contradict each other.
+/// Fills in every default. Throws if options contradict each other.
 StackOptions resolved(StackOptions options, bool causal);
 
-/// A letter for each sublayer: a is self-attention, c cross-attention and f feed-forward.
+/// Returns a letter for each sublayer: a is self-attention, c cross-attention and f feed-forward.
 std::string sublayer_order(const StackOptions& options);
 
 }  // namespace reel::nn::detail

@@ -8,11 +8,14 @@ namespace reel::nn::detail {
 namespace {
 
 std::variant<LayerNorm, RMSNorm> make_norm(const Scope& scope, const StackOptions& o) {
-  if (o.norm == Norm::rms) return RMSNorm(scope, o.dim, {.eps = o.norm_eps});
+  if (o.norm == Norm::rms)
+    return RMSNorm(scope, o.dim,
+                   {.eps = o.norm_eps, .zero_centered = o.norm_weights.zero_centered});
   return LayerNorm(scope, o.dim, {.eps = o.norm_eps, .bias = o.norm_bias});
 }
 
-MultiheadAttentionOptions attention_options(const StackOptions& o, Dim source_dim) {
+MultiheadAttentionOptions attention_options(const StackOptions& o, Dim source_dim,
+                                            std::optional<double> scale) {
   return {.key_dim = source_dim,
           .value_dim = source_dim,
           .head_dim = o.head_dim,
@@ -24,7 +27,10 @@ MultiheadAttentionOptions attention_options(const StackOptions& o, Dim source_di
           .output_bias = *o.attention_output_bias,
           .qk_norm = o.qk_norm,
           .norm_eps = o.norm_eps,
-          .dropout = o.attention_dropout};
+          .dropout = o.attention_dropout,
+          .scale = scale ? scale : o.scores.scale,
+          .soft_cap = o.scores.soft_cap,
+          .zero_centered_norms = o.norm_weights.zero_centered};
 }
 
 FeedForwardOptions feed_forward_options(const StackOptions& o) {
@@ -40,7 +46,8 @@ Tensor StackNorm::operator()(const Tensor& x) const {
   return std::visit([&](const auto& norm) { return norm(x); }, norm_);
 }
 
-Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options)
+Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options,
+                   std::optional<double> scale)
     : Module(scope, "Sublayer"),
       kind_(kind),
       norm_is_last_(options.norm_position == NormPosition::post),
@@ -51,8 +58,9 @@ Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options)
     feed_forward_.emplace(scope["feed_forward"], options.dim, options.ff_dim,
                           feed_forward_options(options));
   } else {
-    attention_.emplace(scope["attention"], options.dim, options.heads,
-                       attention_options(options, kind == 'c' ? options.context_dim : options.dim));
+    attention_.emplace(
+        scope["attention"], options.dim, options.heads,
+        attention_options(options, kind == 'c' ? options.context_dim : options.dim, scale));
   }
   if (options.norm_position == NormPosition::sandwich) {
     output_norm_.emplace(scope["output_norm"], options);

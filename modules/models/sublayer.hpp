@@ -23,9 +23,9 @@ class StackNorm {
 /// What an attention sublayer needs beside x. A feed-forward one needs none of it.
 struct SublayerInputs {
   AttentionInputs attention{};
-  /// For cross-attention, unless the cache has it.
+  /// Cross-attention reads this, unless the cache has it.
   Tensor context{};
-  /// bool [batch, n, 1]. The branch adds nothing at padding.
+  /// This mask is bool [batch, n, 1]. The branch adds nothing at padding.
   Tensor real{};
   bool wants_scores = false;
   bool wants_weights = false;
@@ -40,8 +40,9 @@ struct SublayerOutputs {
 /// One residual step: a branch of attention or feed-forward, with its norms and its dropout.
 class Sublayer final : public Module {
  public:
-  /// `kind` is a letter of `sublayer_order`, and `options` are resolved.
-  Sublayer(const Scope& scope, char kind, const StackOptions& options);
+  /// `kind` is a letter of `sublayer_order`, and `options` are resolved. `scale`, if it is set,
+  /// takes the place of theirs.
+  Sublayer(const Scope& scope, char kind, const StackOptions& options, std::optional<double> scale);
 
   SublayerOutputs operator()(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
 

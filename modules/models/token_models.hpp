@@ -10,10 +10,10 @@
 // What LanguageModel and Transformer share.
 namespace reel::nn::detail {
 
-/// A table of learned positions, or none if `max_length` is 0.
+/// Makes a table of learned positions, or none if `max_length` is 0.
 std::optional<Embedding> position_table(const Scope& scope, Dim max_length, Dim dim, Where where);
 
-/// The table's rows for the new tokens `ids`. Throws if they go past its end.
+/// Returns the table's rows for the new tokens `ids`. Throws if they go past its end.
 Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs);
 
 /// Returns `call()`. If that throws, even after its decoder has run, the cache is as it was.
@@ -27,7 +27,7 @@ Tensor keeping_cache_on_failure(const StackInputs& inputs, const auto& call) {
   }
 }
 
-/// Module::initialize for each pattern, passing over those that the options left without a match.
+/// Initializes by each pattern, passing over those that the options left without a match.
 /// A blank module stays blank.
 void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,
                         const Initializer& initializer);

@@ -5,6 +5,7 @@
 #include "ops/attention_steps.hpp"
 #include "ops/support.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel {
@@ -23,6 +24,7 @@ struct AttentionSettings {
   Dim window;
   double dropout;
   Key key;
+  double soft_cap;
 };
 
 Tensor compose(const std::vector<Tensor>& in, const AttentionSettings& settings) {
@@ -32,9 +34,35 @@ Tensor compose(const std::vector<Tensor>& in, const AttentionSettings& settings)
                                  .window = settings.window,
                                  .scale = settings.scale,
                                  .dropout = settings.dropout,
-                                 .key = settings.key};
+                                 .key = settings.key,
+                                 .soft_cap = settings.soft_cap};
   const Tensor scores = attention_scores(in[query], in[key], options);
   return attention_output(attention_weights(scores, options), in[value]);
+}
+
+/// The composition for a block of causal queries at a time, over the keys that they can see, so
+/// that a long prompt never has all its n x m scores at once.
+Tensor compose_in_blocks(const std::vector<Tensor>& in, const AttentionSettings& settings) {
+  constexpr Dim block = 128;
+  const Dim n = in[query].size(-2);
+  const Dim m = in[key].size(-2);
+  // Dropout's mask depends on each weight's place among all the scores.
+  if (n <= block || m < n || !settings.causal || settings.dropout > 0) return compose(in, settings);
+  std::vector<Tensor> outputs;
+  for (Dim start = 0; start < n; start += block) {
+    const Dim stop = std::min(start + block, n);
+    const Dim seen = m - n + stop;
+    std::vector<Tensor> part{slice(in[query], -2, start, stop), slice(in[key], -2, 0, seen),
+                             slice(in[value], -2, 0, seen), in[bias], in[allow]};
+    for (const Slot slot : {bias, allow}) {
+      Tensor& term = part[slot];
+      if (!term.defined()) continue;
+      const Shape leading = term.shape().first(std::max<Dim>(term.rank() - 2, 0));
+      term = slice(slice(expand(term, join(leading, {n, m})), -2, start, stop), -1, 0, seen);
+    }
+    outputs.push_back(compose(part, settings));
+  }
+  return concat(outputs, -2);
 }
 
 Shape scores_shape(const std::vector<Tensor>& in) {
@@ -111,8 +139,10 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const std::vector<Tensor> in{as_heads(q, batch), as_heads(k, batch), as_heads(v, batch),
                                as_scores_term(options.bias, batch),
                                as_scores_term(options.allow, batch)};
-  const AttentionSettings settings{scale_of(q, options), options.causal, options.window,
-                                   options.dropout, options.key.value_or(Key(0))};
+  const AttentionSettings settings{
+      scale_of(q, options),         options.causal,  options.window, options.dropout,
+      options.key.value_or(Key(0)), options.soft_cap};
+  if (options.soft_cap > 0) return reshape(compose_in_blocks(in, settings), shape);
   if (FusedKernels* kernels = fused(q)) {
     // In the queries' order, so that merging the heads again copies nothing.
     Tensor y = allocate_in_order_of(in[query], with_size(in[query].shape(), -1, shape[-1]));

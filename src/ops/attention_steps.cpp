@@ -49,6 +49,8 @@ Shape detail::checked_scores_shape(const Tensor& q, const Tensor& k,
           k.shape());
   require_same_kind(k, q, "k");
   require(std::isfinite(scale_of(q, options)), "the scale must be finite");
+  require(std::isfinite(options.soft_cap) && options.soft_cap >= 0,
+          "soft_cap must be finite and at least 0, not {}", options.soft_cap);
   const Shape batch = broadcast_batches(q.shape(), k.shape(), 3);
   const Shape scores = join(batch, {q.shape()[-3], q.shape()[-2], k.shape()[-2]});
   if (options.bias.defined()) {
@@ -89,7 +91,8 @@ Tensor attention_scores(const Tensor& q, const Tensor& k, const AttentionOptions
                         Where where) {
   const Frame frame("attention_scores", where);
   checked_scores_shape(q, k, options);
-  const Tensor scores = grouped_matmul(q * scale_of(q, options), transpose(k));
+  Tensor scores = grouped_matmul(q * scale_of(q, options), transpose(k));
+  if (options.soft_cap > 0) scores = tanh(scores / options.soft_cap) * options.soft_cap;
   return options.bias.defined() ? scores + options.bias : scores;
 }
 

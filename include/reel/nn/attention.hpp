@@ -23,11 +23,17 @@ struct MultiheadAttentionOptions {
   bool value_bias = false;
   bool output_bias = false;
 
-  /// An RMSNorm over each query and key head.
+  /// QK-norm puts an RMSNorm over each query and key head.
   bool qk_norm = false;
   double norm_eps = 1e-5;
-  /// On the attention weights.
+  /// This dropout is on the attention weights.
   double dropout = 0;
+
+  // These two are as in reel::AttentionOptions.
+  std::optional<double> scale{};
+  double soft_cap = 0;
+  /// The norms of `qk_norm` multiply by 1 + weight.
+  bool zero_centered_norms = false;
 };
 
 /// Queries [..., heads, n, head_dim], and keys and values [..., kv_heads, m, width].
@@ -44,12 +50,12 @@ struct AttentionInputs {
   Tensor bias{};
   bool causal = false;
   Dim window = 0;
-  /// Sees this call's heads before the scores, and returns heads of the same shapes.
+  /// This hook sees this call's heads before the scores, and returns heads of the same shapes.
   std::function<Heads(Heads)> process_heads{};
   /// This call's keys and values are appended to it, and the queries attend to all of it.
   /// Leave `key` and `value` undefined to attend to it as it is.
   KeyValues* cache = nullptr;
-  /// Receive the scores before masking, and the weights, each [..., heads, n, m].
+  /// These receive the scores before masking, and the weights, each [..., heads, n, m].
   /// Asking for either gives up the fused kernel.
   Tensor* scores = nullptr;
   Tensor* weights = nullptr;
@@ -61,7 +67,7 @@ class MultiheadAttention final : public Module {
   MultiheadAttention(const Scope& scope, Dim dim, Dim heads,
                      const MultiheadAttentionOptions& options = {}, Where where = {});
 
-  /// From query [..., n, dim], key [..., m, key_dim] and value [..., m, value_dim] to
+  /// Maps query [..., n, dim], key [..., m, key_dim] and value [..., m, value_dim] to
   /// [..., n, output_dim]. For self-attention, give the same tensor three times.
   Tensor operator()(const Tensor& query, const Tensor& key, const Tensor& value, const Pass& pass,
                     const AttentionInputs& inputs = {}, Where where = {}) const;

@@ -4,18 +4,18 @@
 
 #include "reel/tensor.hpp"
 
-// Caches are values: a copy continues on its own, and shares memory only until it is extended.
+// KV caches are values: a copy continues on its own, and shares memory only until it is extended.
 namespace reel::nn {
 
 /// The keys and values that one attention layer has seen, each [..., kv_heads, length, width].
 class KeyValues {
  public:
-  Dim length() const { return room_ ? length_ : 0; }
-  /// Not defined until something has been appended.
+  Dim length() const { return buffers_ ? length_ : 0; }
+  /// These are not defined until something has been appended.
   Tensor keys() const;
   Tensor values() const;
 
-  /// Writes into spare room, which doubles when it runs out. With `differentiable` it
+  /// Writes into spare capacity, which doubles when it runs out. With `differentiable` it
   /// concatenates instead, so that gradients reach every earlier call.
   void append(const Tensor& keys, const Tensor& values, bool differentiable, Where where = {});
 
@@ -23,8 +23,8 @@ class KeyValues {
   void reorder(const Tensor& rows, Where where = {});
 
  private:
-  struct Room;
-  std::shared_ptr<Room> room_;
+  struct Buffers;
+  std::shared_ptr<Buffers> buffers_;
   Dim length_ = 0;
 };
 

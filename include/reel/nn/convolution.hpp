@@ -26,8 +26,10 @@ class Conv final : public Module {
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
-  const Tensor& bias() const { return bias_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
+  const Tensor& bias() const& { return bias_; }
+  Tensor bias() const&& { return bias(); }
 
  private:
   ConvOptions options_;
@@ -43,8 +45,10 @@ class ConvTranspose final : public Module {
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
-  const Tensor& bias() const { return bias_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
+  const Tensor& bias() const& { return bias_; }
+  Tensor bias() const&& { return bias(); }
 
  private:
   ConvOptions options_;

@@ -9,7 +9,7 @@ namespace reel::nn {
 struct EmbeddingOptions {
   /// A row that starts at 0 and gets no gradient.
   std::optional<Dim> padding_index{};
-  /// Ready values [count, dim] to start from, instead of N(0, 1).
+  /// The weight starts from these values [count, dim], instead of N(0, 1).
   Tensor table{};
 };
 
@@ -21,7 +21,8 @@ class Embedding final : public Module {
 
   Tensor operator()(const Tensor& ids, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
 
  private:
   Tensor weight_;

@@ -14,7 +14,7 @@ struct FeedForwardOptions {
   /// The hidden vector is up(x) * activation(gate(x)).
   bool glu = false;
   bool bias = true;
-  /// On the hidden vector.
+  /// This dropout is on the hidden vector.
   double dropout = 0;
 };
 

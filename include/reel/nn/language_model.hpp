@@ -15,9 +15,15 @@ struct LanguageModelOptions {
   /// The rows of a learned position table. With 0 there is no table and no limit.
   Dim max_length = 0;
   StackOptions decoder{};
-  /// Use the token table as the head's weight.
+  /// The token table serves as the head's weight.
   bool tie = true;
   double embedding_dropout = 0;
+  /// This row of the token table starts at 0, and looking it up gives it no gradient.
+  std::optional<Dim> padding_index{};
+  /// Multiplies the rows of the token table as they are looked up.
+  double embedding_scale = 1;
+  /// Soft-capping turns the logits into cap * tanh(logits / cap). 0 is none.
+  double logit_soft_cap = 0;
 };
 
 /// head(decoder(tokens(ids) + positions)). Matrices and tables start as N(0, 0.02^2), each
@@ -26,7 +32,7 @@ class LanguageModel final : public Module {
  public:
   LanguageModel(const Scope& scope, const LanguageModelOptions& options, Where where = {});
 
-  /// From i64 ids [batch, n] to the next token's logits [batch, n, vocab].
+  /// Maps i64 ids [batch, n] to the next token's logits [batch, n, vocab].
   Tensor operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
                     Where where = {}) const;
 
@@ -41,8 +47,9 @@ class LanguageModel final : public Module {
               const StackInputs& inputs = {}, const CrossEntropyOptions& options = {},
               Where where = {}) const;
 
-  /// With every default filled in.
-  const LanguageModelOptions& options() const { return options_; }
+  /// The options have every default filled in.
+  const LanguageModelOptions& options() const& { return options_; }
+  LanguageModelOptions options() const&& { return options(); }
 
  private:
   LanguageModelOptions options_;

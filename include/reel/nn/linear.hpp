@@ -11,7 +11,7 @@ struct AdapterSlot;
 
 struct LinearOptions {
   bool bias = true;
-  /// Use this parameter [out, in], such as an embedding's table, as the weight.
+  /// This parameter [out, in], such as an embedding's table, serves as the weight.
   Tensor tied_weight{};
 };
 
@@ -24,9 +24,11 @@ class Linear final : public Module {
   /// The pass is for the dropout of an adapter, which cannot be trained without one.
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
-  /// Not defined if there is none.
-  const Tensor& bias() const { return bias_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
+  /// The bias is not defined if there is none.
+  const Tensor& bias() const& { return bias_; }
+  Tensor bias() const&& { return bias(); }
   /// Whether a Lora adds to the output, which `weight` and `bias` then no longer define.
   bool has_adapter() const;
 
@@ -51,8 +53,10 @@ class Dense final : public Module {
   Tensor operator()(const Tensor& x, Where where = {}) const;
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
 
-  const Tensor& weight() const { return linear_.weight(); }
-  const Tensor& bias() const { return linear_.bias(); }
+  const Tensor& weight() const& { return linear_.weight(); }
+  Tensor weight() const&& { return weight(); }
+  const Tensor& bias() const& { return linear_.bias(); }
+  Tensor bias() const&& { return bias(); }
 
  private:
   Linear linear_;

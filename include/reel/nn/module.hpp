@@ -10,20 +10,21 @@
 namespace reel::nn {
 
 /// The base of layers and models. Each has a const call operator with its own natural signature.
-/// A module can be moved but not copied.
+/// A module can be moved but not copied. An accessor of a temporary module returns a copy.
 class Module {
  public:
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  const Scope& scope() const { return scope_; }
+  const Scope& scope() const& { return scope_; }
+  Scope scope() const&& { return scope(); }
   NamedTensors parameters() const { return scope_.parameters(); }
   NamedTensors state() const { return scope_.state(); }
 
   // In a pattern, * stands for any run of characters. One that matches no parameter throws.
   void freeze(std::string_view pattern = "*", Where where = {});
   void unfreeze(std::string_view pattern = "*", Where where = {});
-  /// Gives the matching parameters new values.
+  /// Gives the matching parameters new values, but for those that are `Scope::is_fetched`.
   void initialize(std::string_view pattern, const Initializer& initializer, Where where = {});
 
   /// The modules from this one down, a line each, with their parameter counts.

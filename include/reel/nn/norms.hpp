@@ -19,8 +19,10 @@ class LayerNorm final : public Module {
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
-  const Tensor& bias() const { return bias_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
+  const Tensor& bias() const& { return bias_; }
+  Tensor bias() const&& { return bias(); }
 
  private:
   Shape shape_;
@@ -32,6 +34,8 @@ class LayerNorm final : public Module {
 struct RMSNormOptions {
   double eps = 1e-5;
   bool weight = true;
+  /// The factor is 1 + weight, as in Gemma, and the weight starts at 0.
+  bool zero_centered = false;
 };
 
 /// x / sqrt(mean(x^2) + eps) * weight. The weight starts at 1.
@@ -42,11 +46,13 @@ class RMSNorm final : public Module {
 
   Tensor operator()(const Tensor& x, Where where = {}) const;
 
-  const Tensor& weight() const { return weight_; }
+  const Tensor& weight() const& { return weight_; }
+  Tensor weight() const&& { return weight(); }
 
  private:
   Shape shape_;
   double eps_;
+  bool is_zero_centered_;
   Tensor weight_;
 };
 

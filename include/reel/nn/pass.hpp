@@ -17,6 +17,10 @@ class Pass {
   static Pass training(Key key);
   static Pass inference();
 
+  // Moving copies, so that a training pass never turns into an inference pass.
+  Pass(const Pass&) = default;
+  Pass& operator=(const Pass&) = default;
+
   bool is_training() const { return draws_ != nullptr; }
 
   /// A fresh key, from the pass's key, the scope's path and how often that path has drawn in

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,13 +11,23 @@
 
 namespace reel::nn {
 
+/// Gives the values of the parameter or buffer at `path`, or an undefined tensor if it has none.
+/// The model takes that very memory, unless it has to convert the dtype or the device.
+using ParameterSource = std::function<Tensor(const std::string& path, const Shape& shape)>;
+
+/// Fetches by name from `tensors`, such as those that `load` gives.
+ParameterSource fetch_from(NamedTensors tensors);
+
 struct RootOptions {
   std::int64_t seed = 0;
-  /// Of the parameters. bf16 ones are frozen, and the activations are then f32.
+  /// The parameters have this dtype. bf16 ones are frozen, and the activations are then f32.
   DType dtype = DType::f32;
   Device device = cpu();
-  /// Start every parameter at zero and draw nothing, for a model that is about to be loaded.
+  /// Every parameter starts at zero and nothing is drawn, for a model that is about to be assigned.
   bool blank = false;
+  /// Parameters and buffers are fetched from it as they are made, until `Scope::end_source`. Those
+  /// that it lacks get their initial values.
+  ParameterSource source{};
 };
 
 /// A place in a model's tree of names. Making a parameter through a scope registers it, until the
@@ -33,13 +44,19 @@ class Scope {
   Scope operator[](std::string_view name) const;
   Scope operator[](Dim index) const;
 
-  /// From the root, joined by dots.
-  const std::string& path() const { return *path_; }
+  /// The path starts at the root, and is joined by dots.
+  const std::string& path() const& { return *path_; }
+  std::string path() const&& { return path(); }
   /// The dtype and device that the tree's modules compute in.
   TensorOptions options() const;
   bool is_blank() const;
   /// Lets the parameters that the tree gains from now on have their initial values.
   void end_blank() const;
+  /// Whether the root still has its source, and that gave the parameter or buffer of this name.
+  bool is_fetched(std::string_view name) const;
+  /// Lets go of the root's source, and returns the whole tree's parameters and buffers that it
+  /// lacked. Until then `Module::initialize` passes over what was fetched, for constructors' sake.
+  NamedTensors end_source() const;
 
   /// A tensor that is trained and saved. Throws if the name is taken.
   Tensor parameter(std::string_view name, const Shape& shape, const Initializer& initializer,

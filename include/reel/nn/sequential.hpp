@@ -21,7 +21,7 @@ struct Layer {
   std::string name{};
   /// Makes the layer for samples of shape `input`, which has no batch axis.
   std::function<Call(const Scope& scope, const Shape& input)> build{};
-  /// For the summary.
+  /// The summary shows this.
   Activation activation = Activation::linear;
   /// Whether its input is i64.
   bool takes_ids = false;
@@ -53,7 +53,7 @@ Layer activation(Activation activation);
 Layer dropout(double p);
 Layer feed_forward(Dim hidden_dim, const FeedForwardOptions& options = {});
 
-/// From ids [...] to [..., dim].
+/// Maps ids [...] to [..., dim].
 Layer embedding(Dim count, Dim dim, const EmbeddingOptions& options = {});
 
 /// Over samples [..., length, dim].
@@ -81,7 +81,8 @@ class Sequential final : public Module {
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
 
   /// One sample's shape at the end.
-  const Shape& output_shape() const { return steps_.back().output; }
+  const Shape& output_shape() const&;
+  Shape output_shape() const&& { return output_shape(); }
 
   /// A table of each layer's name, shapes, parameter count and activation, then the total.
   std::string summary() const;

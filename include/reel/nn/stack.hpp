@@ -31,7 +31,7 @@ struct StackInputs {
   /// A cache keeps both from its first call, and later calls read neither.
   Tensor context{};
   Tensor context_mask{};
-  /// For a Decoder only.
+  /// Only a Decoder takes a cache.
   Cache* cache = nullptr;
   Trace* trace = nullptr;
 };
@@ -39,12 +39,13 @@ struct StackInputs {
 /// Residual sublayers of attention and feed-forward: what Encoder and Decoder share.
 class Stack : public Module {
  public:
-  /// From [batch, n, dim] to the same shape.
+  /// Maps [batch, n, dim] to the same shape.
   Tensor operator()(const Tensor& x, const Pass& pass, const StackInputs& inputs = {},
                     Where where = {}) const;
 
-  /// With every default filled in.
-  const StackOptions& options() const;
+  /// The options have every default filled in.
+  const StackOptions& options() const&;
+  StackOptions options() const&& { return options(); }
 
  protected:
   Stack(Stack&&) = default;

@@ -19,6 +19,26 @@ enum class Norm { layer, rms };
 /// All but post also end the stack with a norm.
 enum class NormPosition { pre, post, sandwich };
 
+/// How attention's scores are scaled and soft-capped, as in reel::AttentionOptions.
+struct ScoreOptions {
+  std::optional<double> scale{};  ///< 1 / sqrt(head_dim)
+  double soft_cap = 0;
+};
+
+struct NormWeightOptions {
+  /// Every RMSNorm multiplies by 1 + weight, as in Gemma.
+  bool zero_centered = false;
+};
+
+/// Where one self-attention sublayer departs from its stack's options.
+struct AttentionOverrides {
+  std::optional<double> scale{};
+  /// False leaves the stack's rotary positions out of this sublayer (NoPE).
+  bool rotary = true;
+  std::optional<double> rotary_base{};
+  std::optional<RotaryScaling> rotary_scaling{};
+};
+
 /// The first three sizes are required. Any other size of 0 takes the default beside it.
 struct StackOptions {
   Dim dim = 0;
@@ -33,7 +53,7 @@ struct StackOptions {
   std::optional<bool> attention_output_bias{};  ///< attention_bias
   bool qk_norm = false;  ///< an RMSNorm over each query and key head, before rotary
   Dim window = 0;        ///< self-attention sees only tokens less than this far away: no limit
-  /// In place of `window`, one for each self-attention sublayer.
+  /// Each self-attention sublayer may have its own sliding window, in place of `window`.
   std::vector<Dim> windows{};
 
   // Positions, in self-attention only.
@@ -76,8 +96,13 @@ struct StackOptions {
   double ff_dropout = 0;         ///< on the feed-forward's hidden vector
   double branch_dropout = 0;     ///< on each branch's output, before the residual
   double layer_dropout = 0;      ///< skips a whole sublayer, for the whole batch
-  /// Compute each sublayer again in backward instead of keeping its intermediates.
+  /// Gradient checkpointing runs each sublayer again in backward, and keeps no intermediates.
   bool checkpoint = false;
+
+  ScoreOptions scores{};
+  NormWeightOptions norm_weights{};
+  /// There are none, or one for each self-attention sublayer.
+  std::vector<AttentionOverrides> per_layer{};
 };
 
 }  // namespace reel::nn

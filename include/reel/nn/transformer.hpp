@@ -13,7 +13,7 @@ struct TransformerOptions {
   Dim vocab = 0;
   /// The rows of two learned position tables. With 0, positions are sinusoids, with no limit.
   Dim max_length = 0;
-  /// For both stacks. The decoder also cross-attends.
+  /// Both stacks take these. The decoder also cross-attends.
   StackOptions stack{};
   /// The decoder's depth, if it differs from the encoder's.
   Dim decoder_depth = 0;
@@ -36,7 +36,7 @@ class Transformer final : public Module {
  public:
   Transformer(const Scope& scope, const TransformerOptions& options, Where where = {});
 
-  /// From i64 source [batch, m] and target [batch, n], already shifted, to [batch, n, vocab].
+  /// Maps i64 source [batch, m] and target [batch, n], already shifted, to [batch, n, vocab].
   Tensor operator()(const Tensor& source, const Tensor& target, const Pass& pass,
                     const TransformerMasks& masks = {}, Where where = {}) const;
 
@@ -52,8 +52,9 @@ class Transformer final : public Module {
   Tensor decode(const Tensor& target, const Pass& pass, const StackInputs& inputs,
                 Where where = {}) const;
 
-  /// With every default filled in.
-  const TransformerOptions& options() const { return options_; }
+  /// The options have every default filled in.
+  const TransformerOptions& options() const& { return options_; }
+  TransformerOptions options() const&& { return options(); }
 
  private:
   /// The decoder's output [batch, n, dim].

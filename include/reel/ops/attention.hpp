@@ -22,6 +22,9 @@ struct AttentionOptions {
   /// Dropout on the weights, which needs a key.
   double dropout = 0;
   std::optional<Key> key{};
+  /// Soft-capping turns the scaled scores into cap * tanh(scores / cap), before the bias is added.
+  /// 0 is none. It gives up the fused kernel.
+  double soft_cap = 0;
 };
 
 /// softmax(scale * q k^T + bias) v, for q [..., heads, n, d], k [..., kv_heads, m, d] and

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "reel/tensor.hpp"
 
 namespace reel {
@@ -17,15 +19,36 @@ struct Rotation {
   bool interleaved = false;
 };
 
+/// The rules of RoPE scaling. A row's length is its largest position, plus 1.
+enum class RotaryRule {
+  /// Linear scaling, or with an `original_length` Llama 3's, which blends by the number of turns.
+  linear,
+  /// YaRN blends by the pair's index.
+  yarn,
+  /// Dynamic NTK scaling raises the base for a row that is longer than `original_length`.
+  dynamic,
+  /// LongRoPE slows each pair by its short factor, or by its long one in such a row.
+  long_rope,
+};
+
 /// Slows rotary positions down by `factor`, for texts longer than a model was first trained on.
 struct RotaryScaling {
   double factor = 1;
-  /// With 0, every pair is slowed. Otherwise the rule is Llama 3's: a pair that makes at most
-  /// `low_turns` turns in this length is slowed, one that makes at least `high_turns` is not, and
-  /// the frequencies between them are blended.
+  /// With 0, every pair is slowed. Otherwise a pair that makes at most `low_turns` turns in this
+  /// length is slowed, one that makes at least `high_turns` is not, and those between are blended.
   Dim original_length = 0;
   double low_turns = 1;
   double high_turns = 4;
+  RotaryRule rule = RotaryRule::linear;
+  /// Multiplies the cosines and the sines, and so the scores by its square.
+  double attention_factor = 1;
+  /// YaRN's blend starts and ends at whole pairs.
+  bool truncate = true;
+  /// LongRoPE's factors, one for each pair, which take the place of `factor`.
+  std::vector<double> short_factors{};
+  std::vector<double> long_factors{};
+
+  friend bool operator==(const RotaryScaling&, const RotaryScaling&) = default;
 };
 
 struct RotationOptions {

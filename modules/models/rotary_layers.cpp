@@ -1,0 +1,45 @@
+#include "models/rotary_layers.hpp"
+
+#include <algorithm>
+
+#include "models/stack_inputs.hpp"
+#include "models/stack_options.hpp"
+#include "reel/ops/views.hpp"
+
+namespace reel::nn::detail {
+
+RotaryLayers::RotaryLayers(const StackOptions& options) : dims_(options.rotary_dims) {
+  if (options.positions != Positions::rotary) return;
+  const std::string order = sublayer_order(options);
+  std::vector<AttentionOverrides> layers = options.per_layer;
+  layers.resize(std::count(order.begin(), order.end(), 'a'));
+  for (const AttentionOverrides& layer : layers) {
+    places_.emplace_back();
+    if (!layer.rotary) continue;
+    const RotationOptions own{.base = layer.rotary_base.value_or(options.rotary_base),
+                              .scaling = layer.rotary_scaling.value_or(options.rotary_scaling)};
+    const auto same = std::find_if(distinct_.begin(), distinct_.end(), [&](const auto& other) {
+      return other.base == own.base && other.scaling == own.scaling;
+    });
+    places_.back() = same - distinct_.begin();
+    if (same == distinct_.end()) distinct_.push_back(own);
+  }
+}
+
+std::vector<HeadsHook> RotaryLayers::hooks(const Tensor& x, const StackInputs& inputs) const {
+  std::vector<HeadsHook> shared;
+  for (RotationOptions options : distinct_) {
+    options.dtype = x.dtype();
+    const Tensor positions = token_positions(x, inputs);
+    const Tensor for_all_heads = positions.rank() == 2 ? unsqueeze(positions, 1) : positions;
+    shared.emplace_back([turn = rotation(for_all_heads, dims_, options)](const Heads& heads) {
+      return Heads{rotary(heads.queries, turn), rotary(heads.keys, turn), heads.values};
+    });
+  }
+  std::vector<HeadsHook> hooks;
+  hooks.reserve(places_.size());
+  for (const auto& place : places_) hooks.push_back(place ? shared[*place] : HeadsHook());
+  return hooks;
+}
+
+}  // namespace reel::nn::detail
