@@ -1,5 +1,7 @@
 #include "reel/nn/generate.hpp"
 
+#include <algorithm>
+
 #include "generate/continue_prompts.hpp"
 #include "generate/sampling_options.hpp"
 #include "reel/modes.hpp"
@@ -63,6 +65,14 @@ bool crop(std::vector<Text>& texts, Dim context_length, std::vector<Continuation
   return cropped;
 }
 
+/// Whether a text has just outgrown LongRoPE's short factors, with which its cache was made.
+bool switches_rope(const std::vector<Text>& texts, const RotaryScaling& scaling) {
+  const auto crosses = [&](const Text& text) {
+    return text.cached == scaling.original_length && std::ssize(text.tokens) > text.cached;
+  };
+  return scaling.rule == RotaryRule::long_rope && std::any_of(texts.begin(), texts.end(), crosses);
+}
+
 /// Feeds the tokens that the cache lacks, and returns logits [texts, vocab].
 Tensor catch_up(const LanguageModel& model, std::vector<Text>& texts, Cache& cache) {
   std::vector<TextPart> parts;
@@ -81,7 +91,7 @@ Tensor penalize_repeats(const Tensor& logits, const Text& text, double penalty) 
 }
 
 /// Adds a drawn token to a continuation. Returns why that ends it, if it does.
-std::optional<Ending> accept(Dim token, Dim prompt, Continuation& continuation,
+std::optional<Ending> accept(Dim token, Dim prompt, Dim prompt_length, Continuation& continuation,
                              const GenerateOptions& options, const Listener& listener) {
   if (contains(options.end_tokens, token)) return Ending::end_token;
   continuation.tokens.push_back(token);
@@ -90,7 +100,8 @@ std::optional<Ending> accept(Dim token, Dim prompt, Continuation& continuation,
     if (const std::optional<Ending> ending = listener.on_token(prompt, token)) return ending;
   }
   if (!goes_on) return Ending::cancelled;
-  if (std::ssize(continuation.tokens) == options.max_tokens) return Ending::max_tokens;
+  const Dim counted = options.max_length == options.max_tokens ? prompt_length : 0;
+  if (counted + std::ssize(continuation.tokens) >= options.max_tokens) return Ending::max_tokens;
   return std::nullopt;
 }
 
@@ -118,7 +129,8 @@ std::vector<Continuation> detail::continue_prompts(Key key, const LanguageModel&
   const NoGrad no_grad;
   Cache cache;
   for (Dim step = 0; !texts.empty() && (options.cancel == nullptr || !*options.cancel); ++step) {
-    if (crop(texts, context_length, continuations)) {
+    if (crop(texts, context_length, continuations) ||
+        switches_rope(texts, model.options().decoder.rotary_scaling)) {
       cache = {};
       for (Text& text : texts) text.cached = 0;
     }
@@ -130,8 +142,8 @@ std::vector<Continuation> detail::continue_prompts(Key key, const LanguageModel&
       const Tensor own = penalize_repeats(select(logits, 0, row), text, options.repetition_penalty);
       // A key for each prompt, so that its tokens do not depend on when the others end.
       const Dim token = sample(key.fold(text.index).fold(step), own, options.sampling).item<Dim>();
-      if (const auto ending =
-              accept(token, text.index, continuations[text.index], options, listener)) {
+      if (const auto ending = accept(token, text.index, std::ssize(prompts[text.index]),
+                                     continuations[text.index], options, listener)) {
         end(text, *ending);
         continue;
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "layers/adapter.hpp"
 #include "layers/checks.hpp"
@@ -34,6 +35,14 @@ NamedTensors linear_layers(const Scope& scope, const auto& slots) {
     }
   }
   return layers;
+}
+
+std::shared_ptr<AdapterSlot> slot_of(const Scope& scope, const std::string& name,
+                                     const auto& slots) {
+  const auto found = slots.find(join_path(scope.path(), join_path(name, "weight")));
+  auto slot = found != slots.end() ? found->second.lock() : nullptr;
+  require(slot != nullptr, "the model has no Linear layer named '{}'", name);
+  return slot;
 }
 
 NamedTensors tied_parameters(const Scope& root) {
@@ -89,11 +98,18 @@ class Lora::Branch final : public Module, public Adapter {
     return add_linear(std::move(y), low * layer.scale, layer.b);
   }
 
+  /// Returns weight + scale * b a, in the adapter's dtype.
+  Tensor merged_weight() const {
+    const NoGrad no_grad;
+    const MixedPrecision exact(Precision::full);
+    return cast(slot->weight, layer.a.dtype()) + matmul(layer.b * layer.scale, layer.a);
+  }
+
   const std::shared_ptr<AdapterSlot> slot;
   const LoraLayer layer;
 
  private:
-  /// Unlike Scope::parameter, in the dtype that the tree computes in, and never blank.
+  /// Unlike Scope::parameter's, this one has the tree's compute dtype, and is never blank.
   Tensor parameter(const char* name, const Tensor& values) const {
     const std::string path = scope().free_path(name);
     const TensorOptions options = scope().options();
@@ -107,8 +123,14 @@ class Lora::Branch final : public Module, public Adapter {
 
 Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(options.dropout) {
   const Frame frame("Lora", where);
+  std::vector<LoraLayer> layers = first_layers(model.scope(), options);
+  check_fit(model.scope(), layers);
+  if (drop_held_by(model)) layers = first_layers(model.scope(), options);
+  attach(model.scope(), layers);
+}
+
+std::vector<LoraLayer> Lora::first_layers(const Scope& scope, const LoraOptions& options) {
   require_positive({{"rank", options.rank}});
-  const Scope& scope = model.scope();
   const NamedTensors candidates = linear_layers(scope, scope.tree_->adapter_slots);
   require(!candidates.empty(), "the model has no Linear layer");
   const NamedTensors tied = tied_parameters(Scope(scope.tree_, ""));
@@ -128,7 +150,7 @@ Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(op
                       zeros({entry.tensor.size(0), options.rank}, scope.options()),
                       options.alpha / static_cast<double>(options.rank)});
   }
-  attach(scope, layers);
+  return layers;
 }
 
 Lora Lora::from_layers(Module& model, const std::vector<LoraLayer>& layers, double dropout,
@@ -136,22 +158,44 @@ Lora Lora::from_layers(Module& model, const std::vector<LoraLayer>& layers, doub
   const Frame frame("Lora", where);
   require(!layers.empty(), "there are no layers");
   Lora lora(dropout);
+  lora.check_fit(model.scope(), layers);
+  drop_held_by(model);
   lora.attach(model.scope(), layers);
   return lora;
 }
 
+void Lora::give_to(const Module& model, Lora lora) {
+  Scope::Tree& tree = *model.scope().tree_;
+  tree.held_adapter = tree.nearest_owner("")->held_adapter =
+      std::make_shared<std::optional<Lora>>(std::move(lora));
+}
+
+std::optional<Lora>* Lora::held_by(const Module& model) {
+  const auto held = model.scope().tree_->held_adapter.lock();
+  return held && *held && model.scope().path().empty() ? held.get() : nullptr;
+}
+
+bool Lora::drop_held_by(const Module& model) {
+  std::optional<Lora>* held = held_by(model);
+  // It is moved out first, as its end may take away the module that holds it.
+  return held != nullptr && std::exchange(*held, std::nullopt).has_value();
+}
+
+void Lora::check_fit(const Scope& scope, const std::vector<LoraLayer>& layers) const {
+  require_probability("dropout", dropout_);
+  for (const LoraLayer& layer : layers) {
+    check_matrices(layer, slot_of(scope, layer.name, scope.tree_->adapter_slots)->weight.shape());
+  }
+}
+
 // The slots refer to the branches weakly, so a failure part of the way leaves none behind.
 void Lora::attach(const Scope& scope, const std::vector<LoraLayer>& layers) {
-  require_probability("dropout", dropout_);
+  check_fit(scope, layers);
   const NamedTensors base = scope.parameters();
-  const auto& slots = scope.tree_->adapter_slots;
   for (const LoraLayer& layer : layers) {
     const Scope place = layer.name.empty() ? scope : scope[layer.name];
-    const auto found = slots.find(place["weight"].path());
-    const auto slot = found != slots.end() ? found->second.lock() : nullptr;
-    require(slot != nullptr, "the model has no Linear layer named '{}'", layer.name);
+    const auto slot = slot_of(scope, layer.name, scope.tree_->adapter_slots);
     require(slot->adapter.expired(), "'{}' has an adapter already", layer.name);
-    check_matrices(layer, slot->weight.shape());
     branches_.push_back(std::make_shared<const Branch>(place["lora"], slot, layer, dropout_));
     slot->adapter = branches_.back();
   }
@@ -164,6 +208,11 @@ NamedTensors Lora::parameters() const {
     parameters.add({join_path(layer.name, "lora.a"), layer.a});
     parameters.add({join_path(layer.name, "lora.b"), layer.b});
   }
+  if (!extras_) return parameters;
+  for (const NamedTensor& entry : extras_->whole) {
+    const bool can_train = !is_storage_only(entry.tensor.dtype());
+    if (can_train && extras_->trained.contains(entry.name)) parameters.add(entry);
+  }
   return parameters;
 }
 
@@ -174,25 +223,31 @@ std::vector<LoraLayer> Lora::layers() const {
   return layers;
 }
 
+NamedTensors Lora::merged_weights(DType dtype) const {
+  NamedTensors weights;
+  for (const auto& branch : branches_) {
+    weights.add({join_path(branch->layer.name, "weight"), cast(branch->merged_weight(), dtype)});
+  }
+  return weights;
+}
+
 void Lora::merge(Where where) {
   const Frame frame("Lora::merge", where);
-  const NoGrad no_grad;
-  const MixedPrecision exact(Precision::full);
-  if (branches_.empty()) return;
-  const NamedTensors tied = tied_parameters(Scope(branches_.front()->scope().tree_, ""));
+  const NamedTensors tied = branches_.empty()
+                                ? NamedTensors()
+                                : tied_parameters(Scope(branches_.front()->scope().tree_, ""));
   for (const auto& branch : branches_) {
     require(
         !tied.contains(join_path(parent_path(branch->scope().path()), "weight")),
         "the weight of '{}' is tied, so its adapter cannot be merged; leave it out of the targets",
         branch->layer.name);
   }
-  // One at a time, so that the model computes the same wherever memory may run out.
+  // They go one at a time, so that the model computes the same wherever memory may run out.
   for (; !branches_.empty(); branches_.pop_back()) {
-    const LoraLayer& layer = branches_.back()->layer;
     const Tensor& weight = branches_.back()->slot->weight;
-    const Tensor merged = cast(weight, layer.a.dtype()) + matmul(layer.b * layer.scale, layer.a);
-    assign(weight, cast(merged, weight.dtype()));
+    assign(weight, cast(branches_.back()->merged_weight(), weight.dtype()));
   }
+  if (extras_) std::exchange(extras_, nullptr)->is_merged = true;
 }
 
 }  // namespace reel::nn

@@ -1,87 +1,33 @@
 #include "pretrained/folder.hpp"
 
 #include <filesystem>
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
+#include "io/folders.hpp"
 #include "layers/checks.hpp"
-#include "reel/io.hpp"
 
 namespace reel::nn::detail {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* index_file = "model.safetensors.index.json";
+/// A config may name its weights' file, or their index.
+constexpr const char* weights_key = "transformers_weights";
 
-std::string model_path(const std::string& folder) {
+std::string base_of(const std::string& adapter_folder, const PretrainedOptions& options) {
+  const Settings config = Settings::read(file_in(adapter_folder, adapter_config_file));
+  const std::string name = config.text("base_model_name_or_path");
   std::error_code error;
-  require(fs::is_directory(folder, error),
-          "'{}' is not a folder; download the model first, and give the path of its folder",
-          folder);
-  require(has_file(folder, config_file) || !has_file(folder, adapter_config_file),
-          "'{}' holds an adapter and no model; load its base model, and then the adapter", folder);
-  require(has_file(folder, config_file), "'{}' has no {}", folder, config_file);
-  const fs::path path = fs::canonical(folder, error);
-  require(!error, "cannot read '{}': {}", folder, error.message());
-  return path;
+  if (fs::is_directory(name, error)) return absolute_folder(name);
+  require(options.find_base && !name.empty(),
+          "'{}' holds an adapter and no model, and its base model '{}' is not a folder here; "
+          "load that model with this adapter",
+          adapter_folder, name);
+  return absolute_folder(options.find_base(name, config.text("revision")));
 }
 
-bool is_plain_name(const std::string& name) {
-  return name.find_first_of(std::string_view("/\\\0", 3)) == std::string::npos;
-}
-
-std::string bytes_of(const std::string& path) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  require(!error && bytes.view().size() == size, "cannot read '{}'", path);
-  return std::move(bytes).str();
-}
-
-}  // namespace
-
-ModelFolder::ModelFolder(const std::string& folder)
-    : path(model_path(folder)),
-      config(Settings::read(file_in(folder, config_file))),
-      generation(has_file(folder, generation_file)
-                     ? Settings::read(file_in(folder, generation_file))
-                     : config),
-      architecture(architecture_of(config)),
-      modules(stored_modules(architecture)),
-      end_tokens((generation.has("eos_token_id") ? generation : config).ids("eos_token_id")) {
-  // A model with a small vocabulary may keep its class's default, which it can never produce.
-  std::erase_if(end_tokens, [&](Dim token) { return token >= architecture.options.vocab; });
-}
-
-std::string file_in(const std::string& folder, const std::string& name) {
-  return fs::path(folder) / name;
-}
-
-bool has_file(const std::string& folder, const std::string& name) {
-  std::error_code absent;
-  return fs::is_regular_file(file_in(folder, name), absent);
-}
-
-void make_folder(const std::string& folder, const char* settings) {
-  std::error_code error;
-  require(!fs::is_symlink(file_in(folder, settings), error),
-          "'{}' is a link, as in the hub's cache; save into a folder of your own",
-          file_in(folder, settings));
-  fs::create_directories(folder, error);
-  require(!error, "cannot make the folder '{}': {}", folder, error.message());
-}
-
-std::vector<std::string> weight_files(const std::string& folder) {
-  if (has_file(folder, weights_file)) return {file_in(folder, weights_file)};
-  const bool is_pickled =
-      has_file(folder, "pytorch_model.bin") || has_file(folder, "pytorch_model.bin.index.json");
-  require(has_file(folder, index_file), "'{}' has neither {} nor {}{}", folder, weights_file,
-          index_file, is_pickled ? "; convert pytorch_model.bin with save_pretrained" : "");
-  const Settings index = Settings::read(file_in(folder, index_file));
+std::vector<std::string> shard_files(const std::string& folder, const std::string& index_name) {
+  const Settings index = Settings::read(file_in(folder, index_name));
   index.require_keys({"weight_map"});
   const Settings shard_of = index.object("weight_map");
   std::set<std::string> paths;
@@ -90,27 +36,98 @@ std::vector<std::string> weight_files(const std::string& folder) {
     const std::string shard = shard_of.text(tensor);
     shard_of.expect(is_plain_name(shard), tensor, "and a shard must be named without a folder");
     if (!paths.insert(file_in(folder, shard)).second) continue;
-    shard_of.expect(has_file(folder, shard), tensor, "and the folder has no such file");
+    shard_of.expect(folder_has(folder, shard), tensor, "and the folder has no such file");
   }
   return {paths.begin(), paths.end()};
 }
 
-void write_companions(const ModelFolder& source, DType dtype, const std::string& folder) {
-  require(has_file(source.path, config_file), "'{}' is gone, so its tokenizer cannot be copied",
-          source.path);
-  for (const char* name : {generation_file, "tokenizer.json", "tokenizer_config.json",
-                           "special_tokens_map.json", "added_tokens.json", "vocab.json",
-                           "merges.txt", "tokenizer.model", "chat_template.jinja"}) {
-    if (!has_file(source.path, name)) continue;
-    write_file(file_in(folder, name), bytes_of(file_in(source.path, name)));
+}  // namespace
+
+std::string file_in(const std::string& folder, const std::string& name) {
+  return fs::path(folder) / name;
+}
+
+bool folder_has(const std::string& folder, const std::string& name) {
+  return reel::detail::has_file(file_in(folder, name));
+}
+
+bool is_plain_name(const std::string& name) {
+  return name.find_first_of(std::string_view("/\\\0", 3)) == std::string::npos;
+}
+
+bool is_shard_name(const std::string& name) {
+  std::string pattern = name;
+  std::erase_if(pattern, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return pattern == "model--of-.safetensors";
+}
+
+bool is_model_file(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return is_shard_name(name) || name == config_file || name == weights_file || name == index_file ||
+         name == adapter_config_file || name == adapter_weights_file;
+}
+
+std::string file_bytes(const std::string& path) {
+  const reel::detail::InputFile file(path);
+  return file.read(0, file.size());
+}
+
+std::string absolute_folder(const std::string& folder) {
+  std::error_code error;
+  if (fs::is_regular_file(folder, error)) {
+    require(is_model_file(folder), "'{}' is not a folder, nor a model's {} or {}", folder,
+            config_file, weights_file);
+    // The file may be a link into the hub's blobs, which is not followed.
+    return absolute_folder(fs::absolute(folder, error).parent_path());
   }
-  nlohmann::json config = source.config.json();
-  const char* name = dtype == DType::bf16  ? "bfloat16"
-                     : dtype == DType::f32 ? "float32"
-                                           : "float64";
-  // transformers 4 reads the older key.
-  config["dtype"] = config["torch_dtype"] = name;
-  write_file(file_in(folder, config_file), config.dump(2) + "\n");
+  require(fs::is_directory(folder, error),
+          "'{}' is not a folder; download the model first, and give the path of its folder",
+          folder);
+  const fs::path path = fs::canonical(reel::detail::snapshot_of(folder), error);
+  require(!error, "cannot read '{}': {}", folder, error.message());
+  return path;
+}
+
+ModelFolders locate(const std::string& folder, const PretrainedOptions& options) {
+  ModelFolders folders{absolute_folder(folder), ""};
+  if (folder_has(folders.model, adapter_config_file)) {
+    require(options.adapter.empty(), "'{}' holds an adapter already, so '{}' cannot be added",
+            folder, options.adapter);
+    folders.adapter = folders.model;
+    // Some fine-tuning tools put the base model's config.json beside the adapter.
+    if (!holds_model(folders.model)) folders.model = base_of(folders.adapter, options);
+  } else if (!options.adapter.empty()) {
+    folders.adapter = absolute_folder(options.adapter);
+  }
+  return folders;
+}
+
+bool holds_model(const std::string& folder) {
+  if (!folder_has(folder, config_file)) return false;
+  for (const char* name : {weights_file, index_file, pickle_file, pickle_index_file}) {
+    if (folder_has(folder, name)) return true;
+  }
+  return file_bytes(file_in(folder, config_file)).find(weights_key) != std::string::npos;
+}
+
+std::vector<std::string> weight_files(const std::string& folder, const Settings& config) {
+  if (config.has(weights_key)) {
+    const std::string name = config.text(weights_key);
+    const bool is_index = name.ends_with(".safetensors.index.json");
+    config.expect(is_plain_name(name) && (is_index || name.ends_with(".safetensors")), weights_key,
+                  "which is neither a safetensors file in the folder nor an index of them");
+    return is_index ? shard_files(folder, name) : std::vector{file_in(folder, name)};
+  }
+  if (folder_has(folder, weights_file)) return {file_in(folder, weights_file)};
+  if (folder_has(folder, index_file)) return shard_files(folder, index_file);
+  const bool is_pickled = folder_has(folder, pickle_file) || folder_has(folder, pickle_index_file);
+  refuse("'{}' has neither {} nor {}{}", folder, weights_file, index_file,
+         is_pickled ? "; convert pytorch_model.bin with save_pretrained" : "");
+}
+
+std::string tokenizer_folder(const ModelFolders& folders) {
+  const bool is_adapters = !folders.adapter.empty() && Tokenizer::exists(folders.adapter);
+  return is_adapters ? folders.adapter : folders.model;
 }
 
 }  // namespace reel::nn::detail

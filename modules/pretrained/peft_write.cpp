@@ -1,13 +1,11 @@
 #include <cmath>
-#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
+#include "layers/adapter.hpp"
+#include "layers/checks.hpp"
 #include "pretrained/peft.hpp"
-#include "reel/io.hpp"
 #include "reel/modes.hpp"
 #include "reel/ops/arithmetic.hpp"
-#include "reel/ops/factories.hpp"
 #include "reel/ops/joining.hpp"
 
 namespace reel::nn::detail {
@@ -15,22 +13,21 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// The adapters of a module's parts as one, whose rank is the sum of theirs: the a's one below
-/// the other, and the b's along a diagonal. Its `a` is undefined if no part has one.
-LoraLayer joined(const StoredModule& module, const std::map<std::string, LoraLayer>& layers) {
-  LoraLayer whole{module.name};
+/// Joins the adapters of a weight's parts into one, whose rank is the sum of theirs: the a's one
+/// below the other, and the b's along a diagonal. Its `a` is undefined if no part has one.
+LoraLayer joined_adapter(const StoredWeight& weight,
+                         const std::map<std::string, LoraLayer>& layers) {
+  LoraLayer whole{weight.module};
   std::vector<Tensor> a;
   std::vector<Tensor> b;
-  const Dim parts = std::ssize(module.parts);
-  for (Dim part = 0; part < parts; ++part) {
-    const auto found = layers.find(module.parts[part]);
+  for (const WeightPart& part : weight.parts) {
+    const auto found = layers.find(part.name);
     if (found == layers.end()) continue;
     const LoraLayer& layer = found->second;
     if (a.empty() && layer.scale > 0) whole.scale = layer.scale;
-    std::vector<Tensor> blocks(parts, zeros_like(layer.b));
-    blocks[part] = layer.b * (layer.scale / whole.scale);
     a.push_back(layer.a);
-    b.push_back(concat(blocks, 0));
+    const PadWidths rows{part.start, weight.parts.back().stop - part.stop};
+    b.push_back(pad(layer.b * (layer.scale / whole.scale), {rows, {}}));
   }
   if (a.empty()) return whole;
   whole.a = concat(a, 0);
@@ -38,70 +35,96 @@ LoraLayer joined(const StoredModule& module, const std::map<std::string, LoraLay
   return whole;
 }
 
-/// PEFT declares it an integer.
+/// PEFT declares lora_alpha an integer, so a whole one is written as that.
 Json alpha_of(const LoraLayer& layer) {
   const double alpha = layer.scale * static_cast<double>(layer.a.size(0));
   const bool is_whole = alpha < 1e9 && std::abs(alpha - std::round(alpha)) < 1e-12 * alpha;
   return is_whole ? Json(std::lround(alpha)) : Json(alpha);
 }
 
-std::string last_part(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+void describe_ranks(Json& config, const std::vector<LoraLayer>& adapters) {
+  // The last is seldom a joined one, so it sets the rule and the others are the exceptions.
+  config["r"] = adapters.back().a.size(0);
+  config["lora_alpha"] = alpha_of(adapters.back());
+  config["rank_pattern"] = config["alpha_pattern"] = Json::object();
+  for (const LoraLayer& adapter : adapters) {
+    const Json rank = adapter.a.size(0);
+    const Json alpha = alpha_of(adapter);
+    if (rank != config["r"]) config["rank_pattern"][adapter.name] = rank;
+    if (alpha != config["lora_alpha"]) config["alpha_pattern"][adapter.name] = alpha;
+  }
+}
 
-/// Such as "q_proj" where every module of that name has an adapter, and otherwise whole names.
-std::set<std::string> targets_of(const ModelFolder& source, const NamedTensors& tensors) {
+/// Gives a short name, such as "q_proj", where every module of that name has an adapter.
+std::set<std::string> targets_of(const ModelSpec& spec, const std::set<std::string>& adapted) {
+  const auto last_part = [](const std::string& name) { return name.substr(name.rfind('.') + 1); };
   std::set<std::string> partial;
-  for (const StoredModule& module : source.modules) {
-    if (!tensors.contains(peft_name(module, 'A'))) partial.insert(last_part(module.name));
+  for (const StoredWeight& weight : spec.weights) {
+    if (!adapted.contains(weight.module)) partial.insert(last_part(weight.module));
   }
   std::set<std::string> targets;
-  for (const StoredModule& module : source.modules) {
-    if (!tensors.contains(peft_name(module, 'A'))) continue;
-    const std::string kind = last_part(module.name);
-    targets.insert(partial.contains(kind) ? module.name : kind);
+  for (const std::string& module : adapted) {
+    targets.insert(partial.contains(last_part(module)) ? module : last_part(module));
   }
   return targets;
 }
 
+void add_whole_weights(NamedTensors& tensors, Json& config, const ModelSpec& spec,
+                       const AdapterExtras& extras, const std::set<std::string>& adapted) {
+  std::set<std::string> saved;
+  for (const StoredWeight& weight : spec.weights) {
+    // PEFT stores a tied weight under both names.
+    const StoredWeight& holder = weight.tied_to.empty() ? weight : spec.token_table();
+    if (!extras.whole.contains(holder.parts[0].name)) continue;
+    const bool is_adapted = adapted.contains(weight.module);
+    const std::string kind = weight.name.substr(weight.module.size());
+    tensors.add(
+        {fmt::format("{}{}{}{}", peft_prefix, weight.module, is_adapted ? ".base_layer" : "", kind),
+         holder.joined(extras.whole)});
+    if (!extras.trained.contains(holder.parts[0].name)) continue;
+    if (&holder != &weight) {
+      config["ensure_weight_tying"] = true;
+    } else if (kind == ".weight") {
+      saved.insert(weight.module);
+    } else if (!saved.contains(weight.module)) {
+      config["bias"] = "all";
+    }
+  }
+  if (!saved.empty()) config["modules_to_save"] = saved;
+}
+
 }  // namespace
 
-void write_adapter(const ModelFolder& source, const Lora& lora, const std::string& folder) {
+AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const AdapterExtras* extras,
+                           const std::string& base_folder) {
   const NoGrad no_grad;
   std::map<std::string, LoraLayer> layers;
-  for (const LoraLayer& layer : lora.layers()) layers.emplace(layer.name, layer);
+  for (const LoraLayer& layer : lora.layers()) layers.emplace(layer.name + ".weight", layer);
   Json config{{"peft_type", "LORA"},
               {"task_type", "CAUSAL_LM"},
-              {"base_model_name_or_path", source.path},
+              {"base_model_name_or_path", base_folder},
               {"bias", "none"},
-              {"fan_in_fan_out", source.architecture.family == Family::gpt2},
+              {"fan_in_fan_out", false},
               {"inference_mode", true},
-              {"lora_dropout", lora.dropout()},
-              {"rank_pattern", Json::object()},
-              {"alpha_pattern", Json::object()}};
+              {"lora_dropout", lora.dropout()}};
 
   NamedTensors tensors;
-  std::vector<LoraLayer> wholes;
-  for (const StoredModule& module : source.modules) {
-    const LoraLayer whole = joined(module, layers);
-    if (!whole.a.defined()) continue;
-    tensors.add({peft_name(module, 'A'), whole.a});
-    tensors.add({peft_name(module, 'B'), whole.b});
-    wholes.push_back(whole);
+  std::vector<LoraLayer> adapters;
+  std::set<std::string> adapted;
+  for (const StoredWeight& weight : spec.weights) {
+    if (weight.layout == WeightLayout::transposed) config["fan_in_fan_out"] = true;
+    const LoraLayer adapter = joined_adapter(weight, layers);
+    if (!adapter.a.defined()) continue;
+    tensors.add({peft_prefix + weight.module + ".lora_A.weight", adapter.a});
+    tensors.add({peft_prefix + weight.module + ".lora_B.weight", adapter.b});
+    adapters.push_back(adapter);
+    adapted.insert(weight.module);
   }
-  // The last is seldom a joined one, so it sets the rule and the others are the exceptions.
-  config["r"] = wholes.back().a.size(0);
-  config["lora_alpha"] = alpha_of(wholes.back());
-  for (const LoraLayer& whole : wholes) {
-    const Json rank = whole.a.size(0);
-    const Json alpha = alpha_of(whole);
-    if (rank != config["r"]) config["rank_pattern"][whole.name] = rank;
-    if (alpha != config["lora_alpha"]) config["alpha_pattern"][whole.name] = alpha;
-  }
-  config["target_modules"] = targets_of(source, tensors);
-
-  make_folder(folder, adapter_config_file);
-  save(tensors, file_in(folder, adapter_weights_file), {.metadata = {{"format", "pt"}}});
-  write_file(file_in(folder, adapter_config_file),
-             config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  require(!adapters.empty(), "none of the adapters is on a layer that transformers has");
+  describe_ranks(config, adapters);
+  config["target_modules"] = targets_of(spec, adapted);
+  if (extras != nullptr) add_whole_weights(tensors, config, spec, *extras, adapted);
+  return {tensors, config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"};
 }
 
 }  // namespace reel::nn::detail

@@ -4,10 +4,11 @@
 #include <set>
 
 #include "layers/checks.hpp"
+#include "pretrained/folder.hpp"
 #include "pretrained/mismatches.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
-#include "reel/ops/joining.hpp"
+#include "reel/ops/factories.hpp"
 #include "reel/ops/logic.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
@@ -15,96 +16,55 @@
 namespace reel::nn::detail {
 namespace {
 
-constexpr Dim block_elements = Dim{1} << 18;
-
-/// One stored tensor: its parts side by side along the last axis.
-struct Layout {
-  std::string name;
-  Shape shape;
-  std::vector<std::string> parts{};
-  bool is_transposed = false;
-
-  /// Views of the parameters, as they lie in the stored tensor.
-  std::vector<Tensor> views(const NamedTensors& parameters) const {
-    std::vector<Tensor> views;
-    for (const std::string& part : parts) {
-      const Tensor x = detach(parameters.at(part));
-      views.push_back(is_transposed ? transpose(x) : x);
-    }
-    return views;
-  }
-};
-
-/// As in `stored_modules`, the token table is first and the head last.
-std::vector<Layout> layouts_of(const ModelFolder& source) {
-  std::vector<Layout> layouts;
-  for (const StoredModule& module : source.modules) {
-    const auto add = [&](const char* suffix, const Shape& shape, bool is_transposed) {
-      Layout layout{module.name + suffix, shape, module.parts, is_transposed};
-      for (std::string& part : layout.parts) part += suffix;
-      layouts.push_back(std::move(layout));
-    };
-    const Dim outputs = module.shape[0] * std::ssize(module.parts);
-    add(".weight", module.is_transposed ? Shape{module.shape[1], outputs} : module.shape,
-        module.is_transposed);
-    if (module.has_bias) add(".bias", {outputs}, false);
-  }
-  return layouts;
-}
-
-/// Calls `visit(values, view)` for blocks of a stored tensor and the places that they belong in.
-void for_each_block(const TensorFile& file, const std::string& name,
-                    const std::vector<Tensor>& views, const auto& visit) {
-  const Shape& shape = file.shapes().at(name);
-  const bool is_matrix = shape.size() == 2;
-  const Dim rows = is_matrix ? std::max<Dim>(block_elements / shape[1], 1) : shape[0];
-  for (Dim start = 0; start < shape[0]; start += rows) {
-    const Dim stop = std::min(start + rows, shape[0]);
-    const Tensor block = file.read(name, start, stop);
-    require(is_floating(block.dtype()), "'{}' is {}, and weights must be floating", name,
-            block.dtype());
-    const Tensor values = to_device(cast(block, views[0].dtype()), views[0].device());
-    Dim column = 0;
-    for (const Tensor& view : views) {
-      visit(slice(values, -1, column, column + view.size(-1)),
-            is_matrix ? slice(view, 0, start, stop) : view);
-      column += view.size(-1);
-    }
-  }
+/// Calls `visit(start, stop)` for blocks of the rows from `first` up to `last` of such a tensor.
+void for_each_block(const Shape& shape, Dim first, Dim last, const auto& visit) {
+  constexpr Dim block_elements = Dim{1} << 18;
+  const Dim rows = std::max<Dim>(block_elements / shape.from(1).numel(), 1);
+  for (Dim start = first; start < last; start += rows) visit(start, std::min(start + rows, last));
 }
 
 }  // namespace
 
-StoredWeights::StoredWeights(const ModelFolder& source, const std::string& folder)
-    : source_(source), folder_(folder) {
-  for (const std::string& path : weight_files(folder)) {
-    const TensorFile file(path);
-    for (const auto& [name, shape] : file.shapes()) {
-      if (is_derived(name)) continue;
-      const std::string full = full_name(source.architecture.family, name);
-      require(places_.emplace(full, Place{file, name}).second, "'{}' holds '{}' twice", folder,
-              full);
+StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
+                             const LoadOptions& options)
+    : spec_(spec), folder_(folder) {
+  const std::vector<std::string>& derived = spec.architecture.derived;
+  for (const std::string& path : weight_files(folder, spec.config)) {
+    // Pages that are only converted would stay in the process's memory if they were mapped.
+    const TensorFile file(path,
+                          {.device = options.device, .verify = options.verify, .widen_f16 = false});
+    std::optional<TensorFile> mapped;
+    if (options.map)
+      mapped.emplace(
+          path,
+          LoadOptions{.device = options.device, .verify = false, .map = true, .widen_f16 = false});
+    for (const auto& entry : file.shapes()) {
+      const std::string full = spec.full_name(entry.first);
+      const auto ends = [&](const std::string& ending) { return full.ends_with(ending); };
+      if (std::any_of(derived.begin(), derived.end(), ends)) continue;
+      require(places_.emplace(full, Place{file, mapped, entry.first}).second,
+              "'{}' holds '{}' twice", folder, full);
     }
+  }
+  for (const StoredWeight& weight : spec.weights) {
+    for (const WeightPart& part : weight.parts) parameters_[part.name] = {&weight, &part};
+    // A tied weight may be stored under its second name alone.
+    if (weight.tied_to.empty() || places_.contains(weight.tied_to)) continue;
+    if (auto place = places_.extract(weight.name)) places_.emplace(weight.tied_to, place.mapped());
   }
   check_shapes();
 }
 
 void StoredWeights::check_shapes() const {
-  const std::vector<Layout> layouts = layouts_of(source_);
-  const Layout& table = layouts.front();
-  const Layout& head = layouts.back();
   Mismatches mismatches;
   std::set<std::string> wanted;
-  for (const Layout& layout : layouts) {
-    wanted.insert(layout.name);
-    const bool is_stood_in_for =
-        source_.architecture.options.tie &&
-        (&layout == &head || (&layout == &table && places_.contains(head.name)));
-    if (const auto found = places_.find(layout.name); found != places_.end()) {
-      const auto& [file, name] = found->second;
-      mismatches.compare(name, file.shapes().at(name), layout.shape);
-    } else if (!is_stood_in_for) {
-      mismatches.add_missing(layout.name);
+  for (const StoredWeight& weight : spec_.weights) {
+    wanted.insert(weight.name);
+    if (const auto found = places_.find(weight.name); found != places_.end()) {
+      const Place& place = found->second;
+      mismatches.compare(place.name, place.file.shapes().at(place.name), weight.shape);
+    } else if (weight.tied_to.empty()) {
+      mismatches.add_missing(weight.name);
     }
   }
   for (const auto& [name, place] : places_) {
@@ -112,33 +72,82 @@ void StoredWeights::check_shapes() const {
   }
   mismatches.require_none(
       fmt::format("the tensors in '{}' do not fit its {}", folder_, config_file));
-}
-
-void StoredWeights::copy_into(const NamedTensors& parameters) const {
-  const std::vector<Layout> layouts = layouts_of(source_);
-  const std::string& table = layouts.front().name;
-  const bool head_is_a_copy = source_.architecture.options.tie && places_.contains(table);
-  for (const Layout& layout : layouts) {
-    const auto found = places_.find(layout.name);
-    if (found == places_.end()) continue;
-    const auto take = [&](const Tensor& values, const Tensor& view) {
-      if (!head_is_a_copy || &layout != &layouts.back()) return assign(view, values);
-      require(
-          all(cast(values, DType::f64) == cast(view, DType::f64)).item<bool>(),
-          "'{}' and '{}' differ in '{}', but its {} ties them; set tie_word_embeddings to false",
-          table, layout.name, folder_, config_file);
-    };
-    for_each_block(found->second.file, found->second.name, layout.views(parameters), take);
+  for (const auto& [name, place] : places_) {
+    const DType stored = place.file.dtype(place.name);
+    require(is_floating(stored), "'{}' is {}, and weights must be floating", place.name, stored);
   }
 }
 
-NamedTensors as_stored(const ModelFolder& source, const NamedTensors& parameters, DType dtype) {
-  std::vector<Layout> layouts = layouts_of(source);
-  if (source.architecture.options.tie) layouts.pop_back();
+DType StoredWeights::dtype() const {
+  const auto is_smaller = [](const StoredWeight& a, const StoredWeight& b) {
+    return a.shape.numel() < b.shape.numel();
+  };
+  const Place& place =
+      places_.at(std::max_element(spec_.weights.begin(), spec_.weights.end(), is_smaller)->name);
+  return place.file.dtype(place.name);
+}
+
+void StoredWeights::check_ties() const {
+  for (const StoredWeight& weight : spec_.weights) {
+    if (weight.tied_to.empty() || !places_.contains(weight.name)) continue;
+    const Place& first = places_.at(weight.tied_to);
+    const Place& second = places_.at(weight.name);
+    for_each_block(weight.shape, 0, weight.shape[0], [&](Dim start, Dim stop) {
+      require(
+          same_values(first.file.read(first.name, start, stop),
+                      second.file.read(second.name, start, stop)),
+          "'{}' and '{}' differ in '{}', but its {} ties them; set tie_word_embeddings to false",
+          weight.tied_to, weight.name, folder_, config_file);
+    });
+  }
+}
+
+Tensor StoredWeights::fetch(const std::string& parameter, const TensorOptions& options) const {
+  const auto found = parameters_.find(parameter);
+  if (found == parameters_.end()) return {};
+  const StoredWeight& weight = *found->second.first;
+  const WeightPart& part = *found->second.second;
+  const Place& place = places_.at(weight.name);
+  const auto read = [&](Dim start, Dim stop) { return place.file.read(place.name, start, stop); };
+
+  if (weight.layout == WeightLayout::transposed) {
+    // The products are quickest on a weight whose rows are its outputs, so this one is copied.
+    Tensor values = zeros({part.stop - part.start, weight.shape[0]}, options);
+    for_each_block(weight.shape, 0, weight.shape[0], [&](Dim start, Dim stop) {
+      assign(slice(values, 1, start, stop),
+             cast(weight.part_of(read(start, stop), part), options.dtype));
+    });
+    return values;
+  }
+  if (place.mapped && place.file.dtype(place.name) == options.dtype) {
+    return place.mapped->read(place.name, part.start, part.stop);
+  }
+  Tensor values = zeros(join({part.stop - part.start}, weight.shape.from(1)), options);
+  for_each_block(weight.shape, part.start, part.stop, [&](Dim start, Dim stop) {
+    assign(slice(values, 0, start - part.start, stop - part.start),
+           cast(read(start, stop), options.dtype));
+  });
+  return values;
+}
+
+bool same_values(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return false;
+  const DType narrower = size_of(a.dtype()) < size_of(b.dtype()) ? a.dtype() : b.dtype();
+  bool is_same = true;
+  for_each_block(a.shape(), 0, a.size(0), [&](Dim start, Dim stop) {
+    const auto block_of = [&](const Tensor& x) {
+      const Tensor block = to_device(slice(detach(x), 0, start, stop), a.device());
+      return cast(cast(block, narrower), compute_dtype(narrower));
+    };
+    is_same = is_same && all(block_of(a) == block_of(b)).item<bool>();
+  });
+  return is_same;
+}
+
+NamedTensors as_stored(const ModelSpec& spec, const NamedTensors& parameters, DType dtype) {
   NamedTensors stored;
-  for (const Layout& layout : layouts) {
-    const std::vector<Tensor> views = layout.views(parameters);
-    stored.add({layout.name, cast(views.size() == 1 ? views[0] : concat(views, -1), dtype)});
+  for (const StoredWeight& weight : spec.weights) {
+    if (weight.tied_to.empty()) stored.add({weight.name, cast(weight.joined(parameters), dtype)});
   }
   return stored;
 }

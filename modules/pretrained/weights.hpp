@@ -1,39 +1,53 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
-#include "pretrained/folder.hpp"
+#include "pretrained/spec.hpp"
 #include "reel/io.hpp"
 
-// Between a LanguageModel's parameters and the tensors that transformers stores.
+// Between a skeleton's parameters and the tensors that transformers stores.
 namespace reel::nn::detail {
 
 /// A model's safetensors files, taken as one.
 class StoredWeights {
  public:
-  /// Reads the headers. Throws unless they hold just the tensors that the settings call for, so
-  /// that no size in config.json is trusted any further than the files go.
-  StoredWeights(const ModelFolder& source, const std::string& folder);
+  /// Reads the headers. Throws unless they hold just the tensors that `spec` calls for, so that no
+  /// size in config.json is trusted any further than the files go. `spec` must outlive this.
+  StoredWeights(const ModelSpec& spec, const std::string& folder, const LoadOptions& options);
 
-  /// Holds only a few rows of one tensor at a time.
-  void copy_into(const NamedTensors& parameters) const;
+  /// The stored dtype of the largest tensor.
+  DType dtype() const;
+
+  /// Throws if both names of a tied weight are stored, with different values.
+  void check_ties() const;
+
+  /// The values of one parameter, or an undefined tensor if the model has no such parameter. A
+  /// conversion holds only a few rows at a time.
+  Tensor fetch(const std::string& parameter, const TensorOptions& options) const;
 
  private:
   struct Place {
     TensorFile file;
-    /// As the file spells it.
+    /// The same file, if mapping was asked for.
+    std::optional<TensorFile> mapped;
+    /// The tensor's name as the file spells it.
     std::string name;
   };
 
   void check_shapes() const;
 
-  const ModelFolder& source_;
+  const ModelSpec& spec_;
   std::string folder_;
   std::map<std::string, Place> places_;
+  std::map<std::string, std::pair<const StoredWeight*, const WeightPart*>> parameters_;
 };
 
+/// Whether two floating tensors have one shape, and the same values in the narrower dtype.
+bool same_values(const Tensor& a, const Tensor& b);
+
 /// What to save for transformers. Most are views of the parameters.
-NamedTensors as_stored(const ModelFolder& source, const NamedTensors& parameters, DType dtype);
+NamedTensors as_stored(const ModelSpec& spec, const NamedTensors& parameters, DType dtype);
 
 }  // namespace reel::nn::detail

@@ -61,7 +61,7 @@ const std::vector<Rule> rules{
      {"reel/extend.hpp"}},
     {{"modules/pretrained/"},
      {"layers/", "pretrained/", "core/lifetime.hpp", "core/require.hpp", "io/folders.hpp",
-      "io/json.hpp", "io/settings.hpp", "reel/", "fmt/", "nlohmann/"},
+      "io/json.hpp", "io/settings.hpp", "reel/", "fmt/", "nlohmann/", "pcre2.h"},
      {"reel/extend.hpp"}},
     {{"examples/", "benchmarks/"},
      {""},

@@ -123,6 +123,13 @@ std::vector<Files> model_seeds(const std::string& /*scratch*/) {
     const std::string adapter = model.string() + "_adapter";
     if (fs::exists(adapter)) files.merge(read_folder(adapter));
     seeds.push_back(files);
+    for (const fs::path& kind : sorted_contents(references / "pretrained/adapters")) {
+      Files adapted = read_folder(kind);
+      const std::string base = '"' + model.filename().string() + '"';
+      if (adapted.at("adapter_config.json").find(base) == std::string::npos) continue;
+      adapted.insert(files.begin(), files.end());
+      seeds.push_back(adapted);
+    }
   }
   return seeds;
 }

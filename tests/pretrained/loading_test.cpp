@@ -77,14 +77,47 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   CHECK(plain.end_tokens == std::vector<Dim>{2});
 }
 
+TEST_CASE("a sampling setting never blocks greedy decoding") {
+  const Copy copy("llama3");
+  copy.patch("generation_config.json", R"({"top_k": -1})");
+  CHECK(Pretrained::load(copy.folder).generate_options().sampling.top_k == 0);
+  copy.patch("generation_config.json", R"({"min_p": 0.05, "top_p": 7, "temperature": -1})");
+  const Pretrained loaded = Pretrained::load(copy.folder);
+  CHECK_REFUSED(loaded.generate_options(), "min_p = 0.05");
+  CHECK(loaded.greedy_options().sampling.temperature == 0);
+  CHECK(loaded.greedy_options().repetition_penalty == 1.1);
+  copy.patch("generation_config.json", R"({"do_sample": false})");
+  CHECK(Pretrained::load(copy.folder).generate_options().sampling.temperature == 0);
+}
+
+TEST_CASE("max_length counts the prompt, and gives way to a number of new tokens") {
+  const Copy copy("gemma2");
+  copy.patch("generation_config.json", R"({"max_length": 7})");
+  const Pretrained loaded = Pretrained::load(copy.folder);
+  nn::GenerateOptions options = loaded.generate_options();
+  const auto count = [&](const std::vector<Dim>& prompt) {
+    return generate(Key(0), loaded.model(), {prompt}, options)[0].tokens.size();
+  };
+  CHECK(count({3, 4, 2}) == 4);
+  CHECK(count(std::vector<Dim>(9, 3)) == 1);
+  options.max_tokens = 9;
+  CHECK(count({3, 4, 2}) == 9);
+  copy.patch("generation_config.json", R"({"max_new_tokens": 11})");
+  CHECK(Pretrained::load(copy.folder).generate_options().max_tokens == 11);
+}
+
 TEST_CASE("a setting that reel cannot follow is refused by name") {
   const std::vector<Refusal> refusals{
       {"llama3", R"({"model_type": "gemma"})", R"(model_type = "gemma", and reel supports gpt2)"},
       {"llama3", R"({"model_type": null})", "has no model_type"},
       {"llama3", R"({"architectures": ["LlamaForTokenClassification"]})", "LlamaForToken"},
-      {"llama3", R"({"rope_parameters": {"rope_type": "yarn"}})", R"(.rope_type = "yarn")"},
+      {"llama3", R"({"rope_parameters": {"rope_type": "axial"}})", R"(.rope_type = "axial")"},
       {"llama3", R"({"rope_parameters": {"factor": null}})", "has no rope_parameters.factor"},
-      {"llama_v4", R"({"rope_scaling": {"type": "dynamic"}})", R"(rope_scaling.type = "dynamic")"},
+      {"llama_v4", R"({"rope_scaling": {"type": "ntk"}})", R"(rope_scaling.type = "ntk")"},
+      {"llama_v4", R"({"transformers_weights": "../model.safetensors"})", "transformers_weights"},
+      {"phi3", R"({"rope_parameters": {"long_factor": [1]}})", "not a list of 2 positive numbers"},
+      {"gemma3", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention = true"},
+      {"smollm3", R"({"no_rope_layers": [1]})", "no_rope_layers = [1]"},
       {"llama_v4", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor = 0.5"},
       {"llama_v4", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
       {"mistral", R"({"hidden_act": "mish"})", R"(hidden_act = "mish")"},
@@ -95,8 +128,7 @@ TEST_CASE("a setting that reel cannot follow is refused by name") {
       {"mistral", R"({"rms_norm_eps": -1})", "rms_norm_eps = -1"},
       {"qwen3", R"({"layer_types": ["linear_attention", "full_attention"]})", "linear_attention"},
       {"qwen3", R"({"layer_types": ["full_attention"]})", "not one for each layer"},
-      {"gpt2", R"({"scale_attn_weights": false})", "scale_attn_weights = false"},
-      {"gpt2", R"({"scale_attn_by_inverse_layer_idx": true})", "inverse_layer_idx = true"},
+      {"gpt2", R"({"add_cross_attention": true})", "add_cross_attention = true"},
   };
   for (const Refusal& refusal : refusals) {
     const Copy copy(refusal.model);
@@ -169,6 +201,83 @@ TEST_CASE("a folder of links, as in the hub's cache, loads and is not written th
   CHECK_FALSE(fs::is_symlink(links.path + "/generation_config.json"));
   CHECK_REFUSED(loaded.save(links.folder), "config.json' is a link");
   CHECK(read_text(blobs.file("config.json")) == read_text(reference("llama3/config.json")));
+}
+
+TEST_CASE("a hub cache's folder, or one of a model's files, stands for the model") {
+  const Scratch cache;
+  const std::string repository = cache.folder + "/models--someone--tiny";
+  fs::create_directories(repository + "/refs");
+  fs::create_directories(repository + "/snapshots");
+  write_file(repository + "/refs/main", "abc");
+  fs::copy(reference("mistral"), repository + "/snapshots/abc");
+  for (const std::string& path : {repository, reference("mistral/model.safetensors")}) {
+    CHECK_CLOSE(logits_of(Pretrained::load(path).model()), expected("mistral"), 1e-5);
+  }
+  CHECK_REFUSED(Pretrained::load(repository).save(repository), "is in the hub's cache");
+  CHECK_REFUSED(Pretrained::load(reference("logits.safetensors")), "is not a folder, nor");
+}
+
+TEST_CASE("a link that leads nowhere is not an absent file") {
+  const Copy copy("mistral");
+  const std::string path = copy.file(GENERATE("generation_config.json", "adapter_config.json"));
+  fs::remove(path);
+  fs::create_symlink("nowhere", path);
+  CHECK_REFUSED(Pretrained::load(copy.folder), fs::path(path).filename().string());
+}
+
+TEST_CASE("a config may name the file of its weights") {
+  const Copy copy("mistral");
+  fs::rename(copy.file("model.safetensors"), copy.file("other.safetensors"));
+  copy.patch("config.json", R"({"transformers_weights": "other.safetensors"})");
+  Pretrained::load(copy.folder).save(copy.folder);
+  CHECK_FALSE(fs::exists(copy.file("other.safetensors")));
+  CHECK_CLOSE(logits_of(Pretrained::load(copy.folder).model()), expected("mistral"), 1e-5);
+}
+
+TEST_CASE("inspect gives a model's family and sizes") {
+  const nn::PretrainedInfo info = Pretrained::inspect(reference("gemma3"));
+  CHECK(info.family == "gemma3_text");
+  CHECK(info.stored_dtype == DType::bf16);
+  CHECK(info.options.decoder.kv_heads == 1);
+  CHECK(info.context_length == 32);
+  CHECK(info.parameters == Pretrained::load(reference("gemma3")).model().parameters().numel());
+}
+
+TEST_CASE("mapped weights take no memory, and outlast a save over their file") {
+  const Copy copy("llama_v4");
+  const Tensor table = cast(normal(Key(0), {100'000, 8}), DType::bf16);
+  copy.patch("config.json", R"({"vocab_size": 100000})");
+  copy.rewrite("model.safetensors", {{"model.embed_tokens.weight", table}});
+  release_cached_memory();
+  const Dim before = memory_stats().live_bytes;
+  const Pretrained mapped = Pretrained::load(copy.folder, {.dtype = DType::bf16, .map = true});
+  CHECK(memory_stats().peak_bytes - before < table.numel() / 10);
+
+  const Tensor weight = mapped.model().parameters().at("tokens.weight");
+  assign(select(weight, 0, 0), 0);
+  CHECK(same_bits(load(copy.file("model.safetensors")).at("model.embed_tokens.weight"), table));
+  assign(select(table, 0, 0), 0);
+  mapped.save(copy.folder);
+  CHECK(same_bits(load(copy.file("model.safetensors")).at("model.embed_tokens.weight"), table));
+  Pretrained::load(reference("mistral")).save(copy.folder);
+  CHECK(same_bits(weight, table));
+}
+
+TEST_CASE("a Pretrained that has been moved from throws") {
+  Pretrained first = Pretrained::load(reference("mistral"));
+  const Pretrained second = std::move(first);
+  CHECK_CLOSE(logits_of(second.model()), expected("mistral"), 1e-5);
+  const Scratch out;
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK_REFUSED(first.model(), "moved from");
+  CHECK_REFUSED(first.context_length(), "moved from");
+  CHECK_REFUSED(first.end_tokens(), "moved from");
+  CHECK_REFUSED(first.generate_options(), "moved from");
+  CHECK_REFUSED(first.info(), "moved from");
+  CHECK_REFUSED(first.save(out.path), "moved from");
+  CHECK_REFUSED(first.take_adapter(), "moved from");
+  CHECK_REFUSED(first.load_adapter(reference("llama3_adapter")), "moved from");
+  // NOLINTEND(bugprone-use-after-move)
 }
 
 TEST_CASE("a folder that is not whole says what it lacks") {

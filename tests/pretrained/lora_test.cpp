@@ -186,7 +186,7 @@ TEST_CASE("GPT-2's query and value adapters are stored as one, and come apart ag
   CHECK_REFUSED(second.save_adapter(lora, out.folder), "not made on this model");
 }
 
-TEST_CASE("an adapter that is more than plain LoRA, or is another model's, is refused") {
+TEST_CASE("an adapter that reel cannot follow, or that is another model's, is refused") {
   Pretrained loaded = Pretrained::load(reference("llama3"));
   const auto refuses = [&](const std::string& change, const std::string& reason) {
     const Copy copy("llama3_adapter");
@@ -195,11 +195,12 @@ TEST_CASE("an adapter that is more than plain LoRA, or is another model's, is re
   };
   refuses(R"({"use_dora": true})", "use_dora = true, which reel does not support");
   refuses(R"({"peft_type": "IA3"})", "IA3");
-  refuses(R"({"bias": "all"})", "bias");
+  refuses(R"({"bias": "some"})", "bias");
   refuses(R"({"modules_to_save": ["lm_head"]})", "modules_to_save");
   refuses(R"({"init_lora_weights": "pissa"})", "pissa");
-  refuses(R"({"alpha_pattern": {"q.*": 1}})", "only plain names");
-  refuses(R"({"alpha_pattern": {"q_proj": 1}})", "disagree");
+  refuses(R"({"alpha_pattern": {"q[": 1}})", "is not a regular expression");
+  refuses(R"({"alpha_pattern": {"((.*)*)*\\d": 1}})", "takes too long");
+  refuses(R"({"target_modules": ["k_proj"]})", "no tensors for its target_modules");
   refuses(R"({"r": 4})", "q_proj.lora_A.weight' ([2, 8], not [4, 8])");
   CHECK_REFUSED(loaded.load_adapter(reference("gpt2_old_adapter")), "extra: 'base_model.model.tr");
   CHECK_REFUSED(loaded.load_adapter(reference("llama3")), "has no adapter_config.json");

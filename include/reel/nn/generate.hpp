@@ -43,6 +43,9 @@ struct GenerateOptions {
   std::function<bool(Dim prompt, Dim token)> on_token{};
   /// Read before each step. Another thread or a signal handler sets it to cancel them all.
   const std::atomic<bool>* cancel = nullptr;
+  /// The most tokens of a prompt and its continuation together, which has one token at least. It
+  /// counts only while `max_tokens` equals it, so setting that overrides it, as in transformers.
+  Dim max_length = 0;
 };
 
 enum class Ending { max_tokens, end_token, stop_string, cancelled };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,11 +9,15 @@
 
 namespace reel::nn {
 
+namespace detail {
+struct AdapterExtras;
+}
+
 struct LoraOptions {
   Dim rank = 8;
   /// The scale is alpha / rank.
   double alpha = 16;
-  /// On each adapter's input, in training.
+  /// This dropout is on each adapter's input, in training.
   double dropout = 0;
   /// Patterns for the whole names of Linear layers, such as "*.query". Each must match one.
   /// With none, it is every Linear whose weight is not tied, and so can be merged.
@@ -21,7 +26,7 @@ struct LoraOptions {
 
 /// One layer's adapter, which adds scale * x a^T b^T to its output.
 struct LoraLayer {
-  /// Of the Linear, within the model.
+  /// The name is that of the Linear, within the model.
   std::string name{};
   Tensor a{};  ///< [rank, in]
   Tensor b{};  ///< [out, rank]
@@ -43,9 +48,10 @@ class Lora {
   Lora(Lora&&) = default;
   Lora& operator=(Lora&&) = default;
 
-  /// What to train and save, named as in the model.
+  /// What to train and save, named as in the model. A loaded adapter's modules_to_save are among
+  /// them.
   NamedTensors parameters() const;
-  /// With handles to the parameters.
+  /// The layers hold handles to the parameters.
   std::vector<LoraLayer> layers() const;
   double dropout() const { return dropout_; }
 
@@ -54,13 +60,27 @@ class Lora {
   void merge(Where where = {});
 
  private:
+  friend class Pretrained;
   class Branch;
 
+  // A pretrained model holds the adapter that came with it, until another takes its place.
+  static void give_to(const Module& model, Lora lora);
+  /// The result is null if the model holds none.
+  static std::optional<Lora>* held_by(const Module& model);
+  /// Returns whether there was one. The model may have other parameters afterwards.
+  static bool drop_held_by(const Module& model);
+
   explicit Lora(double dropout) : dropout_(dropout) {}
+  static std::vector<LoraLayer> first_layers(const Scope& scope, const LoraOptions& options);
+  /// Throws unless each layer fits a Linear.
+  void check_fit(const Scope& scope, const std::vector<LoraLayer>& layers) const;
   void attach(const Scope& scope, const std::vector<LoraLayer>& layers);
+  /// The weights as `merge` would leave them, in `dtype`.
+  NamedTensors merged_weights(DType dtype) const;
 
   std::vector<std::shared_ptr<const Branch>> branches_;
   double dropout_;
+  std::shared_ptr<detail::AdapterExtras> extras_;
 };
 
 }  // namespace reel::nn

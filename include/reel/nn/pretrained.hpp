@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,18 +12,41 @@
 
 namespace reel::nn {
 
-namespace detail {
-struct ModelFolder;
-}
-
 struct PretrainedOptions {
-  /// Of the weights in memory, whatever the files hold. bf16 ones are frozen.
+  /// The weights' dtype in memory, whatever the files hold. bf16 ones are frozen.
   DType dtype = DType::f32;
   Device device = cpu();
-  /// For the first values of adapters.
+  /// The seed gives new adapters and heads their first values.
   std::int64_t seed = 0;
-  /// As in StackOptions.
+  /// Gradient checkpointing, as in StackOptions.
   bool checkpoint = false;
+  /// The folder of an adapter to load with a model that has none.
+  std::string adapter{};
+  /// Gives the folder of an adapter's base model, where the adapter names it by something other
+  /// than a folder, such as its name on the hub. The revision may be empty.
+  std::function<std::string(const std::string& name, const std::string& revision)> find_base{};
+  /// Reads the settings as reel 1.0 did, to resume a run that it began: there is no padding row,
+  /// RoPE scaling does not extend the context, and aliases and an adapter's tokenizer are ignored.
+  bool v1_rules = false;
+  /// Weights that are stored in `dtype` stay in their files, as with LoadOptions::map.
+  bool map = false;
+};
+
+struct PretrainedInfo {
+  /// The config's model_type.
+  std::string family{};
+  /// The folder with the model's weights. Like the next two, it is absolute.
+  std::string folder{};
+  /// This is empty if there is no adapter.
+  std::string adapter_folder{};
+  /// Give this to `Tokenizer::load`. It is the adapter's folder if that has a tokenizer.
+  std::string tokenizer_folder{};
+  LanguageModelOptions options{};
+  Dim context_length = 0;
+  /// The model's elements, with a tied weight counted once and LoRA's matrices left out.
+  Dim parameters = 0;
+  /// The dtype of the largest tensor in the files.
+  DType stored_dtype = DType::f32;
 };
 
 struct ExportOptions {
@@ -30,18 +54,33 @@ struct ExportOptions {
   std::optional<DType> dtype{};
 };
 
-/// A LanguageModel from a Hugging Face model's folder, and the way back to one. The architectures
-/// are GPT-2, Llama, Mistral, Qwen2 and Qwen3.
+/// A LanguageModel from a Hugging Face model's folder, and the way back to one. The families are
+/// GPT-2, Llama, Mistral, Qwen2 and 3, Gemma 2 and 3, Phi-3 and SmolLM3.
 class Pretrained {
  public:
-  /// Reads config.json, generation_config.json and the safetensors files. Throws, naming them, on
-  /// a setting that reel cannot follow exactly and on missing, extra or misshapen tensors.
+  /// Opens a model's folder, an adapter's, one with both, or a hub cache's "models--" folder.
+  /// Throws, naming them, on a setting that reel cannot follow exactly and on missing, extra or
+  /// misshapen tensors.
+  ///
+  /// An adapter that comes with the model is in use at once, and freezes nothing. It lasts until
+  /// `take_adapter` hands it over, or `load_adapter` or a new Lora on `model()` replaces it.
   static Pretrained load(const std::string& folder, const PretrainedOptions& options = {},
                          Where where = {});
+  /// Checks a model as `load` does, but reads no weights and does not look into its adapter.
+  static PretrainedInfo inspect(const std::string& folder, const PretrainedOptions& options = {},
+                                Where where = {});
+  /// The path to give to `Tokenizer::load`. The model need not be one that reel can load.
+  static std::string find_tokenizer(const std::string& folder,
+                                    const PretrainedOptions& options = {}, Where where = {});
 
-  LanguageModel& model() { return model_; }
-  const LanguageModel& model() const { return model_; }
+  Pretrained(Pretrained&&) = default;
+  Pretrained& operator=(Pretrained&&) = default;
 
+  /// The model lives only as long as this object, so keep that in a variable.
+  LanguageModel& model() REEL_LIFETIMEBOUND;
+  const LanguageModel& model() const REEL_LIFETIMEBOUND;
+
+  PretrainedInfo info(Where where = {}) const;
   /// The most tokens that the model was made to see at once.
   Dim context_length() const;
   /// The tokens that end a text. There may be none.
@@ -49,22 +88,36 @@ class Pretrained {
   /// How the folder says to generate, which is greedily unless it sets do_sample.
   /// Throws, naming it, on a setting that `generate` lacks.
   GenerateOptions generate_options(Where where = {}) const;
+  /// The same for greedy decoding, whatever the folder says about sampling.
+  GenerateOptions greedy_options(Where where = {}) const;
 
-  /// Writes a folder that transformers loads, with copies of the tokenizer files of the one that
-  /// was loaded. Throws while the model has adapters: merge them first.
+  /// Writes a folder that transformers loads, with the tokenizer and the settings that were loaded.
+  /// A model in that folder is replaced whole or not at all, and any other file never is. The
+  /// adapter that came with the model is merged into what is written; any other must be merged
+  /// first.
   void save(const std::string& folder, const ExportOptions& options = {}, Where where = {}) const;
 
-  // In PEFT's format: adapter_config.json and adapter_model.safetensors.
+  // These are in PEFT's format: adapter_config.json and adapter_model.safetensors.
   /// `lora` must have been made on `model()`.
   void save_adapter(const Lora& lora, const std::string& folder, Where where = {}) const;
-  /// Throws, naming it, on a setting that plain LoRA lacks, and then changes nothing.
+  /// Throws, naming it, on a setting that reel cannot follow, and then changes nothing. If the
+  /// adapter replaces whole weights, `model()` has new parameters for as long as the Lora lives.
   [[nodiscard]] Lora load_adapter(const std::string& folder, Where where = {});
+  /// The adapter that came with the model, if there is one. Taking it freezes the model.
+  [[nodiscard]] std::optional<Lora> take_adapter(Where where = {});
+
+  // Each throws if its save would refuse the folder, and returns the names of the files there that
+  // it would replace or remove.
+  std::vector<std::string> check_save(const std::string& folder, Where where = {}) const;
+  std::vector<std::string> check_save_adapter(const std::string& folder, Where where = {}) const;
 
  private:
-  Pretrained(std::shared_ptr<const detail::ModelFolder> source, LanguageModel model);
+  struct State;
 
-  std::shared_ptr<const detail::ModelFolder> source_;
-  LanguageModel model_;
+  explicit Pretrained(std::shared_ptr<State> state);
+  State& state() const;
+
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace reel::nn

@@ -1,0 +1,226 @@
+#include "pretrained/export.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "layers/checks.hpp"
+#include "reel/io.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+using Names = std::vector<std::string>;
+using Files = std::map<std::string, std::string>;
+
+Names names_of(const Files& files) {
+  Names names;
+  for (const auto& file : files) names.push_back(file.first);
+  return names;
+}
+
+/// The settings in a file, which are empty if it is absent or is something else.
+Settings settings_if_any(const std::string& folder, const std::string& name) {
+  try {
+    return Settings::read(file_in(folder, name));
+  } catch (const Error&) {
+    return Settings::of(nlohmann::json::object(), name);
+  }
+}
+
+/// The names that a tokenizer's files may have in this folder.
+Names tokenizer_names(const std::string& folder) {
+  Names names{"tokenizer.json",
+              "tokenizer_config.json",
+              "special_tokens_map.json",
+              "added_tokens.json",
+              "vocab.json",
+              "merges.txt",
+              "tokenizer.model",
+              "tekken.json",
+              "chat_template.jinja",
+              "chat_template.json"};
+  const std::string more = "additional_chat_templates";
+  for (const std::string& name : reel::detail::names_in(file_in(folder, more))) {
+    if (name.ends_with(".jinja")) names.push_back(file_in(more, name));
+  }
+  return names;
+}
+
+/// The Python files that the auto_map of these settings names, as "file.Class".
+Names code_names(const std::string& folder, const char* settings_name) {
+  const Settings settings = settings_if_any(folder, settings_name);
+  Names names;
+  // Iterating over a lone value visits it, and over null nothing.
+  for (const nlohmann::json& classes : settings.at("auto_map")) {
+    for (const nlohmann::json& path : classes) {
+      const std::string text = path.is_string() ? path.get<std::string>() : "";
+      const std::size_t dot = text.rfind('.');
+      if (dot != std::string::npos && is_plain_name(text))
+        names.push_back(text.substr(0, dot) + ".py");
+    }
+  }
+  return names;
+}
+
+void read_into(Files& files, const std::string& folder, const Names& names) {
+  for (const std::string& name : names) {
+    if (folder_has(folder, name)) files[name] = file_bytes(file_in(folder, name));
+  }
+}
+
+/// The names that the weights of the model in this folder may have, with their indexes.
+Names weight_names(const std::string& folder, const Settings& config) {
+  Names names{weights_file, index_file, pickle_file, pickle_index_file};
+  const auto add = [&](const nlohmann::json& value) {
+    const std::string name = value.is_string() ? value.get<std::string>() : "";
+    const bool is_weights = name.ends_with(".safetensors") || name.ends_with(".bin") ||
+                            name.ends_with(".safetensors.index.json");
+    if (is_weights && is_plain_name(name)) names.push_back(name);
+  };
+  add(config.at("transformers_weights"));
+  for (const std::string& name : Names(names)) {
+    if (!name.ends_with(".json")) continue;
+    const Settings index = settings_if_any(folder, name);
+    for (const nlohmann::json& shard : index.at("weight_map")) add(shard);
+  }
+  for (const std::string& name : reel::detail::names_in(folder)) {
+    if (is_shard_name(name)) names.push_back(name);
+  }
+  return names;
+}
+
+bool differs_only_in_dtype(nlohmann::json a, nlohmann::json b) {
+  for (const char* key : {"dtype", "torch_dtype"}) a[key] = b[key] = nullptr;
+  return a == b;
+}
+
+/// The tokenizer's files and chat templates, with the adapter's in place of the model's.
+Files tokenizer_files(const ModelFolders& source) {
+  require(folder_has(source.model, config_file), "'{}' is gone, so its tokenizer cannot be copied",
+          source.model);
+  std::error_code error;
+  require(source.adapter.empty() || std::filesystem::is_directory(source.adapter, error),
+          "'{}' is gone, so its tokenizer cannot be copied", source.adapter);
+  Files files;
+  for (const std::string& folder : {tokenizer_folder(source), source.adapter}) {
+    if (folder.empty()) continue;
+    read_into(files, folder, tokenizer_names(folder));
+    read_into(files, folder, code_names(folder, "tokenizer_config.json"));
+  }
+  return files;
+}
+
+bool has_tokenizer_files(const std::string& folder) {
+  const Names names = tokenizer_names(folder);
+  return std::any_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return folder_has(folder, name); });
+}
+
+}  // namespace
+
+const char* torch_name(DType dtype) {
+  for (const auto& [known, name] : {std::pair(DType::f32, "float32"),
+                                    {DType::f64, "float64"},
+                                    {DType::bf16, "bfloat16"},
+                                    {DType::f16, "float16"}}) {
+    if (known == dtype) return name;
+  }
+  return nullptr;
+}
+
+std::string exported_config(const Settings& source, DType dtype) {
+  nlohmann::json config = source.json();
+  config.erase("transformers_weights");
+  // transformers 4 reads the older key.
+  config["dtype"] = config["torch_dtype"] = torch_name(dtype);
+  return config.dump(2) + "\n";
+}
+
+Export::Export(const std::string& folder, const char* weights_name, const char* settings_name)
+    : folder_(folder), weights_name_(weights_name), settings_name_(settings_name) {
+  std::error_code error;
+  require(!std::filesystem::is_symlink(file_in(folder, settings_name), error),
+          "'{}' is a link, as in the hub's cache; save into a folder of your own",
+          file_in(folder, settings_name));
+  require(
+      !std::filesystem::is_directory(folder, error) || reel::detail::snapshot_of(folder) == folder,
+      "'{}' is in the hub's cache; save into a folder of your own", folder);
+  // This first finishes a save that was killed, so that the folder can be judged.
+  update_ = std::make_unique<reel::detail::FolderUpdate>(folder);
+}
+
+Export Export::of_model(const std::string& folder, const ModelFolders& source,
+                        const Settings& config) {
+  Export plan(folder, weights_file, config_file);
+  require(!folder_has(folder, adapter_config_file),
+          "'{}' holds an adapter, which transformers would add to the model; use another folder",
+          folder);
+  plan.files_ = tokenizer_files(source);
+  read_into(plan.files_, source.model, {generation_file});
+  read_into(plan.files_, source.model, code_names(source.model, config_file));
+  const Settings old = settings_if_any(folder, config_file);
+  const bool is_models = (old.has("model_type") && holds_model(folder)) ||
+                         differs_only_in_dtype(old.json(), config.json());
+  if (is_models) {
+    plan.displace({config_file, generation_file});
+    plan.displace(weight_names(folder, old));
+    plan.displace(tokenizer_names(folder));
+    // Only those Python files are the old model's that its settings name.
+    for (const char* name : {config_file, "tokenizer_config.json"})
+      plan.displace(code_names(folder, name));
+  } else {
+    // A stray file of these names would be read as the new model's.
+    plan.require_free({config_file, weights_file, generation_file});
+    if (Tokenizer::exists(tokenizer_folder(source))) plan.require_free(tokenizer_names(folder));
+  }
+  plan.require_free(names_of(plan.files_));
+  return plan;
+}
+
+Export Export::of_adapter(const std::string& folder, const ModelFolders& source) {
+  Export plan(folder, adapter_weights_file, adapter_config_file);
+  bool needs_tokenizer = !source.adapter.empty() && has_tokenizer_files(source.adapter);
+  if (settings_if_any(folder, adapter_config_file).has("peft_type")) {
+    // Beside a model, the tokenizer is that model's.
+    if (!holds_model(folder)) plan.displace(tokenizer_names(folder));
+    needs_tokenizer = needs_tokenizer || !plan.displaced_.empty();
+    plan.displace({adapter_config_file, adapter_weights_file, adapter_pickle_file});
+  }
+  plan.require_free({adapter_config_file, adapter_weights_file});
+  if (needs_tokenizer) plan.files_ = tokenizer_files(source);
+  plan.require_free(names_of(plan.files_));
+  return plan;
+}
+
+void Export::displace(const Names& names) {
+  for (const std::string& name : names) {
+    std::error_code absent;
+    if (!std::filesystem::exists(std::filesystem::symlink_status(file_in(folder_, name), absent)))
+      continue;
+    if (displaced_.insert(name).second) update_->remove(name);
+  }
+}
+
+void Export::require_free(const Names& names) const {
+  for (const std::string& name : names) {
+    if (displaced_.contains(name) || !folder_has(folder_, name)) continue;
+    const std::string path = file_in(folder_, name);
+    require(files_.contains(name) && files_.at(name) == file_bytes(path),
+            "'{}' is in the way, and is no part of an earlier save; move it, or use another folder",
+            path);
+  }
+}
+
+void Export::commit(const NamedTensors& weights, const std::string& settings) {
+  save(weights, update_->stage(weights_name_), {.metadata = {{"format", "pt"}}});
+  for (const auto& [name, contents] : files_) {
+    // One that stays is the same already.
+    const bool stays = !displaced_.contains(name) && folder_has(folder_, name);
+    if (!stays) write_file(update_->stage(name), contents);
+  }
+  write_file(update_->stage(settings_name_), settings);
+  update_->commit();
+}
+
+}  // namespace reel::nn::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "io/folders.hpp"
+#include "pretrained/folder.hpp"
+
+// Saving into a folder that may have been used before.
+namespace reel::nn::detail {
+
+/// PyTorch's name for a dtype that a model may be saved in, and null for any other.
+const char* torch_name(DType dtype);
+
+/// The text of config.json for weights of this dtype.
+std::string exported_config(const Settings& source, DType dtype);
+
+/// One save of a model or an adapter. Making it decides which files are replaced and removed, and
+/// throws if one of them is not the old model's or adapter's. Only `commit` changes the folder.
+class Export {
+ public:
+  /// The tokenizer, generation_config.json and the Python files that the settings name go along.
+  static Export of_model(const std::string& folder, const ModelFolders& source,
+                         const Settings& config);
+  /// The tokenizer is written too if the source's adapter had its own, or the old one in `folder`.
+  static Export of_adapter(const std::string& folder, const ModelFolders& source);
+
+  /// The files that are there now, and would be replaced or removed.
+  std::vector<std::string> displaced() const { return {displaced_.begin(), displaced_.end()}; }
+
+  void commit(const NamedTensors& weights, const std::string& settings);
+
+ private:
+  Export(const std::string& folder, const char* weights_name, const char* settings_name);
+
+  void displace(const std::vector<std::string>& names);
+  /// Throws if one of these is there, unless it is just what would be written.
+  void require_free(const std::vector<std::string>& names) const;
+
+  std::string folder_;
+  const char* weights_name_;
+  const char* settings_name_;
+  std::unique_ptr<reel::detail::FolderUpdate> update_;
+  /// The contents of the small files to write, by name.
+  std::map<std::string, std::string> files_;
+  std::set<std::string> displaced_;
+};
+
+}  // namespace reel::nn::detail

@@ -1,0 +1,74 @@
+#include "pretrained/family.hpp"
+
+#include <array>
+
+#include "core/require.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+constexpr std::array families{&gpt2_family,      &gemma2_family,  &gemma3_family, &llama_family,
+                              &ministral_family, &mistral_family, &phi3_family,   &qwen2_family,
+                              &qwen3_family,     &smollm3_family};
+
+/// The layers are laid out before the files can vouch for their number.
+constexpr Dim most_layers = 10'000;
+
+constexpr auto activation_names = std::to_array<std::pair<std::string_view, Activation>>({
+    {"gelu", Activation::gelu},
+    {"gelu_python", Activation::gelu},
+    {"gelu_accurate", Activation::gelu_tanh},
+    {"gelu_fast", Activation::gelu_tanh},
+    {"gelu_new", Activation::gelu_tanh},
+    {"gelu_python_tanh", Activation::gelu_tanh},
+    {"gelu_pytorch_tanh", Activation::gelu_tanh},
+    {"linear", Activation::linear},
+    {"relu", Activation::relu},
+    {"relu2", Activation::relu_squared},
+    {"sigmoid", Activation::sigmoid},
+    {"silu", Activation::silu},
+    {"swish", Activation::silu},
+    {"tanh", Activation::tanh},
+});
+
+}  // namespace
+
+const Family& family_of(const Settings& config) {
+  config.require_keys({"model_type"});
+  std::string known;
+  for (const Family* family : families) {
+    if (family->model_type == config.text("model_type")) return *family;
+    known.append(known.empty() ? "" : ", ").append(family->model_type);
+  }
+  config.reject("model_type", "and reel supports " + known);
+}
+
+Dim depth_of(const Settings& config, const char* key) {
+  config.require_keys({key});
+  const Dim depth = config.size(key, 0);
+  config.expect(depth <= most_layers, key, fmt::format("over the limit of {}", most_layers));
+  return depth;
+}
+
+Activation activation_of(const Settings& config, const char* key) {
+  for (const auto& [name, activation] : activation_names) {
+    if (name == config.text(key)) return activation;
+  }
+  config.reject(key, "which reel does not support");
+}
+
+void add_layers(std::vector<StoredModule>& modules, const std::vector<StoredModule>& layer,
+                std::string_view stored, std::string_view path, std::string_view order, Dim depth) {
+  for (Dim index = 0; index < depth; ++index) {
+    for (StoredModule module : layer) {
+      module.name = fmt::format("{}.{}.{}", stored, index, module.name);
+      for (std::string& part : module.parts) {
+        const std::size_t sublayer = index * order.size() + order.find(part[0]);
+        part.replace(0, 1, fmt::format("{}.layers.{}", path, sublayer));
+      }
+      modules.push_back(std::move(module));
+    }
+  }
+}
+
+}  // namespace reel::nn::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pretrained/family.hpp"
+#include "reel/nn/generate.hpp"
+
+// What generation_config.json means. An absent key has transformers' default.
+namespace reel::nn::detail {
+
+/// Reads all but sampling, the end tokens and the context length. An older model has these
+/// settings in config.json.
+GenerateOptions greedy_options_of(const Settings& generation);
+
+SamplingOptions sampling_options_of(const Settings& generation);
+
+}  // namespace reel::nn::detail

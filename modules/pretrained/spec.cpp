@@ -1,0 +1,138 @@
+#include "pretrained/spec.hpp"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "reel/autograd.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/joining.hpp"
+#include "reel/ops/views.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+void refuse_what_no_family_has(const Settings& config) {
+  config.expect_off(
+      {"quantization_config", "pruned_heads", "per_layer_config", "configuration_files"});
+  config.expect_supported(config.flag("is_causal", true), "is_causal");
+  for (const std::string& name : config.texts("architectures")) {
+    config.expect(!name.ends_with("Classification") && !name.ends_with("QuestionAnswering"),
+                  "architectures", "whose head is not a language model's");
+  }
+}
+
+/// The config with the family's defaults, and with each key under its own name.
+Settings completed(const Settings& config, const Family& family, bool v1_rules) {
+  nlohmann::json json = nlohmann::json::parse(family.defaults);
+  if (v1_rules) json.erase("eos_token_id");
+  for (const auto& item : config.json().items()) {
+    // Null means "none" for sizes that may be absent, but an activation cannot be.
+    const bool keeps_default = item.value().is_null() && json[item.key()].is_string();
+    if (!keeps_default) json[item.key()] = item.value();
+  }
+  if (v1_rules) {
+    json.erase("pad_token_id");
+  } else {
+    const nlohmann::json aliases = nlohmann::json::parse(family.aliases);
+    for (const auto& alias : aliases.items()) {
+      if (config.has(alias.key())) json[alias.value().get<std::string>()] = config.at(alias.key());
+    }
+  }
+  return Settings::of(std::move(json), config.path());
+}
+
+/// The skeleton over parameters that all repeat one element, which gives their names and shapes.
+LanguageModel outline_of(const LanguageModelOptions& skeleton, float& element) {
+  const Tensor zero = wrap(&element, {});
+  const auto repeat = [zero](const std::string& /*path*/, const Shape& shape) {
+    return expand(zero, shape);
+  };
+  return {Scope::root({.blank = true, .source = repeat}), skeleton};
+}
+
+std::vector<StoredWeight> stored_weights(const std::vector<StoredModule>& modules,
+                                         const NamedTensors& parameters) {
+  std::map<std::string, std::string> first_names;
+  for (const NamedTensor& entry : parameters) {
+    for (const std::string& alias : entry.aliases) first_names[alias] = entry.name;
+  }
+  std::map<std::string, std::string> stored_names;
+  std::vector<StoredWeight> weights;
+  for (const StoredModule& module : modules) {
+    for (const char* suffix : {".weight", ".bias"}) {
+      const std::string first = module.parts[0] + suffix;
+      if (!parameters.contains(first)) continue;
+      StoredWeight weight{module.name + suffix, module.name, module.layout,
+                          parameters.at(first).shape()};
+      Dim outputs = 0;
+      for (const std::string& part : module.parts) {
+        const Dim start = std::exchange(outputs, outputs + parameters.at(part + suffix).size(0));
+        weight.parts.push_back({part + suffix, start, outputs});
+      }
+      weight.shape[0] = outputs;
+      if (weight.shape.size() == 1) weight.layout = WeightLayout::plain;
+      if (weight.layout == WeightLayout::transposed) weight.shape = {weight.shape[1], outputs};
+      if (first_names.contains(first)) weight.tied_to = stored_names.at(first_names[first]);
+      stored_names[first] = weight.name;
+      weights.push_back(std::move(weight));
+    }
+  }
+  return weights;
+}
+
+}  // namespace
+
+Tensor StoredWeight::joined(const NamedTensors& parameters) const {
+  std::vector<Tensor> pieces;
+  pieces.reserve(parts.size());
+  for (const WeightPart& part : parts) pieces.push_back(detach(parameters.at(part.name)));
+  const Tensor whole = pieces.size() == 1 ? pieces[0] : concat(pieces, 0);
+  return layout == WeightLayout::transposed ? transpose(whole) : whole;
+}
+
+Tensor StoredWeight::part_of(const Tensor& values, const WeightPart& part) const {
+  return slice(layout == WeightLayout::transposed ? transpose(values) : values, 0, part.start,
+               part.stop);
+}
+
+ModelSpec::ModelSpec(const Settings& config, bool v1_rules) : config(config), v1_rules(v1_rules) {
+  const Family& row = family_of(config);
+  refuse_what_no_family_has(config);
+  const Settings whole = completed(config, row, v1_rules);
+  family = row.model_type;
+  architecture = row.read(whole);
+  if (v1_rules) architecture.context_length = architecture.trained_length;
+  end_tokens = whole.ids("eos_token_id");
+  float element = 0;
+  const LanguageModel outline = outline_of(architecture.skeleton, element);
+  architecture.skeleton = outline.options();
+  weights = stored_weights(architecture.modules, outline.parameters());
+}
+
+ModelSpec ModelSpec::with_table(Dim vocab, bool tie) const {
+  if (vocab == architecture.skeleton.vocab && tie == architecture.skeleton.tie) return *this;
+  nlohmann::json json = config.json();
+  json["vocab_size"] = static_cast<std::uint64_t>(vocab);
+  json["tie_word_embeddings"] = tie;
+  return {Settings::of(std::move(json), config.path()), v1_rules};
+}
+
+std::string ModelSpec::full_name(const std::string& name) const {
+  if (name.starts_with(architecture.backbone)) return name;
+  // A head's modules come last.
+  for (auto module = architecture.modules.rbegin();
+       !module->name.starts_with(architecture.backbone); ++module) {
+    if (name.starts_with(module->name + ".")) return name;
+  }
+  return architecture.backbone + name;
+}
+
+const StoredWeight& ModelSpec::token_table() const {
+  return *std::find_if(weights.begin(), weights.end(), [](const StoredWeight& weight) {
+    return weight.parts[0].name == "tokens.weight";
+  });
+}
+
+}  // namespace reel::nn::detail
