@@ -33,8 +33,26 @@ void read_table(const std::string& folder) {
   }
 }
 
+std::vector<Files> example_seeds(const std::string& /*scratch*/) {
+  const std::string row = R"({"prompt":"the reel","completion":" turns","more":[{"a":1}]})";
+  return {{{"rows", row + "\r\n\r\n" + row}},
+          {{"rows", "prompt,completion\n\"a,\",b<|endoftext|>\n,\n"}},
+          {{"rows", "plain text\n"}}};
+}
+
+void read_token_examples(const std::string& folder) {
+  const std::string gpt2 = REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2";
+  static const nn::Pretrained model = nn::Pretrained::load(gpt2);
+  static const Tokenizer tokenizer = Tokenizer::load(gpt2);
+  for (const auto& [ids, first_target] : train::read_examples(folder + "/rows", model, tokenizer)) {
+    insist(first_target > 0 && first_target < std::ssize(ids), "each example has a target");
+  }
+}
+
 }  // namespace
 
-std::vector<Target> train_targets() { return {{"table", table_seeds, read_table}}; }
+std::vector<Target> train_targets() {
+  return {{"table", table_seeds, read_table}, {"jsonl", example_seeds, read_token_examples}};
+}
 
 }  // namespace reel::fuzz

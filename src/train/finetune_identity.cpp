@@ -1,0 +1,89 @@
+#include "train/finetune_identity.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <iterator>
+#include <sstream>
+
+#include "reel/ops/factories.hpp"
+#include "reel/runtime.hpp"
+#include "reel/train/fingerprint.hpp"
+
+namespace reel::detail {
+namespace {
+
+constexpr FinetuneRules finetune_rules_v2{
+    false, [](const std::string& path) { return Tokenizer::load(path); },
+    [](const std::string& path, const nn::Pretrained& pretrained, const Tokenizer& tokenizer,
+       const train::ReadExamplesOptions& options) {
+      return train::read_examples(path, pretrained, tokenizer, options);
+    },
+    "the model's weights", [](const NamedTensors& weights) { return train::fingerprint(weights); }};
+
+std::string fingerprint_of_data(const std::vector<train::TokenExample>& data) {
+  std::vector<Dim> tokens;
+  for (const train::TokenExample& example : data) {
+    tokens.push_back(-example.first_target);
+    tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
+  }
+  return train::fingerprint(from_values(tokens));
+}
+
+std::string fingerprint_of_settings(const nn::Pretrained& pretrained,
+                                    const std::optional<nn::Lora>& lora) {
+  std::string settings = read_text(pretrained.info().folder + "/config.json");
+  if (lora) {
+    settings += fmt::format("{}", lora->dropout());
+    for (const nn::LoraLayer& layer : lora->layers()) settings += fmt::format(" {}", layer.scale);
+  }
+  return train::fingerprint(settings);
+}
+
+std::vector<std::string> words_of_list(std::string list) {
+  std::replace(list.begin(), list.end(), ',', ' ');
+  std::istringstream stream(list);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::string lora_settings(const std::optional<nn::LoraOptions>& lora,
+                          const std::optional<Metadata>& saved) {
+  if (!lora) return "off";
+  std::string settings = fmt::format("rank {}, alpha {}, dropout {}, targets {}", lora->rank,
+                                     lora->alpha, lora->dropout, fmt::join(lora->targets, ","));
+  // Version 1 kept the targets as they were typed, with any commas and spaces between them.
+  if (saved && saved->contains("--lora") &&
+      words_of_list(saved->at("--lora")) == words_of_list(settings)) {
+    return saved->at("--lora");
+  }
+  return settings;
+}
+
+}  // namespace
+
+const FinetuneRules& finetune_rules_of(const std::optional<Metadata>& saved) {
+  return saved && saved->contains(finetune_rules_v1.weights_key) ? finetune_rules_v1
+                                                                 : finetune_rules_v2;
+}
+
+// The keys are the command's flags, so that a refusal tells its user what to change.
+Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pretrained& pretrained,
+                           const std::optional<nn::Lora>& lora,
+                           const std::vector<train::TokenExample>& data,
+                           const std::optional<Metadata>& saved) {
+  const FinetuneRules& rules = finetune_rules_of(saved);
+  const bool is_mixed = options.precision == Precision::bf16 && cpu_info().bf16_products;
+  return {{"--lora", lora_settings(options.lora, saved)},
+          {"--batches-per-step", std::to_string(options.batches_per_step)},
+          {"--batch", std::to_string(options.batch)},
+          {"--learning-rate", fmt::format("{}", options.learning_rate)},
+          {"--precision", is_mixed ? "bf16" : "fp32"},
+          {"--seed", std::to_string(options.model.seed)},
+          {"--steps", std::to_string(options.steps)},
+          {"--weights", to_string(options.model.dtype)},
+          {"the data", fingerprint_of_data(data)},
+          {"the model's settings", fingerprint_of_settings(pretrained, lora)},
+          {rules.weights_key, rules.fingerprint(pretrained.model().parameters())}};
+}
+
+}  // namespace reel::detail

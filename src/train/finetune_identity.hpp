@@ -1,0 +1,18 @@
+#pragma once
+
+#include "train/finetune_rules.hpp"
+
+// What tells one fine-tuning run from another.
+namespace reel::detail {
+
+/// The rules of the run with this identity, or today's if there is no run yet.
+const FinetuneRules& finetune_rules_of(const std::optional<Metadata>& saved);
+
+/// Everything that changes the result. `options` has its learning rate filled in, and `saved` is
+/// the identity of the run in the folder, if any.
+Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pretrained& pretrained,
+                           const std::optional<nn::Lora>& lora,
+                           const std::vector<train::TokenExample>& data,
+                           const std::optional<Metadata>& saved);
+
+}  // namespace reel::detail

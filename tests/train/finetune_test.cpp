@@ -1,0 +1,147 @@
+#include <cmath>
+#include <sstream>
+
+#include "io/scratch.hpp"
+#include "reel/train.hpp"
+
+namespace reel::test {
+namespace {
+
+using train::TokenExample;
+using TokenExamples = std::vector<TokenExample>;
+
+constexpr const char* tiny_gpt2 = REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2";
+
+/// A copy of a tiny model, whose tokens for "!" to "~" are 1 to 94 and whose end token is 0.
+struct TinyModel : Scratch {
+  TinyModel() { std::filesystem::copy(tiny_gpt2, model); }
+
+  std::string file(const std::string& name, std::string_view text) const {
+    write_file(folder + "/" + name, text);
+    return folder + "/" + name;
+  }
+
+  TokenExamples read(const std::string& name, std::string_view text,
+                     const train::ReadExamplesOptions& options = {}) const {
+    return train::read_examples(file(name, text), nn::Pretrained::load(model),
+                                Tokenizer::load(model), options);
+  }
+
+  std::string model = folder + "/model";
+};
+
+TEST_CASE_METHOD(TinyModel, "plain text gives windows in which each token is a target once") {
+  const TokenExamples want{{{17, 18, 19}}, {{19, 20, 21}}, {{21, 22}}};
+  CHECK(read("t.txt", "123456", {.context = 2}) == want);
+  CHECK(read("t.txt", "123456", {.window = 2}) == want);
+  CHECK(train::count_targets(want) == 5);
+  CHECK(read("t.txt", "A prompt, and its completion.\n")[0].first_target == 1);
+}
+
+TEST_CASE_METHOD(TinyModel, "a table gives the same examples in each format, under any name") {
+  const TokenExamples want{{{17, 12, 18, 0}, 2}, {{0, 19, 0}, 1}};
+  const std::string json = R"({"prompt": "1,", "completion": "2"}
+{"Completion": "3", "Prompt": ""})";
+  const std::string csv = "prompt,completion\n\"1,\",2\n,3\n";
+  const std::string tsv = "id\tCompletion\tPROMPT\r\n7\t2\t1,\r\n\r\n8\t3\t\r\n";
+  for (const char* name : {"t.csv", "T.CSV", "t.txt", "t"}) CHECK(read(name, csv) == want);
+  for (const char* name : {"t.tsv", "t.txt"}) CHECK(read(name, tsv) == want);
+  for (const char* name : {"t.jsonl", "chat.JSONL", "t.txt"}) CHECK(read(name, json) == want);
+}
+
+TEST_CASE_METHOD(TinyModel, "a table without a prompt and a completion is not taken for prose") {
+  CHECK_REFUSED(read("t.CSV", "question,answer\na,b\n"), "prompt");
+  CHECK_REFUSED(read("t.txt", R"({"messages": []})"), "prompt");
+  CHECK_REFUSED(read("t.txt", R"([{"prompt": "a", "completion": "b"}])"), "starts a list");
+}
+
+TEST_CASE_METHOD(TinyModel, "a completion ends once, with the tokenizer's end token") {
+  file("model/generation_config.json", R"({"eos_token_id": [0, 5]})");
+  file("model/tokenizer_config.json", R"({"eos_token": "%"})");
+  CHECK(read("t.csv", "prompt,completion\n1,2\n1,2%\n1,2<|endoftext|>\n") ==
+        TokenExamples{{{17, 18, 5}}, {{17, 18, 5}}, {{17, 18, 0}}});
+  file("model/tokenizer_config.json",
+       R"({"tokenizer_class": "GPTNeoXTokenizer", "eos_token": "%", "add_eos_token": true})");
+  CHECK(read("t.csv", "prompt,completion\n1,2\n") == TokenExamples{{{17, 18, 5}}});
+}
+
+TEST_CASE_METHOD(TinyModel,
+                 "a completion that is cut says so, and a prompt that would be is refused") {
+  std::ostringstream warnings;
+  const std::string csv = "prompt,completion\n1,2\n12,3456\n";
+  CHECK(read("t.csv", csv, {.context = 3, .warnings = &warnings}) ==
+        TokenExamples{{{17, 18, 0}}, {{17, 18, 19, 20}, 2}});
+  CHECK(warnings.str().ends_with("the first on line 3; that drops 3 tokens\n"));
+  CHECK_REFUSED(read("t.csv", csv, {.context = 1}), "line 3: the prompt has 2 tokens");
+}
+
+TEST_CASE("perplexity weighs each target the same, and padding changes no loss") {
+  const nn::Pretrained pretrained = nn::Pretrained::load(tiny_gpt2, {.dtype = DType::f64});
+  const nn::LanguageModel& model = pretrained.model();
+  const nn::Pass pass = nn::Pass::inference();
+  const auto surprise = [&](const std::vector<Dim>& seen, Dim next) {
+    const Tensor logits = select(model(i64(seen, {1, -1}), pass), 1, -1);
+    return cross_entropy(logits, i64({next})).item<double>();
+  };
+  const TokenExamples examples{{{5, 6, 7, 8}, 2}, {{9, 10}}};
+  const double total = surprise({5, 6}, 7) + surprise({5, 6, 7}, 8) + surprise({9}, 10);
+  CHECK_CLOSE(train::summed_loss(model, examples, pass), f64({total}, {}), 1e-9);
+  const train::Perplexity measured = train::perplexity(model, examples);
+  CHECK(measured.tokens == 3);
+  CHECK_CLOSE(f64({measured.loss, measured.value}), f64({total / 3, std::exp(total / 3)}), 1e-9);
+
+  CHECK_REFUSED(train::perplexity(model, {}), "no example");
+  for (const Dim first_target : {0, 2}) {
+    CHECK_REFUSED(train::perplexity(model, TokenExamples{{{9, 10}, first_target}}), "no target");
+  }
+}
+
+TEST_CASE_METHOD(TinyModel, "finetune writes the adapter whose validation loss it returns") {
+  const std::string data = file("t.csv", "prompt,completion\n1,2\n3,4\n5,6\n");
+  const std::string out = folder + "/out";
+  train::FinetuneOptions options{.data = data,
+                                 .validation = data,
+                                 .lora = nn::LoraOptions{},
+                                 .steps = 10,
+                                 .learning_rate = 0.03};
+  const train::FinetuneResult result = train::finetune(model, out, options);
+  const auto loss_of = [&](const std::string& source) {
+    const nn::Pretrained pretrained = nn::Pretrained::load(source);
+    const auto examples = train::read_examples(data, pretrained, Tokenizer::load(model));
+    return train::perplexity(pretrained.model(), examples).loss;
+  };
+  CHECK_CLOSE(f64({result.validation.value().loss}), f64({loss_of(out)}), 1e-5);
+  CHECK(loss_of(out) < loss_of(model) - 0.2);
+  CHECK(train::finetune(model, out, options).last_loss == result.last_loss);
+  options.batch = 3;
+  CHECK_REFUSED(train::finetune(model, out, options), "a different run");
+}
+
+TEST_CASE_METHOD(TinyModel, "finetune says if it sees only some data, or teaches an unknown end") {
+  file("model/tokenizer_config.json", R"({"eos_token": "%"})");
+  std::ostringstream progress;
+  std::ostringstream warnings;
+  train::finetune(model, folder + "/out",
+                  {.data = file("t.csv", "prompt,completion\n1,2\n3,4\n5,6\n"),
+                   .steps = 1,
+                   .progress = &progress,
+                   .warnings = &warnings});
+  CHECK(progress.str().find("sees 2 of them; one pass over all takes 2 steps") !=
+        std::string::npos);
+  CHECK(warnings.str().find("add 5 to eos_token_id") != std::string::npos);
+}
+
+TEST_CASE_METHOD(TinyModel, "finetune refuses bad options before it makes its folder") {
+  const std::string data = file("t.txt", "some text");
+  const std::string out = folder + "/out";
+  CHECK_REFUSED(train::finetune(model, out, {}), "no file of data");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .batch = 0}), "batch must be");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .learning_rate = -1}), "learning_rate");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .model = {.dtype = DType::bf16}}),
+                "frozen");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .context = 33}), "over the model's 32");
+  CHECK_FALSE(std::filesystem::exists(out));
+}
+
+}  // namespace
+}  // namespace reel::test
