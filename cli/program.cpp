@@ -12,7 +12,9 @@
 
 // A shared OpenBLAS asks this as it loads, and then starts no threads. reel never uses them, and
 // they would spin on a core through a program's first tenth of a second.
-extern "C" [[gnu::weak]] int openblas_num_threads_env() { return 1; }
+#ifndef REEL_STATIC_OPENBLAS
+extern "C" int openblas_num_threads_env() { return 1; }
+#endif
 
 namespace program {
 namespace {

@@ -1,7 +1,7 @@
 # What `cpack` makes: a .tar.gz, and a .deb for the distribution that it is built on.
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The reel developers")
-set(CPACK_PACKAGE_DESCRIPTION "A static C++20 library for training and running transformers.")
+set(CPACK_PACKAGE_DESCRIPTION "A static C++20 library for training and running transformers, and its command.")
 set(CPACK_PACKAGE_FILE_NAME reel-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 
@@ -16,6 +16,10 @@ endif()
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | c++-compiler, cmake | pkg-config")
 if(TARGET reel_train)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libcsv-dev")
+endif()
+if(REEL_BUILD_CLI)
+  # The command also needs the libraries that it loads, such as OpenMP's.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 endif()
 if(TARGET reel_mpi)
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS libopenmpi-dev)

@@ -1,4 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cli/program.cmake)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 
@@ -18,14 +17,11 @@ target_compile_definitions(char_model PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_
 
 # Each example is a folder of sources, and has a script in tests/ that runs it.
 foreach(example language_model autoencoder classifier custom_op translate pretrained)
-  file(GLOB_RECURSE example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
+  file(GLOB example_sources CONFIGURE_DEPENDS ${example}/*.cpp)
   list(REMOVE_ITEM example_sources ${shared_sources})
   add_executable(${example} ${example_sources})
   if(example STREQUAL pretrained)
-    target_include_directories(pretrained PRIVATE pretrained)
-    target_link_libraries(pretrained PRIVATE
-      reel::reel fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 ZLIB::ZLIB)
-    reel_flags_file(pretrained/common/flags.cpp)
+    target_link_libraries(pretrained PRIVATE reel_verbs)
   else()
     target_link_libraries(${example} PRIVATE example_common)
     reel_flags_file(${example}/main.cpp)

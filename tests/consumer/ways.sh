@@ -29,6 +29,13 @@ install_and_move() {
   mv first moved
 }
 
+# try_command PREFIX
+try_command() {
+  quietly "$1/bin/reel" generate --model "$checkout/tests/reference/pretrained/gpt2" \
+    --prompt "the reel" --greedy --max-tokens 3 --ids
+  [[ $(cat log) == "47 47 206" ]] || fail "the command gave: $(cat log)"
+}
+
 pack() { quietly cpack --config "$build/CPackConfig.cmake" -G "$1" -B "$PWD"; }
 
 link_by_pkg_config() {
@@ -45,6 +52,7 @@ by_pkg_config() {
 
 way_prefix() {
   install_and_move
+  try_command moved
   build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved" -DWITH_TRAIN=ON
 }
 
@@ -53,7 +61,7 @@ fetch() {
   build_and_run -DREEL_GIT_URL="file://$checkout" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
     -DREEL_GIT_TAG="$(git -C "$checkout" rev-parse HEAD)" "$@"
   local commands=build/compile_commands.json own
-  ! grep -E 'reel-(src|build)/(tests|examples|benchmarks)/' $commands || fail "more than the library is built"
+  ! grep -E 'reel-(src|build)/(cli|tests|examples|benchmarks)/' $commands || fail "more than the library is built"
   grep -q '"command".* -O3 .*reel-src/src/cpu/' $commands || fail "the kernels are not optimised"
   own=$(grep '"command".*/consumer\.dir/' $commands)
   [[ ! ${own/ -ffast-math/} =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
@@ -71,6 +79,7 @@ way_tarball() {
   pack TGZ
   mkdir unpacked
   tar -xzf reel-*.tar.gz -C unpacked --strip-components=1
+  try_command unpacked
   build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked" -DWITH_TRAIN=ON
 }
 
@@ -78,6 +87,7 @@ way_deb() {
   pack DEB
   [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *libopenblas-dev* ]] || fail "no dependencies"
   dpkg-deb --extract libreel-dev_*.deb root
+  try_command root/usr
   build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr" -DWITH_TRAIN=ON
 }
 

@@ -63,7 +63,7 @@ const std::vector<Rule> rules{
      {"layers/", "pretrained/", "core/lifetime.hpp", "core/require.hpp", "io/folders.hpp",
       "io/json.hpp", "io/settings.hpp", "reel/", "fmt/", "nlohmann/", "pcre2.h"},
      {"reel/extend.hpp"}},
-    {{"examples/", "benchmarks/"},
+    {{"cli/", "examples/", "benchmarks/"},
      {""},
      {"core/", "cpu/", "autograd/", "ops/", "optim/", "io/", "text/"}},
 };
@@ -77,7 +77,7 @@ bool starts_with_any(const std::string& text, const Prefixes& prefixes) {
 bool may_include(const std::string& file, const std::string& header) {
   if (header.find_first_of("./") == std::string::npos) return true;
   if (header.find("..") != std::string::npos) return false;
-  if (header == "reel/reel.hpp") return starts_with_any(file, {"examples/", "benchmarks/"});
+  if (header == "reel/reel.hpp") return starts_with_any(file, {"cli/", "examples/", "benchmarks/"});
   for (const Rule& rule : rules) {
     if (!starts_with_any(file, rule.folders)) continue;
     return starts_with_any(header, rule.allowed) && !starts_with_any(header, rule.but_not);
@@ -96,7 +96,7 @@ TEST_CASE("the include rules refuse what crosses a layer") {
 }
 
 TEST_CASE("each folder includes only what its layer may") {
-  for (const char* folder : {"include", "src", "modules", "examples", "benchmarks"}) {
+  for (const char* folder : {"include", "src", "modules", "cli", "examples", "benchmarks"}) {
     for (const auto& entry : fs::recursive_directory_iterator(fs::path(REEL_SOURCE_DIR) / folder)) {
       if (entry.path().extension() != ".hpp" && entry.path().extension() != ".cpp") continue;
       const std::string file = entry.path().lexically_relative(REEL_SOURCE_DIR).generic_string();

@@ -33,7 +33,7 @@ cmake -S "$checkout" -B "$build" -G Ninja --log-level=WARNING \
   -DCMAKE_INCLUDE_PATH="$sysroot/usr/include/$triple/openblas-pthread" \
   -DCMAKE_EXE_LINKER_FLAGS="-Wl,--disable-new-dtags,-rpath,$libraries" \
   -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_UNITY_BUILD=ON \
-  -DREEL_WERROR=ON -DREEL_BUILD_EXAMPLES=OFF -DREEL_BUILD_BENCHMARKS=OFF >/dev/null
+  -DREEL_WERROR=ON -DREEL_BUILD_CLI=OFF -DREEL_BUILD_EXAMPLES=OFF -DREEL_BUILD_BENCHMARKS=OFF >/dev/null
 cmake --build "$build" --target reference_cases compatibility_v1 "${@/%/_tests}"
 tests=$(IFS='|' && echo "$*")
 ctest --test-dir "$build" --output-on-failure --no-tests=error \

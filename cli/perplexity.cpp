@@ -1,0 +1,69 @@
+#include "reel/train/perplexity.hpp"
+
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "common_flags.hpp"
+#include "json_line.hpp"
+#include "reel/io.hpp"
+#include "reel/modes.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/views.hpp"
+#include "reel/train/outputs.hpp"
+#include "verbs.hpp"
+
+namespace cli {
+namespace {
+
+struct PerplexityFlags {
+  ModelFlags model{};
+  std::string text{};
+  Dim context = 0;
+  std::string logits{};
+  bool json = false;
+};
+
+bool holds_logits(const std::string& path) {
+  const std::map<std::string, reel::Shape> shapes = reel::TensorFile(path).shapes();
+  return shapes.size() == 2 && shapes.contains("ids") && shapes.contains("logits");
+}
+
+void save_logits(const reel::nn::LanguageModel& model, const reel::train::TokenExample& example,
+                 const std::string& path) {
+  const reel::NoGrad no_grad;
+  const reel::Tensor ids = slice(reel::from_values(example.ids, {1, -1}), 1, 0, -1);
+  reel::save({{"ids", ids}, {"logits", model(ids, reel::nn::Pass::inference())}}, path);
+}
+
+void run_perplexity(const PerplexityFlags& flags, const Frontend& frontend) {
+  if (!flags.logits.empty()) reel::train::require_free_file(flags.logits, holds_logits);
+  const ModelSource source = locate(flags.model, frontend);
+  const auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
+  const auto tokenizer = reel::Tokenizer::load(pretrained.info().tokenizer_folder);
+  const std::vector<reel::train::TokenExample> examples = reel::train::read_examples(
+      flags.text, pretrained, tokenizer, {.context = flags.context, .warnings = &std::cerr});
+  if (!flags.logits.empty()) save_logits(pretrained.model(), examples.front(), flags.logits);
+
+  const reel::train::Perplexity result =
+      reel::train::perplexity(pretrained.model(), examples, {.progress = frontend.progress});
+  fmt::print("Perplexity: {:.2f} over {} tokens\n", result.value, result.tokens);
+  if (!flags.json) return;
+  print_json({{"perplexity", result.value}, {"loss", result.loss}, {"tokens", result.tokens}});
+}
+
+}  // namespace
+
+void define_perplexity(CLI::App& verb, const Frontend& frontend) {
+  const auto flags = std::make_shared<PerplexityFlags>();
+  add_model_flags(verb, flags->model);
+  add_weights_flag(verb, flags->model);
+  add_text(verb, "--text", flags->text, "Plain text, or a table as for finetune")->required();
+  verb.add_option("--context", flags->context, "Tokens in a window; by default up to 1024")
+      ->transform(program::whole_number(1));
+  add_text(verb, "--logits", flags->logits, "Save the first window's ids and logits in this file");
+  add_json_flag(verb, flags->json);
+  program::set_action(verb, [flags, &frontend] { run_perplexity(*flags, frontend); });
+}
+
+}  // namespace cli

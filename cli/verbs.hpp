@@ -1,0 +1,18 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "command.hpp"
+#include "program.hpp"
+
+// Each of these gives a verb its flags and its action. The table of verbs is in command.cpp.
+namespace cli {
+
+void define_tokenize(CLI::App& verb, const Frontend& frontend);
+void define_generate(CLI::App& verb, const Frontend& frontend);
+void define_perplexity(CLI::App& verb, const Frontend& frontend);
+void define_finetune(CLI::App& verb, const Frontend& frontend);
+void define_merge(CLI::App& verb, const Frontend& frontend);
+void define_info(CLI::App& verb, const Frontend& frontend);
+
+}  // namespace cli
