@@ -77,6 +77,7 @@ target_link_libraries(reel PRIVATE
   "$<INSTALL_INTERFACE:reel::fmt;reel::hwy>")
 
 include(cmake/components.cmake)
+include(cmake/hub.cmake)
 include(cmake/mpi.cmake)
 include(cmake/train.cmake)
 if(REEL_BUILD_CLI)

@@ -31,10 +31,13 @@ file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLU
 file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 configure_file(cmake/reel.pc.in reel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/reel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-if(TARGET reel_train)
-  configure_file(cmake/reel-train.pc.in reel-train.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/reel-train.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-endif()
+foreach(name hub train)
+  if(TARGET reel_${name})
+    configure_file(cmake/reel-${name}.pc.in reel-${name}.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/reel-${name}.pc
+            DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  endif()
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   # What has to be built before installing.

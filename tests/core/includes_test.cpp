@@ -18,7 +18,9 @@ struct Rule {
 };
 
 const std::vector<Rule> rules{
-    {{"include/reel/reel.hpp"}, {"reel/"}, {"reel/extend.hpp", "reel/mpi.hpp", "reel/train"}},
+    {{"include/reel/reel.hpp"},
+     {"reel/"},
+     {"reel/extend.hpp", "reel/hub.hpp", "reel/mpi.hpp", "reel/train"}},
     {{"include/reel/nn/"}, {"reel/"}, {"reel/extend.hpp", "reel/optim/"}},
     {{"include/reel/optim/"}, {"reel/"}, {"reel/nn/"}},
     {{"include/reel/train"}, {"reel/"}, {"reel/extend.hpp"}},
@@ -46,6 +48,10 @@ const std::vector<Rule> rules{
      {"core/lifetime.hpp", "core/require.hpp", "io/", "text/version1.hpp", "train/", "reel/",
       "fmt/", "csv.h", "utf8proc.h", "sys/", "fcntl.h", "unistd.h"},
      {"reel/extend.hpp"}},
+    {{"src/hub/"},
+     {"core/", "io/", "hub/", "reel/", "fmt/", "curl/", "openssl/", "sys/", "strings.h",
+      "unistd.h"},
+     {"reel/nn/"}},
     {{"src/mpi/"},
      {"core/", "autograd/", "mpi/", "reel/", "fmt/", "cpu/threads/cpu_quota.hpp", "mpi.h", "omp.h",
       "sched.h"},

@@ -2,7 +2,8 @@
 # those in files/ for the reader's own. The output must match EXPECTED, if that is set.
 file(REMOVE_RECURSE ${WORK})
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/files/ DESTINATION ${WORK})
-foreach(folder gpt2 smollm2)
+set(ENV{HF_HUB_OFFLINE} 1)
+foreach(folder gpt2 smollm2 HuggingFaceTB/SmolLM2-135M-Instruct)
   file(COPY ${MODEL}/ DESTINATION ${WORK}/${folder})
 endforeach()
 execute_process(COMMAND ${PROGRAM} WORKING_DIRECTORY ${WORK} OUTPUT_VARIABLE output

@@ -85,6 +85,23 @@ std::vector<Files> tokenizer_seeds(const std::string& scratch) {
   for (const auto& [name, json] : read_folder(references / "tokenizer_cases", ".json")) {
     seeds.push_back({{"tokenizer.json", json}});
   }
+  const std::vector<std::string> drawn = read_lines(references / "tokenizer_cases/pipelines.jsonl");
+  for (std::size_t line = 1; line <= 40; ++line) {
+    const std::size_t start = drawn[line].find('{', 1);
+    const std::string stages = drawn[line].substr(start, drawn[line].find(R"(},"model":)") - start);
+    seeds.push_back(
+        {{"tokenizer.json",
+          stages + R"(,"model":{"vocab":{"a":40,"e":41,"t":42," ":43,"▁":44},"merges":[]}})"},
+         {"tokenizer_config.json",
+          R"({"tokenizer_class":"LlamaTokenizer","add_prefix_space":true,"legacy":false,)"
+          R"("add_eos_token":true,"eos_token":"<e>","extra_special_tokens":["<x>"]})"}});
+  }
+  // The pieces "a" and "aa", of the type BPE.
+  seeds.push_back({{"tokenizer.model",
+                    "\n\x03\n\x01"
+                    "a\n\x04\n\x02"
+                    "aa\x12\x02\x18\x02"},
+                   {"config.json", R"({"model_type":"llama"})"}});
   std::string vocabulary = R"({"<s>":0,"ab":257)";
   for (Dim id = 1; id <= 256; ++id) {
     const std::string token = trained.token(id);

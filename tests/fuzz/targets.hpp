@@ -18,6 +18,8 @@ struct Target {
 };
 
 std::vector<Target> library_targets();
+/// There are none without reel::hub.
+std::vector<Target> hub_targets();
 std::vector<Target> train_targets();
 std::vector<Target> example_targets();
 
