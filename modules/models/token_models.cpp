@@ -21,7 +21,8 @@ Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackI
 void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,
                         const Initializer& initializer) {
   if (module.scope().is_blank()) return;
-  const NamedTensors parameters = module.parameters();
+  const NamedTensors parameters = module.parameters().filter(
+      [&](const NamedTensor& entry) { return !module.scope().is_fetched(entry.name); });
   for (const std::string_view pattern : patterns) {
     if (!parameters.matching(pattern).empty()) module.initialize(pattern, initializer);
   }

@@ -23,6 +23,12 @@ void for_each_block(const Shape& shape, Dim first, Dim last, const auto& visit) 
   for (Dim start = first; start < last; start += rows) visit(start, std::min(start + rows, last));
 }
 
+/// TRL's value head and GPT-2's multiple-choice head lie beside the language model, and do not
+/// change its logits.
+bool is_auxiliary_head(const std::string& name) {
+  return name.starts_with("v_head.") || name.starts_with("multiple_choice_head.");
+}
+
 }  // namespace
 
 StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
@@ -41,7 +47,9 @@ StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
     for (const auto& entry : file.shapes()) {
       const std::string full = spec.full_name(entry.first);
       const auto ends = [&](const std::string& ending) { return full.ends_with(ending); };
-      if (std::any_of(derived.begin(), derived.end(), ends)) continue;
+      if (is_auxiliary_head(entry.first) || std::any_of(derived.begin(), derived.end(), ends)) {
+        continue;
+      }
       require(places_.emplace(full, Place{file, mapped, entry.first}).second,
               "'{}' holds '{}' twice", folder, full);
     }

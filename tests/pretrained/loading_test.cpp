@@ -146,6 +146,12 @@ TEST_CASE("missing, extra and misshapen tensors are listed together") {
                 "misshapen: 'model.norm.weight' ([9], not [8])");
 }
 
+TEST_CASE("a value head beside the language model is passed over") {
+  const Copy copy("mistral");
+  copy.rewrite("model.safetensors", {{"v_head.summary.weight", ones({1, 8})}});
+  CHECK_CLOSE(logits_of(Pretrained::load(copy.folder).model()), expected("mistral"), 1e-5);
+}
+
 TEST_CASE("no memory is taken for sizes that the files do not bear out") {
   const Copy copy("gpt2");
   copy.patch("config.json", R"({"vocab_size": 100000000})");
