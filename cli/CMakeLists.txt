@@ -23,7 +23,9 @@ endif()
 file(GLOB verb_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER verb_sources EXCLUDE REGEX "/(main|program|fetch_[a-z_]+)\\.cpp$")
 add_library(reel_verbs STATIC ${verb_sources})
-target_link_libraries(reel_verbs PUBLIC reel_program PRIVATE nlohmann_json::nlohmann_json)
+find_package(Threads REQUIRED)
+target_link_libraries(reel_verbs
+  PUBLIC reel_program PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 # Optimising CLI11 would triple its time to compile, and the verbs' own time goes into the library.
 target_compile_options(reel_verbs PRIVATE -O0)
 

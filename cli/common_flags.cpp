@@ -1,13 +1,6 @@
 #include "common_flags.hpp"
 
-#include <array>
-
 namespace cli {
-namespace {
-
-constexpr std::array weight_dtypes{reel::DType::f32, reel::DType::bf16, reel::DType::f64};
-
-}  // namespace
 
 CLI::Option* add_text(CLI::App& verb, const std::string& name, std::string& value,
                       const std::string& help) {
@@ -33,21 +26,6 @@ void add_weights_flag(CLI::App& verb, ModelFlags& flags) {
                   "The model's dtype in memory; bf16 takes half, and is frozen")
       ->check(CLI::IsMember(names))
       ->capture_default_str();
-}
-
-ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts parts) {
-  ModelSource source{flags.model, {.adapter = flags.adapter, .map = frontend.maps_weights}};
-  for (const reel::DType dtype : weight_dtypes) {
-    if (to_string(dtype) == flags.weights) source.options.dtype = dtype;
-  }
-  if (!frontend.fetch) return source;
-  const auto fetch = [&frontend, parts](const std::string& name, const std::string& revision) {
-    return frontend.fetch(name, revision, parts);
-  };
-  source.path = fetch(flags.model, "");
-  if (!flags.adapter.empty()) source.options.adapter = fetch(flags.adapter, "");
-  source.options.find_base = fetch;
-  return source;
 }
 
 }  // namespace cli

@@ -2,9 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "command.hpp"
+#include "open_model.hpp"
 #include "program.hpp"
-#include "reel/nn/pretrained.hpp"
 
 // The flags that several verbs share.
 namespace cli {
@@ -20,23 +19,8 @@ CLI::Option* add_text(CLI::App& verb, const std::string& name, std::string& valu
 
 void add_json_flag(CLI::App& verb, bool& json);
 
-struct ModelFlags {
-  std::string model{};
-  std::string adapter{};
-  std::string weights = "f32";
-};
-
 /// --model and --adapter. Returns the first, which is required.
 CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags);
 void add_weights_flag(CLI::App& verb, ModelFlags& flags);
-
-/// The arguments for Pretrained::load.
-struct ModelSource {
-  std::string path;
-  reel::nn::PretrainedOptions options;
-};
-
-/// Downloads what the flags name, unless it is here.
-ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts parts = Parts::all);
 
 }  // namespace cli

@@ -23,7 +23,8 @@ class DownloadProgress {
       bar_.reset();
       file_ = now.file;
       done_ = done;
-      std::cerr << "Downloading " << file_ << "\n";
+      std::cerr << "Downloading " << file_
+                << (total > 0 ? " (" + std::to_string(total) + " MB)\n" : "\n");
       if (total >= 10) bar_.emplace(total, reel::train::ProgressOptions{&std::cerr, 1, "MB"}, done);
     }
     if (bar_ && done > done_) bar_->update(done);

@@ -78,10 +78,7 @@ std::string name_of(nn::Ending ending) {
 }
 
 void run_generate(const GenerateFlags& flags, const Frontend& frontend) {
-  const ModelSource source = locate(flags.model, frontend);
-  const nn::Pretrained pretrained = nn::Pretrained::load(source.path, source.options);
-  const reel::Tokenizer tokenizer = reel::Tokenizer::load(pretrained.info().tokenizer_folder);
-
+  const auto [pretrained, tokenizer] = open_model(flags.model, frontend);
   nn::TextOptions text{.encode = with_special_names};
   if (!flags.stop.empty()) text.stop_strings = {flags.stop};
   if (!flags.ids) {

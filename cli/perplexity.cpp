@@ -38,9 +38,7 @@ void save_logits(const reel::nn::LanguageModel& model, const reel::train::TokenE
 
 void run_perplexity(const PerplexityFlags& flags, const Frontend& frontend) {
   if (!flags.logits.empty()) reel::train::require_free_file(flags.logits, holds_logits);
-  const ModelSource source = locate(flags.model, frontend);
-  const auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
-  const auto tokenizer = reel::Tokenizer::load(pretrained.info().tokenizer_folder);
+  const auto [pretrained, tokenizer] = open_model(flags.model, frontend);
   const std::vector<reel::train::TokenExample> examples = reel::train::read_examples(
       flags.text, pretrained, tokenizer, {.context = flags.context, .warnings = &std::cerr});
   if (!flags.logits.empty()) save_logits(pretrained.model(), examples.front(), flags.logits);

@@ -129,12 +129,8 @@ void warn_of_unknown_end(const nn::Pretrained& pretrained, const Tokenizer& toke
       tokenizer.token(*taught), *taught);
 }
 
-}  // namespace
-
-FinetuneResult finetune(const std::string& model, const std::string& out,
-                        const FinetuneOptions& given, Where where) {
-  const Frame frame("finetune", where);
-  FinetuneOptions options = completed(given);
+FinetuneResult finetune_language_model(const std::string& model, const std::string& out,
+                                       FinetuneOptions options) {
   const MixedPrecision precision(options.precision);
   std::vector<std::string> outputs{"config.json", "model.safetensors"};
   if (options.lora) outputs = {"adapter_config.json", "adapter_model.safetensors"};
@@ -189,6 +185,14 @@ FinetuneResult finetune(const std::string& model, const std::string& out,
   run.set_level(result.validation ? Level{"validation loss", result.validation->loss}
                                   : Level{"last loss", result.last_loss});
   return result;
+}
+
+}  // namespace
+
+FinetuneResult finetune(const std::string& model, const std::string& out,
+                        const FinetuneOptions& options, Where where) {
+  const Frame frame("finetune", where);
+  return finetune_language_model(model, out, completed(options));
 }
 
 }  // namespace reel::train
