@@ -5,9 +5,11 @@
 
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <latch>
 #include <thread>
 
+#include "cpu/gemm/openblas_gate.hpp"
 #include "cpu/threads/parallel.hpp"
 #include "io/scratch.hpp"
 #include "reliability/trainee.hpp"
@@ -97,23 +99,31 @@ TEST_CASE("training, saving and the kernels with the largest frames fit a stack 
   CHECK(same_tensors(results, job()));
 }
 
-TEST_CASE("800 threads call OpenBLAS at once", "[blas][long]") {
+TEST_CASE("800 threads take turns in OpenBLAS", "[blas][long]") {
   const UseSettings settings({.threads = 1});
   constexpr Dim count = 800;
-  // Each product outlasts a time slice, so that the threads pile up inside OpenBLAS.
-  const Tensor x = ones({512, 512}, in_f64);
-  const Tensor y = ones({512, 256}, in_f64);
   std::latch all_started(count);
+  std::atomic<Dim> inside = 0;
+  std::atomic<Dim> overflows = 0;
   std::atomic<Dim> right = 0;
   std::vector<std::thread> threads;
   threads.reserve(count);
   for (Dim i = 0; i < count; ++i) {
     threads.emplace_back([&] {
       all_started.arrive_and_wait();
-      right += min(matmul(x, y)).item<double>() == 512 ? 1 : 0;
+      // Whether real products pile up depends on the scheduler. Sleeping with a permit is sure to.
+      for (int round = 0; round < 16; ++round) {
+        const detail::host::BlasPermit permit;
+        // Debian's OpenBLAS has this many buffers.
+        overflows += ++inside > 128 ? 1 : 0;
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+        --inside;
+      }
+      right += squares_rightly(100, DType::f64) ? 1 : 0;
     });
   }
   for (std::thread& thread : threads) thread.join();
+  CHECK(overflows == 0);
   CHECK(right == count);
 }
 
