@@ -5,7 +5,7 @@
 
 #include "reel/tensor.hpp"
 
-// The checks of DetectAnomalies.
+// DetectAnomalies runs these checks.
 namespace reel::detail {
 
 void check_forward(std::span<const Tensor> inputs, std::span<const Tensor> outputs);

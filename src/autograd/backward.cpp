@@ -17,16 +17,16 @@ namespace {
 
 using namespace detail;
 
-/// A tensor whose gradient was asked for.
+/// A target is a tensor whose gradient was asked for.
 struct Target {
   const Tensor* tensor;
-  /// Null for a plain tensor, which messages call by its place in the list.
+  /// This is null for a plain tensor, which messages call by its place in the list.
   const std::string* name;
   std::size_t place;
 };
 
-/// One backward pass. All its state is here and none in the nodes, so passes on other threads
-/// may share the variables.
+/// All the state of one backward pass is here and none in the nodes, so passes on other threads may
+/// share the variables.
 class Engine {
  public:
   Engine(const Tensor& result, std::vector<Target> targets, const BackwardOptions& options)
@@ -59,12 +59,12 @@ class Engine {
  private:
   struct Visit {
     std::shared_ptr<Node> node;
-    /// The sum of the gradients so far, for each output.
+    /// Each output has the sum of its gradients so far.
     std::pmr::vector<Tensor> totals;
     std::pmr::vector<const Tensor*> targets;
-    /// Whether a target lies behind this node.
+    /// This is true if a target lies behind the node.
     bool runs = false;
-    /// The edges to this node from nodes that have yet to run.
+    /// This many edges come to the node from nodes that have yet to run.
     Dim waiting_for = 0;
     bool resumed = false;
 

@@ -17,7 +17,7 @@ using namespace detail;
 
 namespace {
 
-/// Two runs that compute the same agree in this, and others seldom do. Never NaN.
+/// Two runs that compute the same agree in this, and others seldom do. It is never NaN.
 double fingerprint(const Tensor& result, Where where) {
   if (!result.requires_grad()) return 0;
   const Frame frame("checkpoint", where);
@@ -38,7 +38,7 @@ bool are_twins(const Node& a, const Node& b) {
          a.outputs.front().shape == b.outputs.front().shape;
 }
 
-/// Whether the second run read everything that the first did.
+/// Says whether the second run read everything that the first did.
 bool reads_the_same(const std::vector<Saved>& first, const std::vector<Saved>& second) {
   const auto place = [](const Saved& input) {
     const TensorImpl& x = impl(input.values);

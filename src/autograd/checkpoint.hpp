@@ -7,7 +7,7 @@
 
 namespace reel::detail {
 
-/// What one run of a checkpointed block recorded and read.
+/// A Capture holds what one run of a checkpointed block recorded and read.
 struct Capture {
   /// Notes those of an op's inputs that are older than the block.
   void watch(const std::vector<Tensor>& op_inputs);

@@ -5,11 +5,11 @@
 
 namespace reel::detail {
 
-/// How the engine and the optimizers reach into Gradients without copying one.
+/// The engine and the optimizers reach into Gradients through this, without copying one.
 struct GradientStore {
   /// With no gradient, it notes that x was skipped on purpose.
   static void add(Gradients& gradients, const Tensor& x, Tensor gradient);
-  /// Whether x has a gradient, or was skipped.
+  /// Says whether x has a gradient, or was skipped.
   static bool knows(const Gradients& gradients, const Tensor& x);
   /// Removes and returns x's gradient, or an undefined tensor.
   static Tensor take(Gradients& gradients, const Tensor& x);
@@ -19,10 +19,10 @@ struct GradientStore {
   static const Tensor& scale(const Gradients& gradients) { return Access::scale(gradients); }
 };
 
-/// x times an optional f64 scalar from any device.
+/// Returns x times an optional f64 scalar from any device.
 Tensor scaled(const Tensor& x, const Tensor& scale);
 
-/// Of all the parts together, as an f64 scalar, where the square of no f32 overflows.
+/// The sum is over all the parts. It is an f64 scalar, where the square of no f32 overflows.
 Tensor sum_squares(const std::vector<Tensor>& parts);
 
 }  // namespace reel::detail

@@ -32,7 +32,7 @@ void settle(Gradients& gradients) {
   scale = {};
 }
 
-/// The entry for x, which is new, and last in order, if there was none.
+/// If x has no entry, it gets a new one, which is last in order.
 auto& entry_for(Gradients& gradients, const Tensor& x) {
   settle(gradients);
   auto& entries = Access::entries(gradients);
@@ -41,7 +41,7 @@ auto& entry_for(Gradients& gradients, const Tensor& x) {
   return entry;
 }
 
-/// In the order of their arrival, which unlike that of their addresses is the same in every run.
+/// The order of their arrival, unlike that of their addresses, is the same in every run.
 auto entries_in_order(const Gradients& gradients, bool with_skipped = false) {
   const auto& entries = Access::entries(gradients);
   std::vector<const std::remove_cvref_t<decltype(entries)>::mapped_type*> ordered;

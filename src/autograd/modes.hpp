@@ -8,13 +8,13 @@ namespace reel::detail {
 
 struct Capture;
 
-/// How ops run on this thread.
+/// The modes say how ops run on this thread.
 struct Modes {
   bool recording = true;
   bool fusion = true;
   bool anomalies = false;
   bool bf16_products = false;
-  /// Set while a checkpointed block runs.
+  /// This is set while a checkpointed block runs.
   Capture* capture = nullptr;
 };
 
@@ -25,10 +25,10 @@ inline Modes& modes() {
 
 inline Precision precision() { return modes().bf16_products ? Precision::bf16 : Precision::full; }
 
-/// Whether an op on x is recorded.
+/// Says whether an op on x is recorded.
 inline bool is_tracked(const Tensor& x) { return modes().recording && x.requires_grad(); }
 
-/// The fused kernels of x's device, or null if it has none or fusion is off.
+/// Returns the fused kernels of x's device, or null if it has none or fusion is off.
 inline FusedKernels* fused(const Tensor& x) {
   return modes().fusion ? backend(x).fused() : nullptr;
 }

@@ -12,8 +12,8 @@ namespace reel::detail {
 
 class Recomputation;
 
-/// A tensor that a rule will read, apart from its place on the tape, so that a node can save its
-/// own output without owning itself.
+/// A tensor that a rule will read is kept apart from its place on the tape, so that a node can save
+/// its own output without owning itself.
 struct Saved {
   Tensor values{};
   Edge edge{};
@@ -22,7 +22,7 @@ struct Saved {
   bool dropped = false;
 };
 
-/// One op on the tape. Its results own it, and it owns the nodes of its inputs.
+/// A Node is one op on the tape. Its results own it, and it owns the nodes of its inputs.
 struct Node {
   struct Output {
     Shape shape;
@@ -36,7 +36,7 @@ struct Node {
   std::vector<Edge> inputs;
   std::vector<Output> outputs;
 
-  /// The tensors that the op listed, then from `first_saved_output` on its outputs.
+  /// The tensors that the op listed come first, and from `first_saved_output` on its outputs.
   std::vector<Saved> saved;
   std::size_t first_saved_output = 0;
   bool released = false;
@@ -44,7 +44,7 @@ struct Node {
   bool bf16_products = false;
   std::shared_ptr<Recomputation> recomputation;
 
-  /// Null for a variable.
+  /// A variable's node has none.
   void (*rule)(const void* closure, Backward& backward) = nullptr;
   std::vector<std::max_align_t> closure;
 
@@ -53,19 +53,19 @@ struct Node {
   bool is_variable() const { return rule == nullptr; }
 };
 
-/// A node with the next number. However long the chain behind it, destroying it is a loop.
+/// The node gets the next number. However long the chain behind it, destroying it is a loop.
 std::shared_ptr<Node> make_node(const Frame& frame);
 
-/// How many nodes exist, on all threads.
+/// Says how many nodes exist, on all threads.
 Dim live_nodes();
 
-/// x's place on the tape, or none if it is a constant or frozen.
+/// Returns x's place on the tape, or none if it is a constant or frozen.
 inline Edge edge_of(const Tensor& x) { return x.requires_grad() ? impl(x).edge : Edge{}; }
 
-/// A tensor with x's memory, at `edge`.
+/// Returns a tensor with x's memory, at `edge`.
 Tensor attached(const Tensor& x, Edge edge);
 
-/// x behind a node of its own, which tells it apart from any other use of x.
+/// Returns x behind a node of its own, which tells it apart from any other use of x.
 Tensor identity(const Tensor& x);
 
 }  // namespace reel::detail

@@ -109,7 +109,7 @@ void run_rule(NodeRun& run) {
   if (Timeline::current() != nullptr) Timeline::current()->begin(frame, Timeline::Kind::derivative);
   const ModeGuard precision(modes().bf16_products, node.bf16_products);
   if (node.recomputation) node.recomputation->restore(node);
-  // Again, since on_final or a checkpointed block may have written since the pass began.
+  // The check is repeated, as on_final or a checkpointed block may have written meanwhile.
   check_versions(node);
   {
     const ModeGuard unchecked(modes().anomalies, false);
@@ -173,7 +173,7 @@ bool claim_saved(const Backward& b, Dim index) {
   if (run.keep_graph || !is_sole_owner(run.node->saved[static_cast<std::size_t>(index)].values)) {
     return false;
   }
-  // Now, so that no later pass reads the overwritten values even if this one throws.
+  // This comes now, so that no later pass reads the overwritten values even if this one throws.
   run.node->released = true;
   return true;
 }

@@ -8,16 +8,16 @@
 
 namespace reel::detail {
 
-/// One node's turn in a backward pass: what a Backward refers to.
+/// A Backward refers to this, which is one node's turn in a backward pass.
 struct NodeRun {
   struct Input {
-    /// The sum that this input's gradient joins, or null if nobody wants it.
+    /// The input's gradient joins this sum, which is null if nobody wants it.
     Tensor* total = nullptr;
     bool answered = false;
   };
 
   const std::shared_ptr<Node>& node;
-  /// One for each output.
+  /// Each output has one.
   std::span<const Tensor> gradients;
   std::span<Input> inputs;
   bool keep_graph;
@@ -29,23 +29,23 @@ void run_rule(NodeRun& run);
 /// Throws unless the node still has what it saved, unchanged.
 void check_saved(const Node& node);
 
-/// total += gradient, in place where nobody could tell. `total` may be undefined.
+/// Adds the gradient to `total`, in place where nobody could tell. `total` may be undefined.
 void add_to(Tensor& total, Tensor gradient);
 
-// What reel's own rules may do beyond Backward's methods.
+// reel's own rules may call these beside Backward's methods.
 
 /// Gives an input no gradient, on purpose.
 void skip(Backward& b, Dim input);
 
-/// The input's contiguous gradient so far, for the rule to add into instead of calling `set`.
-/// Undefined if there is none yet, or it may not be written to.
+/// Returns the input's contiguous gradient so far, for the rule to add into instead of calling
+/// `set`. It is undefined if there is none yet, or it may not be written to.
 Tensor running_total(Backward& b, Dim input);
 
-/// Whether the rule may overwrite a saved tensor, as nothing else will ever read it.
-/// If so, the node counts as released from then on.
+/// Says whether the rule may overwrite a saved tensor, as nothing else will ever read it. If so,
+/// the node counts as released from then on.
 bool claim_saved(const Backward& b, Dim index);
 
-/// The rule of a fused op whose kernel cannot serve: differentiates the op's composition.
+/// A fused op whose kernel cannot serve has this rule, which differentiates the op's composition.
 /// The op must have saved its inputs first, in order.
 void differentiate(Backward& b, FunctionRef<Tensor(const std::vector<Tensor>&)> composition);
 

@@ -8,24 +8,25 @@
 
 namespace reel::detail {
 
-/// The calls that a Profiler has seen. Frames report to it, and back ends add their work.
+/// A Timeline holds the calls that a Profiler has seen. Frames report to it, and back ends add
+/// their work.
 struct Timeline {
   enum class Kind { op, derivative, module };
 
   struct Event {
     Kind kind;
     Site site;
-    /// In seconds from the timeline's start.
+    /// Times are in seconds from the timeline's start.
     double start = 0;
     double duration = 0;
-    /// The part of the duration that belongs to events inside this one.
+    /// This part of the duration belongs to events inside this one.
     double nested = 0;
     double flops = 0;
     double bytes = 0;
     Dim live_bytes = 0;
   };
 
-  /// Null unless a profiler is recording on this thread.
+  /// This is null unless a profiler is recording on this thread.
   static Timeline*& current() {
     static thread_local constinit Timeline* timeline = nullptr;
     return timeline;
@@ -36,9 +37,9 @@ struct Timeline {
   void end(const Frame& frame) noexcept;
   void add_work(double flops, double bytes);
 
-  /// Is asked as each event ends.
+  /// This is asked as each event ends.
   Dim (*live_bytes)() = nullptr;
-  /// In the order of their starts.
+  /// The events are in the order of their starts.
   std::vector<Event> events;
 
  private:

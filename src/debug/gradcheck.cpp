@@ -19,7 +19,7 @@ namespace {
 using namespace detail;
 using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 
-/// A sum with random weights. A plain one would hide faults: softmax's gradient under it is 0.
+/// The sum has random weights. A plain one would hide faults: softmax's gradient under it is 0.
 Tensor project(const Tensor& y, Key key) { return sum(y * normal(key, y.shape(), y.options())); }
 
 /// Finite differences are taken of one number: the projected output for order 1, and for each

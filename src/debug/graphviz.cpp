@@ -11,7 +11,7 @@ namespace {
 
 using namespace detail;
 
-/// For use between double quotes, where Graphviz reads both backslashes and HTML entities.
+/// The result goes between double quotes, where Graphviz reads both backslashes and HTML entities.
 std::string escaped(std::string_view text) {
   std::string result;
   for (const char letter : text) {

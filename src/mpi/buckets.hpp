@@ -6,9 +6,9 @@
 
 namespace reel::detail {
 
-/// Parameters of one dtype whose gradients travel together.
+/// A bucket's parameters have one dtype, and their gradients travel together.
 struct Bucket {
-  /// The places of the parameters in their list.
+  /// The members are the places of the parameters in their list.
   std::vector<std::size_t> members{};
   DType dtype = DType::f32;
   Dim numel = 0;

@@ -12,7 +12,7 @@
 namespace reel::detail {
 namespace {
 
-/// The digest of a rank that is leaving. All others are odd.
+/// A rank that is leaving sends this digest. All others are odd.
 constexpr Dim leaving = 0;
 
 Dim digest_of(const Terms& terms) {

@@ -8,14 +8,15 @@
 
 namespace reel::detail {
 
-/// What the ranks must agree on: the call, and then its details. Each fits "rank 0 has ...".
+/// The ranks must agree on the terms: the call, and then its details. Each fits "rank 0 has ...".
 using Terms = std::vector<std::string>;
 
-/// The term for a tensor's name, dtype and shape.
+/// Returns the term for a tensor's name, dtype and shape.
 std::string term_for(const NamedTensor& entry);
 
-/// A private copy of an MPI communicator. Every collective call opens with `meet` and closes with
-/// `finish`. A rank that leaves comes to one last meeting, which is how the others learn of it.
+/// A Communicator is a private copy of an MPI communicator. Every collective call opens with `meet`
+/// and closes with `finish`. A rank that leaves comes to one last meeting, which is how the others
+/// learn of it.
 class Communicator {
  public:
   explicit Communicator(const mpi::WorldOptions& options);
@@ -46,7 +47,7 @@ class Communicator {
   int size_ = 0;
   double grace_seconds_;
   int exceptions_at_start_ = std::uncaught_exceptions();
-  /// [size, 2]: each rank's digest of its terms, and its number.
+  /// The result [size, 2] has each rank's digest of its terms, and its number.
   Tensor meeting_;
   bool in_call_ = false;
   std::optional<Dim> departed_;

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int most_cores = 4096;
 
-/// 1 for each core that this process may run on.
+/// The result has a 1 for each core that this process may run on.
 std::vector<int> own_cores() {
   std::vector<int> own(most_cores);
 #ifdef __linux__
@@ -49,7 +49,7 @@ void share_cores(MPI_Comm comm) {
   MPI_Comm_free(&machine);
   if (user_has_chosen()) return;
 
-  // Not quite zero, so that six thirds do not round down to one.
+  // The sum starts above zero, so that six thirds do not round down to one.
   double share = 1e-6;
   for (int core = 0; core < most_cores; ++core) {
     if (own[core] != 0) share += 1.0 / ranks_on[core];

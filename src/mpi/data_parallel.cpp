@@ -19,7 +19,7 @@ using namespace detail;
 
 namespace {
 
-/// The parameters that are not frozen now, once each.
+/// This lists the parameters that are not frozen now, once each.
 struct Trained {
   explicit Trained(const NamedTensors& state) {
     std::unordered_set<const TensorImpl*> seen;
@@ -51,8 +51,8 @@ double differentiate_sum(const Tensor& loss, double tokens, const Trained& train
   return loss.item<double>() * tokens;
 }
 
-/// One step's sum of the gradients over the ranks. Each rank starts every bucket, in the plan's
-/// order, with zeros for the gradients that it lacks.
+/// An Exchange sums one step's gradients over the ranks. Each rank starts every bucket, in the
+/// plan's order, with zeros for the gradients that it lacks.
 class Exchange {
  public:
   /// Uses up `earlier`, the gradients of the step's other micro-batches.
@@ -80,7 +80,8 @@ class Exchange {
 
     const std::vector<double> totals = tally.to_vector<double>();
     Averaged mean{.tokens = totals.back()};
-    // In the list's order, and not in that of this rank's backward: the norm adds them up so.
+    // The norm adds them up in this order, so it is the list's and not that of this rank's
+    // backward.
     for (std::size_t place = 0; place < sums_.size(); ++place) {
       const Tensor& x = trained_.tensors[place];
       GradientStore::add(mean.gradients, x,
@@ -110,7 +111,7 @@ class Exchange {
 
   void start_next() {
     const NoGrad no_grad;
-    // No sooner, so that a graph which backward refuses leaves the ranks in step.
+    // The ranks meet no sooner, so that a graph which backward refuses leaves the ranks in step.
     if (started_ == 0) communicator_.meet(trained_.terms);
     const Bucket& bucket = buckets_[started_++];
     const auto for_each_part = [&](const Tensor& flat, const auto& use) {
@@ -142,7 +143,7 @@ class Exchange {
   Gradients latest_;
   std::vector<Bucket> buckets_;
   std::size_t started_ = 0;
-  /// For each parameter: its part of a bucket's sum, and 1 if this rank reached it.
+  /// Each parameter has its part of a bucket's sum, and 1 if this rank reached it.
   std::vector<Tensor> sums_;
   std::vector<double> tally_;
 };

@@ -16,7 +16,7 @@ struct Session {
   std::mutex mutex;
   bool started = false;
   bool must_abort = false;
-  /// In the order of their making, which is the same on all ranks.
+  /// The farewells are in the order of their making, which is the same on all ranks.
   std::vector<std::pair<const void*, std::function<void()>>> farewells;
 };
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-// MPI's life in this process.
+// These functions manage MPI's life in this process.
 namespace reel::detail {
 
 /// Throws unless an MPI call succeeded.

@@ -9,8 +9,8 @@
 
 namespace reel::detail {
 
-/// The non-blocking collectives that are under way on a communicator, and the memory that they
-/// use. All tensors are contiguous and on the CPU, and may have any size.
+/// Transfers holds the non-blocking collectives that are under way on a communicator, and the
+/// memory that they use. All tensors are contiguous and on the CPU, and may have any size.
 class Transfers {
  public:
   /// MPI counts in `int` and copies what it reduces, so a longer message goes in pieces.
@@ -20,7 +20,7 @@ class Transfers {
 
   // Each of these starts one, and all ranks must start them in the same order.
   void broadcast(const Tensor& x, Dim root);
-  /// Not in place, for which Open MPI has only a slow tree.
+  /// This is not done in place, for which Open MPI has only a slow tree.
   void all_reduce(const Tensor& x, mpi::Combine combine, const Tensor& out);
   /// Each rank has filled its own `rows[rank]` rows of x, and gets those of the others.
   void all_gather(const Tensor& x, const std::vector<Dim>& rows);

@@ -35,7 +35,7 @@ std::string name_of(Combine combine) {
   return combine == Combine::min ? "min" : "max";
 }
 
-/// The root's x, on the CPU. Every rank gives its shape and dtype.
+/// Returns the root's x, on the CPU. Every rank gives its shape and dtype.
 Tensor from_root(Communicator& communicator, const Tensor& x, Dim root, const Shape& shape,
                  DType dtype) {
   Tensor values = communicator.rank() == root ? on_host(x) : allocate(shape, {.dtype = dtype});
@@ -104,7 +104,7 @@ void World::require_same(const Metadata& settings, Where where) const {
 Tensor World::broadcast(const Tensor& x, Dim root, Where where) const {
   const Frame frame("broadcast", where);
   require_rank(root, size());
-  // The sizes, and then the dtype.
+  // The sizes come first, and then the dtype.
   std::vector<Dim> kind;
   if (rank() == root) {
     kind.assign(x.shape().begin(), x.shape().end());

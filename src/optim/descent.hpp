@@ -3,16 +3,17 @@
 #include "core/fused_kernels.hpp"
 #include "reel/tensor.hpp"
 
-// The update that SGD, RMSprop, Adagrad and Muon share. DescentRule gives its formula.
+// SGD, RMSprop, Adagrad and Muon share this update. DescentRule gives its formula.
 namespace reel::detail {
 
-/// One parameter's update. The tensors are DescentCall's, and undefined where that has none.
+/// A Descent is one parameter's update. Its tensors are DescentCall's, and undefined where that has
+/// none.
 struct Descent {
   Tensor parameter{}, gradient{}, scale{}, mean_square{}, momentum{}, direction{};
   DescentRule rule{};
 };
 
-/// A Descent with the parameter and the gradient of an optimizer's Update.
+/// Returns a Descent with the parameter and the gradient of an optimizer's Update.
 Descent descent_of(const auto& update, const DescentRule& rule) {
   return {.parameter = update.parameter,
           .gradient = update.unscaled_gradient,
@@ -20,10 +21,11 @@ Descent descent_of(const auto& update, const DescentRule& rule) {
           .rule = rule};
 }
 
-/// Whether `descend` needs no memory for this parameter, given contiguous tensors on its device.
+/// Says whether `descend` needs no memory for this parameter, given contiguous tensors on its
+/// device.
 bool descends_in_place(const Tensor& parameter);
 
-/// The direction that the rule gives by itself. Nothing is written.
+/// Returns the direction that the rule gives by itself. Nothing is written.
 Tensor direction_of(const Descent& descent);
 
 /// Writes the parameter and its buffers.

@@ -34,7 +34,8 @@ void check(const MuonOptions& options) {
   }
 }
 
-/// x with the same singular vectors, and its singular values moved near 1.
+/// The Newton-Schulz iteration returns x with the same singular vectors, and its singular values
+/// moved near 1.
 Tensor orthogonalize(Tensor x, const MuonOptions& options) {
   // The Frobenius norm bounds every singular value.
   x = x * cast(1 / maximum(sqrt(sum_squares({x})), options.eps), x.dtype());
@@ -74,7 +75,7 @@ double shape_factor(const Shape& shape, MuonScaling scaling) {
   return std::sqrt(std::max(1.0, rows / columns));
 }
 
-/// All of a matrix's update that may fail. Nothing is written.
+/// Does all of a matrix's update that may fail. Nothing is written.
 Descent planned_descent(const auto& update, const MuonOptions& options) {
   const double rate = options.learning_rate * update.rate_factor;
   Descent descent =
