@@ -252,7 +252,7 @@ std::string declared_op(const std::string& line) {
   const std::size_t end = line.find('(');
   if (end == std::string::npos || line.find_first_of(" /#") == 0) return "";
   const std::size_t start = line.rfind(' ', end) + 1;
-  const std::string name = line.substr(start, end - start);
+  std::string name = line.substr(start, end - start);
   if (!name.starts_with("operator")) return name;
   const bool is_unary = line.find(',') == std::string::npos;
   return name == "operator-" && is_unary ? "negate" : operators.at(name.substr(8));
