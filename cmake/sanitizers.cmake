@@ -24,7 +24,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
 endif()
 
 if(REEL_BUILD_FUZZERS)
-  file(GLOB parser_sources src/io/*.cpp src/text/*.cpp modules/pretrained/*.cpp
+  file(GLOB_RECURSE parser_sources src/io/*.cpp src/text/*.cpp modules/pretrained/*.cpp
        src/train/csv*.cpp src/train/table*.cpp src/hub/*.cpp)
   set_property(SOURCE ${parser_sources} APPEND PROPERTY COMPILE_OPTIONS
                -O1 -fsanitize=fuzzer-no-link)

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/function_ref.hpp"
-#include "text/vocabulary.hpp"
+#include "text/models/vocabulary.hpp"
 
 namespace reel::detail {
 

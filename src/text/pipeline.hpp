@@ -6,8 +6,8 @@
 
 #include "reel/text/tokenizer.hpp"
 #include "text/added_tokens.hpp"
-#include "text/model.hpp"
-#include "text/piece.hpp"
+#include "text/models/model.hpp"
+#include "text/stages/piece.hpp"
 
 namespace reel::detail {
 

@@ -4,8 +4,8 @@
 
 #include "core/require.hpp"
 #include "reel/io.hpp"
-#include "text/side_files.hpp"
-#include "text/tokenizer_files.hpp"
+#include "text/files/side_files.hpp"
+#include "text/files/tokenizer_files.hpp"
 #include "text/unicode.hpp"
 
 namespace reel {

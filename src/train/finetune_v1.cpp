@@ -9,7 +9,7 @@
 #include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
 #include "reel/train/fingerprint.hpp"
-#include "text/version1.hpp"
+#include "text/files/version1.hpp"
 #include "train/encode_examples.hpp"
 #include "train/finetune_rules.hpp"
 

@@ -45,7 +45,7 @@ const std::vector<Rule> rules{
      {"core/", "io/", "text/", "reel/", "fmt/", "pcre2.h", "utf8proc.h"},
      {"reel/nn/"}},
     {{"src/train/"},
-     {"core/lifetime.hpp", "core/require.hpp", "io/", "text/version1.hpp", "train/", "reel/",
+     {"core/lifetime.hpp", "core/require.hpp", "io/", "text/files/version1.hpp", "train/", "reel/",
       "fmt/", "csv.h", "utf8proc.h", "sys/", "fcntl.h", "unistd.h"},
      {"reel/extend.hpp"}},
     {{"src/hub/"},

@@ -3,7 +3,7 @@
 
 #include "io/json.hpp"
 #include "io/scratch.hpp"
-#include "text/version1.hpp"
+#include "text/files/version1.hpp"
 
 namespace reel::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "text/learn_bpe.hpp"
+#include "text/models/learn_bpe.hpp"
 
 #include <queue>
 #include <utility>
 
 #include "core/require.hpp"
-#include "text/pattern.hpp"
+#include "text/stages/pattern.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

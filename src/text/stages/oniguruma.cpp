@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/require.hpp"
-#include "text/pattern.hpp"
+#include "text/stages/pattern.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

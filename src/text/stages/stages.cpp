@@ -1,4 +1,4 @@
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 
 #include "core/require.hpp"
 #include "io/json.hpp"

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "core/require.hpp"
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

@@ -1,4 +1,4 @@
-#include "text/tokenizer_files.hpp"
+#include "text/files/tokenizer_files.hpp"
 
 #include <algorithm>
 #include <filesystem>

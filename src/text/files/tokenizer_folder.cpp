@@ -1,4 +1,4 @@
-#include "text/tokenizer_folder.hpp"
+#include "text/files/tokenizer_folder.hpp"
 
 #include <array>
 

@@ -6,7 +6,7 @@
 
 #include "core/require.hpp"
 #include "io/files.hpp"
-#include "text/documents.hpp"
+#include "text/files/documents.hpp"
 
 namespace reel::detail {
 namespace {

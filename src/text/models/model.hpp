@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "io/settings.hpp"
+#include "text/models/vocabulary.hpp"
 #include "text/unicode.hpp"
-#include "text/vocabulary.hpp"
 
 namespace reel::detail {
 

@@ -1,8 +1,8 @@
-#include "text/model.hpp"
+#include "text/models/model.hpp"
 
 #include <array>
 
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 
 namespace reel::detail {
 namespace {

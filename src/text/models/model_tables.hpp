@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/json.hpp"
-#include "text/vocabulary.hpp"
+#include "text/models/vocabulary.hpp"
 
 namespace reel::detail {
 

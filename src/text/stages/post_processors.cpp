@@ -1,7 +1,7 @@
 #include <array>
 
 #include "io/json.hpp"
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 
 namespace reel::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "text/model.hpp"
+#include "text/models/model.hpp"
 
 namespace reel::detail {
 

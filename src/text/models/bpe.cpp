@@ -1,4 +1,4 @@
-#include "text/bpe.hpp"
+#include "text/models/bpe.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -8,8 +8,8 @@
 
 #include "core/lifetime.hpp"
 #include "core/require.hpp"
-#include "text/model_tables.hpp"
-#include "text/stages.hpp"
+#include "text/models/model_tables.hpp"
+#include "text/stages/stages.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

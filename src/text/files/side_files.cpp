@@ -1,4 +1,4 @@
-#include "text/side_files.hpp"
+#include "text/files/side_files.hpp"
 
 #include <algorithm>
 #include <array>

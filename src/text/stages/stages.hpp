@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "text/pattern.hpp"
 #include "text/pipeline.hpp"
+#include "text/stages/pattern.hpp"
 
 // Readers of a tokenizer.json's stages. Each refuses, by name, what it cannot follow.
 namespace reel::detail {

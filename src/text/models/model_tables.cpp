@@ -1,9 +1,9 @@
-#include "text/model_tables.hpp"
+#include "text/models/model_tables.hpp"
 
 #include <utility>
 
 #include "core/require.hpp"
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 
 namespace reel::detail {
 namespace {

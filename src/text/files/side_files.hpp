@@ -1,6 +1,6 @@
 #pragma once
 
-#include "text/tokenizer_files.hpp"
+#include "text/files/tokenizer_files.hpp"
 
 namespace reel::detail {
 

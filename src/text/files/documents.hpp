@@ -3,8 +3,8 @@
 #include <map>
 
 #include "io/json.hpp"
-#include "text/stages.hpp"
-#include "text/tokenizer_folder.hpp"
+#include "text/files/tokenizer_folder.hpp"
+#include "text/stages/stages.hpp"
 
 // Writers of a tokenizer.json and of its parts. Every tokenizer is built from such a document.
 namespace reel::detail {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "text/documents.hpp"
-#include "text/learn_bpe.hpp"
-#include "text/model_tables.hpp"
+#include "text/files/documents.hpp"
+#include "text/models/learn_bpe.hpp"
+#include "text/models/model_tables.hpp"
 
 namespace reel::detail {
 

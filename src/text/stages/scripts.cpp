@@ -1,5 +1,5 @@
 #include "core/require.hpp"
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 
 namespace reel::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <utility>
 
-#include "text/stages.hpp"
+#include "text/stages/stages.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {

@@ -1,8 +1,8 @@
-#include "text/version1.hpp"
+#include "text/files/version1.hpp"
 
 #include <algorithm>
 
-#include "text/tokenizer_files.hpp"
+#include "text/files/tokenizer_files.hpp"
 
 namespace reel::detail {
 namespace {

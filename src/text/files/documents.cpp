@@ -1,4 +1,4 @@
-#include "text/documents.hpp"
+#include "text/files/documents.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "text/pattern.hpp"
+#include "text/stages/pattern.hpp"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "text/hash_index.hpp"
+#include "text/models/hash_index.hpp"
 
 namespace reel::detail {
 
