@@ -3,10 +3,12 @@
 #   - One that starts with a class or a function goes before main.
 #   - Any other opens a scope within that of the block before it, and so may use its variables.
 #   - One after the line "<!-- throws -->" must throw a reel::Error.
-# A block inside an HTML comment counts too, and sets up what a reader need not see.
 cmake_minimum_required(VERSION 3.22)
 
 file(READ ${PAGE} rest)
+if(rest MATCHES "<!--\n*```")
+  message(FATAL_ERROR "${PAGE} hides a sample in a comment, so those who copy the others lack it")
+endif()
 set(head "#include <iostream>\n#include <reel/reel.hpp>\nusing namespace reel;\n")
 set(line 1)
 

@@ -11,3 +11,16 @@ set_tests_properties(host PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 add_test(NAME library_statics
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:reel>
           -P ${CMAKE_CURRENT_SOURCE_DIR}/statics.cmake)
+
+# Only clang knows REEL_LIFETIMEBOUND, so this runs in the sanitized build.
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  file(CONFIGURE OUTPUT dangling.cpp CONTENT [[
+#include <reel/reel.hpp>
+void keep_references_into_temporaries() {
+  const reel::Shape& shape = reel::ones({3, 4}).shape();  // expected-warning {{temporary}}
+  auto& model = reel::nn::Pretrained::load("").model();   // expected-warning {{temporary}}
+}
+]])
+  add_test(NAME dangling_references COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+           -Wno-deprecated-declarations -Xclang -verify -I${PROJECT_SOURCE_DIR}/include dangling.cpp)
+endif()
