@@ -76,7 +76,7 @@ class Run::Folder {
     // A new run's checkpoint marks the folder as its own, and shows at once if the disk is full.
     if (claim_outputs() || is_new) save_checkpoint();
     if (options.tensorboard) open_events(had_events);
-    if (options.stop_on_signals && !record.finished) signals_.emplace();
+    if (options.stop_on_signals && !record.is_finished()) signals_.emplace();
   }
 
   std::string path(const std::string& name) const { return path_ + "/" + name; }
@@ -84,12 +84,19 @@ class Run::Folder {
   /// The step that a metric belongs to, counted from 1.
   Dim logged_step() const { return record.step + (is_in_step_ ? 1 : 0); }
 
+  /// A resumed program runs the lines above its loop again, and what they logged first stands.
+  bool was_logged_before_loop(const std::string& name) const {
+    if (has_reached_loop_ || record.step == 0) return false;
+    const std::vector<Measurement> series = record.metrics.series(name);
+    return !series.empty() && series.front().step == 0;
+  }
+
   void log(const std::string& name, double value) {
     record.metrics.add(name, logged_step(), value);
     has_loss_ = has_loss_ || name == loss_name;
     if (events_) events_->add(name, logged_step(), value);
     // No later checkpoint will write the files.
-    if (record.finished) write_metrics();
+    if (record.is_finished()) write_metrics();
   }
 
   void note(const std::string& line) {
@@ -98,14 +105,15 @@ class Run::Folder {
   }
 
   bool next() {
-    if (record.finished) return false;
+    has_reached_loop_ = true;
+    if (record.is_finished()) return false;
     const bool has_stepped = end_step();
     if (const bool is_stale = has_lost_patience(); is_stale || record.step >= options.steps) {
       if (is_stale && record.step < options.steps) {
         note(fmt::format("Stopping after {} scores without a better {}", options.best.patience,
                          options.best.metric));
       }
-      finish();
+      finish(is_stale ? RunState::ended : RunState::out_of_steps);
       return false;
     }
     if (signals_ && signals_->caught() != 0) stop(signals_->caught());
@@ -116,15 +124,16 @@ class Run::Folder {
     return true;
   }
 
-  void finish() {
-    if (record.finished) return;
+  void finish(RunState state) {
+    has_reached_loop_ = true;
+    if (record.is_finished()) return;
     end_step();
     progress_.reset();
-    record.finished = true;
+    record.state = state;
     try {
       save();
     } catch (...) {
-      record.finished = false;
+      record.state = RunState::under_way;
       throw;
     }
     const int signal = signals_ ? signals_->caught() : 0;
@@ -161,8 +170,11 @@ class Run::Folder {
     if (!restored.position) return false;
     record = from_position(*restored.position, options.variables);
     if (!record.outputs) record.outputs = usual_outputs();
+    if (record.state == RunState::out_of_steps && record.step < options.steps) {
+      record.state = RunState::under_way;
+    }
     remove_stale_temporaries(path_);
-    if (record.finished) {
+    if (record.is_finished()) {
       note(fmt::format("This run has finished already. Remove {} to train it again.", path_));
     } else if (record.step > 0) {
       require(options.resume,
@@ -232,6 +244,7 @@ class Run::Folder {
   std::optional<StopSignals> signals_;
   /// There is one from the first step to the last.
   std::optional<Progress> progress_;
+  bool has_reached_loop_ = false;
   bool is_in_step_ = false;
   bool has_loss_ = false;
 };
@@ -264,17 +277,21 @@ void Run::log(const std::string& name, double value, Where where) {
   const Frame frame("Run::log", where);
   require(name.empty() || name != folder_->options.best.metric,
           "give '{}' to keep_best, which logs it", name);
-  folder_->log(name, value);
+  if (!folder_->was_logged_before_loop(name)) folder_->log(name, value);
 }
 
 bool Run::keep_best(double score, const NamedTensors& weights, Where where) {
   const Frame frame("Run::keep_best", where);
   const BestOptions& options = folder_->options.best;
   require(!options.metric.empty(), "the run's options name no best.metric");
+  if (folder_->was_logged_before_loop(options.metric)) return false;
   const Dim step = folder_->logged_step();
   std::vector<Measurement> scores = metrics().series(options.metric);
-  // A resumed run repeats a score that was taken before or after its loop. The first one stands.
-  if (!scores.empty() && scores.back().step == step) return false;
+  // A step has one score, the best that it was given.
+  if (!scores.empty() && scores.back().step == step) {
+    if (index_of_best({scores.back(), {step, score}}, options.higher_is_better) != 1) return false;
+    scores.pop_back();
+  }
   scores.push_back({step, score});
   const bool is_best = index_of_best(scores, options.higher_is_better) == std::ssize(scores) - 1;
   if (is_best) {
@@ -296,7 +313,7 @@ void Run::note(const std::string& line) { folder_->note(line); }
 
 void Run::finish(Where where) {
   const Frame frame("Run::finish", where);
-  folder_->finish();
+  folder_->finish(RunState::ended);
 }
 
 void Run::stop(int signal, Where where) {

@@ -11,6 +11,7 @@ namespace {
 // No variable of a program's own has a name that starts with "run:".
 constexpr const char* seconds_name = "run:seconds";
 constexpr const char* finished_name = "run:finished";
+constexpr const char* out_of_steps_value = "out of steps";
 constexpr const char* level_name = "run:level";
 constexpr std::string_view metric_prefix = "run:metric:";
 constexpr std::string_view output_prefix = "run:output:";
@@ -70,7 +71,8 @@ train::Metrics metrics_in(const RunPosition& position) {
 RunPosition to_position(const RunRecord& record, const RunVariables& variables) {
   RunPosition position{record.step};
   put_variable(position, seconds_name, record.seconds);
-  if (record.finished) position.values[finished_name] = "yes";
+  if (record.state == RunState::ended) position.values[finished_name] = "yes";
+  if (record.state == RunState::out_of_steps) position.values[finished_name] = out_of_steps_value;
   for (const std::string& name : record.metrics.names()) {
     std::vector<double> pairs;
     for (const train::Measurement& point : record.metrics.series(name)) {
@@ -93,9 +95,12 @@ RunPosition to_position(const RunRecord& record, const RunVariables& variables) 
 }
 
 RunRecord from_position(const RunPosition& position, const RunVariables& variables) {
-  RunRecord record{.step = position.step,
-                   .finished = position.values.contains(finished_name),
-                   .metrics = metrics_in(position)};
+  RunRecord record{.step = position.step, .metrics = metrics_in(position)};
+  if (const auto finished = position.values.find(finished_name);
+      finished != position.values.end()) {
+    record.state =
+        finished->second == out_of_steps_value ? RunState::out_of_steps : RunState::ended;
+  }
   get_variable(position, seconds_name, record.seconds);
   if (position.values.contains(level_name)) {
     record.level = {position.values.at(level_name)};

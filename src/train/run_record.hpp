@@ -6,11 +6,21 @@
 
 namespace reel::detail {
 
+enum class RunState {
+  under_way,
+  /// Finished, unless it is given more steps.
+  out_of_steps,
+  /// Finished by early stopping or by its program.
+  ended
+};
+
 /// What a Run keeps in a checkpoint beside the model and the optimizers. docs/runs.md gives the
 /// format.
 struct RunRecord {
+  bool is_finished() const { return state != RunState::under_way; }
+
   Dim step = 0;
-  bool finished = false;
+  RunState state = RunState::under_way;
   double seconds = 0;
   train::Metrics metrics{};
   std::optional<train::Level> level{};

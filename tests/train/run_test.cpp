@@ -101,6 +101,43 @@ TEST_CASE_METHOD(Scratch, "a run keeps its best weights, and stops early, across
   CHECK_REFUSED(Run(path, {}, {.steps = 1}).keep_best(1, weights), "no best.metric");
 }
 
+TEST_CASE_METHOD(Scratch, "of the scores of one step, the best is kept") {
+  Run run(folder, {}, {.steps = 2, .best = {"error"}});
+  REQUIRE(run.next());
+  for (const double score : {std::nan(""), 5.0, 3.0, 4.0, 3.0}) {
+    run.keep_best(score, {{"w", f64({score})}});
+  }
+  CHECK(load(run.path("best.safetensors")).at("w").item<double>() == 3);
+  CHECK(run.metrics().csv() == "step,error\n1,3\n");
+}
+
+TEST_CASE_METHOD(Scratch, "resuming does not repeat what was logged above the loop") {
+  for (const Dim last : {2, 3, 3}) {
+    Run run(folder, {}, {.steps = 3, .checkpoint_every = 1, .best = {"error", false, 1}});
+    run.keep_best(9, {{"w", f64({0})}});
+    run.log("norm", 7);
+    while (run.next() && run.step() < last) {
+    }
+    CHECK(run.step() == last);
+    CHECK(run.metrics().csv() == "step,error,norm\n0,9,7\n");
+  }
+}
+
+TEST_CASE_METHOD(Scratch, "more steps extend a run that took all of its own, and no other") {
+  const auto steps_taken = [&](Dim steps, Dim finish_in = -1) {
+    Dim taken = 0;
+    for (Run run(folder, {}, {.steps = steps}); run.next(); ++taken) {
+      if (run.step() == finish_in) run.finish();
+    }
+    return taken;
+  };
+  CHECK(steps_taken(2) == 2);
+  CHECK(steps_taken(2) == 0);
+  CHECK(steps_taken(5) == 3);
+  CHECK(steps_taken(9, 5) == 1);
+  CHECK(steps_taken(12) == 0);
+}
+
 TEST_CASE_METHOD(Scratch, "a run overwrites nothing that it did not write") {
   const train::RunOptions options{
       .steps = 1, .outputs = {"config.json"}, .tensorboard = true, .best = {"score"}};

@@ -27,6 +27,7 @@ struct BestOptions {
 using Variable = std::variant<Dim*, double*, std::string*, Tensor*>;
 
 struct RunOptions {
+  /// A run that has taken all its steps goes on when it is given more.
   Dim steps = 0;
   /// Each setting that changes the result, `steps` too if the schedule depends on it, and a
   /// `fingerprint` of the data. A folder that holds a run with another identity is refused.
@@ -80,7 +81,7 @@ class Run {
   /// "loss" is shown with the progress.
   void log(const std::string& name, double value, Where where = {});
   /// Logs a score as `options.best.metric`. If it is the best so far, saves `weights` as
-  /// best.safetensors and returns true.
+  /// best.safetensors and returns true. Of several scores in one step, the best counts.
   bool keep_best(double score, const NamedTensors& weights, Where where = {});
   /// Draws a line across the chart, in place of any earlier one, and writes the metrics' files.
   void set_level(const Level& level, Where where = {});
