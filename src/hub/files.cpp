@@ -28,7 +28,7 @@ std::string gather_weights(const fs::path& snapshot, FetchFile fetch) {
   return "";
 }
 
-/// Nothing if the base is a path, on this machine or on the one that saved the adapter.
+/// Nothing if the base is on this machine, or is a path that does not show the model's name.
 std::optional<ModelName> base_of(const Settings& adapter) {
   const std::string base = adapter.text("base_model_name_or_path");
   std::error_code absent;

@@ -1,6 +1,7 @@
 #include "hub/names.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "core/require.hpp"
@@ -38,13 +39,33 @@ bool is_revision(std::string_view revision) {
   return is_file_name(revision);
 }
 
+/// From ".../models--OWNER--NAME/snapshots/COMMIT" to "OWNER/NAME@COMMIT". Other text stays.
+std::string name_of_snapshot(std::string_view text) {
+  constexpr std::string_view prefix = "models--";
+  std::filesystem::path path(text);
+  if (!path.has_filename()) path = path.parent_path();
+  const std::string commit = path.filename();
+  std::string name = path.parent_path().parent_path().filename();
+  if (!is_commit(commit) || path.parent_path().filename() != "snapshots" ||
+      !name.starts_with(prefix)) {
+    return std::string(text);
+  }
+  name.erase(0, prefix.size());
+  if (const std::size_t at = name.find("--"); at != std::string::npos) name.replace(at, 2, "/");
+  return name + "@" + commit;
+}
+
 }  // namespace
 
 std::string ModelName::shown() const {
   return revision == "main" ? repository : repository + "@" + revision;
 }
 
-std::optional<ModelName> parse_model_name(std::string_view text, std::string_view revision) {
+std::optional<ModelName> parse_model_name(std::string_view given, std::string_view revision) {
+  const std::string name = name_of_snapshot(given);
+  const std::string_view text = name;
+  // A snapshot is of one commit, whichever branch led to it.
+  if (text != given) revision = "";
   const std::size_t at = text.find('@');
   const std::string_view repository = text.substr(0, at);
   const std::size_t slash = repository.find('/');

@@ -19,9 +19,10 @@ struct ModelName {
   std::string revision;
 };
 
-/// Nothing unless `text` is a repository's name, with or without "@revision". `revision` may be
-/// empty. Throws if a revision is malformed, or if there are two.
-std::optional<ModelName> parse_model_name(std::string_view text, std::string_view revision);
+/// Nothing unless `given` is a repository's name, with or without "@revision", or the path of a
+/// snapshot in some cache. `revision` may be empty. Throws if a revision is malformed, or if there
+/// are two.
+std::optional<ModelName> parse_model_name(std::string_view given, std::string_view revision);
 
 /// Lower-case hexadecimal of this length.
 bool is_hex(std::string_view text, std::size_t digits);

@@ -59,8 +59,11 @@ Snapshot find_snapshot(const ModelName& name, const Options& options) {
                                 [&](const std::string& file) { return remote.fetch(file); });
   require(snapshot.files.missing.empty(), "'{}' on the hub has no {}", name.shown(),
           snapshot.files.missing);
-  // The revision moves only now, so a broken update leaves the earlier commit in use.
-  cache.set_commit(name.revision, commit);
+  // The revision moves only now, so a broken update leaves the earlier commit in use. Nor does it
+  // leave a commit with weights for one without.
+  if (options.weights || !look_in_cache(name, cache, true).files.missing.empty()) {
+    cache.set_commit(name.revision, commit);
+  }
   return snapshot;
 }
 

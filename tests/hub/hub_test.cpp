@@ -202,6 +202,13 @@ TEST_CASE_METHOD(Hub, "a branch that moves fetches what changed, and a failure k
   CHECK(bytes_in(cached / "refs/refs/pr/1") == commit);
 }
 
+TEST_CASE_METHOD(Hub, "fetching a newer tokenizer leaves the cached weights in use offline") {
+  const std::string old = hub::resolve("a/b");
+  commit = std::string(40, 'd');
+  CHECK(hub::resolve("a/b", {.weights = false}) == cached / "snapshots" / commit);
+  CHECK(hub::resolve("a/b", {.offline = true}) == old);
+}
+
 TEST_CASE_METHOD(Hub, "a broken download goes on where it stopped") {
   meddle = [](const Request&, Reply& reply) { reply.cut = 40'000; };
   CHECK((bytes_in(hub::resolve("a/b") + "/model.safetensors") == weights));
@@ -343,6 +350,16 @@ TEST_CASE_METHOD(Hub, "an adapter brings its base model") {
   CHECK_REFUSED(hub::resolve("c/d", {.offline = true}), "'a/b' is no folder");
   hub::resolve("c/d");
   CHECK(files_in(hub::resolve("a/b", {.offline = true})).size() == 3);
+}
+
+TEST_CASE_METHOD(Hub, "the path of a snapshot in a cache that is gone stands for its name") {
+  const std::string gone = folder + "/gone/models--a--b/snapshots/";
+  CHECK(hub::resolve(gone + commit) == cached / "snapshots" / commit);
+  CHECK(hub::resolve(gone + commit + "/", {.revision = "main", .offline = true}) ==
+        cached / "snapshots" / commit);
+  for (const std::string& other : {gone + "main", folder + "/models--..--b/snapshots/" + commit}) {
+    CHECK_REFUSED(hub::resolve(other), "nor a model's name");
+  }
 }
 
 TEST_CASE_METHOD(Hub, "each refusal of the hub says what to do") {
