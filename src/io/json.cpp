@@ -1,5 +1,7 @@
 #include "io/json.hpp"
 
+#include <algorithm>
+
 #include "core/require.hpp"
 #include "io/text.hpp"
 
@@ -23,6 +25,24 @@ void require_shallow(std::string_view text, const std::string& path) {
                   fmt::format("the JSON is nested over the limit of {} levels", deepest_json));
     }
   }
+}
+
+std::string quote_non_finite(std::string_view text) {
+  std::string quoted;
+  bool is_in_string = false;
+  while (!text.empty()) {
+    std::size_t length = is_in_string && text[0] == '\\' ? 2 : 1;
+    std::string_view quote;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (is_in_string || !text.starts_with(word)) continue;
+      length = word.size();
+      quote = "\"";
+    }
+    if (text[0] == '"') is_in_string = !is_in_string;
+    quoted.append(quote).append(text.substr(0, length)).append(quote);
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return quoted;
 }
 
 std::string likely_cause(std::string_view text, std::size_t place) {
@@ -70,5 +90,9 @@ Json parse_json(std::string_view text, const std::string& path) {
 }
 
 Json read_json(const std::string& path) { return parse_json(read_json_text(path), path); }
+
+Json read_python_json(const std::string& path) {
+  return parse_json(quote_non_finite(read_json_text(path)), path);
+}
 
 }  // namespace reel::detail

@@ -15,6 +15,9 @@ constexpr int deepest_json = 64;
 /// A file in any encoding that `read_text` accepts.
 Json read_json(const std::string& path);
 
+/// Also takes the NaN, Infinity and -Infinity that Python writes. They become strings.
+Json read_python_json(const std::string& path);
+
 // The two halves of `read_json`, for a caller that keeps the text.
 std::string read_json_text(const std::string& path);
 Json parse_json(std::string_view text, const std::string& path);

@@ -46,6 +46,13 @@ struct SideFiles : Scratch {
   static constexpr Dim space = 2 + ' ';
 };
 
+TEST_CASE_METHOD(SideFiles, "a tokenizer's config may hold Python's Infinity and NaN") {
+  const Tokenizer tokenizer = with_config(
+      R"({"model_max_length": Infinity, "others": [NaN, -Infinity], "pad_token": "\"NaN"})");
+  CHECK(tokenizer.padding_token() == tokenizer.id("\"NaN"));
+  CHECK_REFUSED(with_config(R"({"add_prefix_space": NaN})"), "add_prefix_space");
+}
+
 TEST_CASE_METHOD(SideFiles, "each way of naming a special token gives it one id") {
   for (const char* config :
        {R"({"eos_token": "<t>"})", R"({"mask_token": {"__type": "AddedToken", "content": "<t>"}})",

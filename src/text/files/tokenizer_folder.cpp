@@ -72,7 +72,7 @@ std::string TokenizerFolder::file(const char* name) const {
 bool TokenizerFolder::has(const char* name) const { return has_file(file(name)); }
 
 Settings TokenizerFolder::settings(const char* name) const {
-  return has(name) ? Settings::read(file(name)) : Settings::of(Json::object(), file(name));
+  return Settings::of(has(name) ? read_python_json(file(name)) : Json::object(), file(name));
 }
 
 void TokenizerFolder::refuse_class(const char* name, std::string_view classes) const {
