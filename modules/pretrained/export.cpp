@@ -4,14 +4,20 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "io/header.hpp"
 #include "layers/checks.hpp"
 #include "reel/io.hpp"
+#include "text/files/side_files.hpp"
+#include "text/files/tokenizer_files.hpp"
 
 namespace reel::nn::detail {
 namespace {
 
 using Names = std::vector<std::string>;
 using Files = std::map<std::string, std::string>;
+
+/// In the weights' metadata, this lists the small files that were written with them.
+constexpr const char* companions_key = "companions";
 
 Names names_of(const Files& files) {
   Names names;
@@ -45,6 +51,34 @@ Names tokenizer_names(const std::string& folder) {
     if (name.ends_with(".jinja")) names.push_back(file_in(more, name));
   }
   return names;
+}
+
+/// The tokenizer's files that must go with the old weights in this folder. If reel saved those, and
+/// from the same model, then any that it did not write with them are the user's, and still fit.
+Names old_tokenizer_names(const std::string& folder, const char* weights_name, bool is_same_model) {
+  Names names = tokenizer_names(folder);
+  if (!is_same_model) return names;
+  Metadata metadata;
+  try {
+    metadata = read_header(reel::detail::InputFile(file_in(folder, weights_name))).metadata;
+  } catch (const Error&) {
+    // Shards, pickles and damaged files are not of reel's writing.
+  }
+  if (!metadata.contains(reel::detail::checksum_key)) return names;
+  const auto written = nlohmann::json::parse(metadata[companions_key], nullptr, false);
+  std::erase_if(names, [&](const std::string& name) {
+    return std::find(written.begin(), written.end(), nlohmann::json(name)) == written.end();
+  });
+  return names;
+}
+
+/// Whether `Tokenizer::save` gives these contents for the tokenizer in this folder.
+bool is_saved_tokenizer(const std::string& contents, const std::string& folder) {
+  try {
+    return contents == tokenizer_json(load_pipeline(folder, reel::detail::apply_side_files));
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 /// The Python files that the auto_map of these settings names, as "file.Class".
@@ -111,13 +145,13 @@ Files tokenizer_files(const ModelFolders& source) {
   return files;
 }
 
+}  // namespace
+
 bool has_tokenizer_files(const std::string& folder) {
   const Names names = tokenizer_names(folder);
   return std::any_of(names.begin(), names.end(),
                      [&](const std::string& name) { return folder_has(folder, name); });
 }
-
-}  // namespace
 
 const char* torch_name(DType dtype) {
   for (const auto& [known, name] : {std::pair(DType::f32, "float32"),
@@ -137,8 +171,12 @@ std::string exported_config(const Settings& source, DType dtype) {
   return config.dump(2) + "\n";
 }
 
-Export::Export(const std::string& folder, const char* weights_name, const char* settings_name)
-    : folder_(folder), weights_name_(weights_name), settings_name_(settings_name) {
+Export::Export(const std::string& folder, ModelFolders source, const char* weights_name,
+               const char* settings_name)
+    : folder_(folder),
+      source_(std::move(source)),
+      weights_name_(weights_name),
+      settings_name_(settings_name) {
   std::error_code error;
   require(!std::filesystem::is_symlink(file_in(folder, settings_name), error),
           "'{}' is a link, as in the hub's cache; save into a folder of your own",
@@ -152,7 +190,7 @@ Export::Export(const std::string& folder, const char* weights_name, const char* 
 
 Export Export::of_model(const std::string& folder, const ModelFolders& source,
                         const Settings& config) {
-  Export plan(folder, weights_file, config_file);
+  Export plan(folder, source, weights_file, config_file);
   require(!folder_has(folder, adapter_config_file),
           "'{}' holds an adapter, which transformers would add to the model; use another folder",
           folder);
@@ -160,16 +198,20 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
   read_into(plan.files_, source.model, {generation_file});
   read_into(plan.files_, source.model, code_names(source.model, config_file));
   const Settings old = settings_if_any(folder, config_file);
-  const bool is_models = (old.has("model_type") && holds_model(folder)) ||
-                         differs_only_in_dtype(old.json(), config.json());
-  if (is_models) {
+  const bool is_same_model = differs_only_in_dtype(old.json(), config.json());
+  if (old.has("model_type") && holds_model(folder)) {
     plan.displace({config_file, generation_file});
     plan.displace(weight_names(folder, old));
-    plan.displace(tokenizer_names(folder));
-    // Only those Python files are the old model's that its settings name.
-    for (const char* name : {config_file, "tokenizer_config.json"})
-      plan.displace(code_names(folder, name));
+    plan.displace(old_tokenizer_names(folder, weights_file, is_same_model));
+    // These give way only to a new file of the same name. A Python file that stays does no harm.
+    for (Names names : {tokenizer_names(folder), code_names(folder, config_file),
+                        code_names(folder, "tokenizer_config.json")}) {
+      std::erase_if(names, [&](const std::string& name) { return !plan.files_.contains(name); });
+      plan.displace(names);
+    }
   } else {
+    // A save by reel 1.0 that failed left the config without weights.
+    if (is_same_model) plan.displace({config_file});
     // A stray file of these names would be read as the new model's.
     plan.require_free({config_file, weights_file, generation_file});
     if (Tokenizer::exists(tokenizer_folder(source))) plan.require_free(tokenizer_names(folder));
@@ -179,11 +221,15 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
 }
 
 Export Export::of_adapter(const std::string& folder, const ModelFolders& source) {
-  Export plan(folder, adapter_weights_file, adapter_config_file);
-  bool needs_tokenizer = !source.adapter.empty() && has_tokenizer_files(source.adapter);
-  if (settings_if_any(folder, adapter_config_file).has("peft_type")) {
+  Export plan(folder, source, adapter_weights_file, adapter_config_file);
+  bool needs_tokenizer = !source.adapter.empty();
+  const Settings old = settings_if_any(folder, adapter_config_file);
+  if (old.has("peft_type")) {
     // Beside a model, the tokenizer is that model's.
-    if (!holds_model(folder)) plan.displace(tokenizer_names(folder));
+    if (!holds_model(folder)) {
+      const bool is_same_model = old.at("base_model_name_or_path") == source.model;
+      plan.displace(old_tokenizer_names(folder, adapter_weights_file, is_same_model));
+    }
     needs_tokenizer = needs_tokenizer || !plan.displaced_.empty();
     plan.displace({adapter_config_file, adapter_weights_file, adapter_pickle_file});
   }
@@ -206,19 +252,27 @@ void Export::require_free(const Names& names) const {
   for (const std::string& name : names) {
     if (displaced_.contains(name) || !folder_has(folder_, name)) continue;
     const std::string path = file_in(folder_, name);
-    require(files_.contains(name) && files_.at(name) == file_bytes(path),
+    const bool is_same = (files_.contains(name) && files_.at(name) == file_bytes(path)) ||
+                         (name == "tokenizer.json" &&
+                          is_saved_tokenizer(file_bytes(path), tokenizer_folder(source_)));
+    require(is_same,
             "'{}' is in the way, and is no part of an earlier save; move it, or use another folder",
             path);
   }
 }
 
 void Export::commit(const NamedTensors& weights, const std::string& settings) {
-  save(weights, update_->stage(weights_name_), {.metadata = {{"format", "pt"}}});
-  for (const auto& [name, contents] : files_) {
-    // One that stays is the same already.
-    const bool stays = !displaced_.contains(name) && folder_has(folder_, name);
-    if (!stays) write_file(update_->stage(name), contents);
+  // One that stays is the same already.
+  std::erase_if(files_, [&](const auto& file) {
+    return !displaced_.contains(file.first) && folder_has(folder_, file.first);
+  });
+  Metadata metadata{{"format", "pt"}};
+  if (!files_.empty()) {
+    metadata[companions_key] = nlohmann::json(names_of(files_))
+                                   .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
+  save(weights, update_->stage(weights_name_), {.metadata = metadata});
+  for (const auto& [name, contents] : files_) write_file(update_->stage(name), contents);
   write_file(update_->stage(settings_name_), settings);
   update_->commit();
 }

@@ -17,14 +17,19 @@ const char* torch_name(DType dtype);
 /// The text of config.json for weights of this dtype.
 std::string exported_config(const Settings& source, DType dtype);
 
+/// Whether the folder has any file of a tokenizer, if only a chat template.
+bool has_tokenizer_files(const std::string& folder);
+
 /// One save of a model or an adapter. Making it decides which files are replaced and removed, and
 /// throws if one of them is not the old model's or adapter's. Only `commit` changes the folder.
+/// The source has an adapter only if that came with a tokenizer's files.
 class Export {
  public:
   /// The tokenizer, generation_config.json and the Python files that the settings name go along.
   static Export of_model(const std::string& folder, const ModelFolders& source,
                          const Settings& config);
-  /// The tokenizer is written too if the source's adapter had its own, or the old one in `folder`.
+  /// The tokenizer is written too if the source has an adapter, or the old one in `folder` had its
+  /// own.
   static Export of_adapter(const std::string& folder, const ModelFolders& source);
 
   /// The files that are there now, and would be replaced or removed.
@@ -33,13 +38,16 @@ class Export {
   void commit(const NamedTensors& weights, const std::string& settings);
 
  private:
-  Export(const std::string& folder, const char* weights_name, const char* settings_name);
+  Export(const std::string& folder, ModelFolders source, const char* weights_name,
+         const char* settings_name);
 
   void displace(const std::vector<std::string>& names);
-  /// Throws if one of these is there, unless it is just what would be written.
+  /// Throws if one of these is there, unless it is what would be written, or is the source's
+  /// tokenizer as `Tokenizer::save` writes it.
   void require_free(const std::vector<std::string>& names) const;
 
   std::string folder_;
+  ModelFolders source_;
   const char* weights_name_;
   const char* settings_name_;
   std::unique_ptr<reel::detail::FolderUpdate> update_;

@@ -102,6 +102,21 @@ ModelFolders locate(const std::string& folder, const PretrainedOptions& options)
   return folders;
 }
 
+// Trainer puts each checkpoint in a subfolder, and PEFT each adapter with a name.
+void require_config(const std::string& folder) {
+  if (folder_has(folder, config_file)) return;
+  std::set<std::string> usable;
+  for (const std::string& name : reel::detail::names_in(folder)) {
+    for (const char* settings : {config_file, adapter_config_file}) {
+      std::error_code absent;
+      if (fs::exists(fs::path(folder) / name / settings, absent)) usable.insert(name);
+    }
+  }
+  require(!usable.empty(), "'{}' has no {}", folder, config_file);
+  refuse("'{}' has no {}; give one of its subfolders, such as '{}'", folder, config_file,
+         *usable.begin());
+}
+
 bool holds_model(const std::string& folder) {
   if (!folder_has(folder, config_file)) return false;
   for (const char* name : {weights_file, index_file, pickle_file, pickle_index_file}) {

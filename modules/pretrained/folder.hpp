@@ -44,6 +44,8 @@ struct ModelFolders {
 /// Finds the model and the adapter that `folder` stands for.
 ModelFolders locate(const std::string& folder, const PretrainedOptions& options);
 
+/// Throws unless the folder has a config, and then names a subfolder that would do.
+void require_config(const std::string& folder);
 /// Whether the folder has a config and weights, in any format.
 bool holds_model(const std::string& folder);
 /// The paths of the model's safetensors files.

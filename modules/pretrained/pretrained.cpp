@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <list>
+#include <set>
 #include <utility>
 
 #include "layers/adapter.hpp"
@@ -39,7 +40,7 @@ BuiltModel build_model(ModelSpec spec, const PretrainedOptions& options, Paramet
 }
 
 ModelSpec spec_in(const std::string& folder, const PretrainedOptions& options) {
-  require(folder_has(folder, config_file), "'{}' has no {}", folder, config_file);
+  require_config(folder);
   return {Settings::read(file_in(folder, config_file)), options.v1_rules};
 }
 
@@ -107,14 +108,21 @@ struct Pretrained::State {
   }
 
   /// The model without the weights that an adapter replaces whole.
-  const BuiltModel& base() const { return set_aside ? *set_aside : current; }
+  const BuiltModel& base() const { return set_aside ? *set_aside : *current; }
+
+  /// The folders that a save copies from. An adapter with nothing to copy may be gone by then.
+  ModelFolders export_source() const {
+    ModelFolders source = for_tokenizer(folders(), options);
+    if (!folders_with_tokenizer_files.contains(source.adapter)) source.adapter.clear();
+    return source;
+  }
 
   Export plan_model(const std::string& to) const {
-    return Export::of_model(to, for_tokenizer(folders(), options), current.spec.config);
+    return Export::of_model(to, export_source(), current->spec.config);
   }
 
   Export plan_adapter(const std::string& to) const {
-    Export plan = Export::of_adapter(to, for_tokenizer(folders(), options));
+    Export plan = Export::of_adapter(to, export_source());
     std::error_code error;
     require(
         !holds_model(to) || std::filesystem::equivalent(to, folder, error) ||
@@ -129,14 +137,28 @@ struct Pretrained::State {
   DType stored_dtype;
   /// This is config.json again, if there is no generation_config.json.
   Settings generation;
-  BuiltModel current;
+  /// The model keeps its address, even through an assignment, as callers refer to it.
+  std::unique_ptr<BuiltModel> current;
   /// The model as it was, while an adapter with whole weights is on a rebuilt one.
   std::optional<BuiltModel> set_aside{};
   /// The folders of the loaded adapters that are in use or have been merged.
   std::list<std::string> adapter_folders{};
+  /// Those that had a tokenizer's files when they were loaded.
+  std::set<std::string> folders_with_tokenizer_files{};
 };
 
 Pretrained::Pretrained(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+Pretrained& Pretrained::operator=(Pretrained&& other) noexcept {
+  if (this == &other) return *this;
+  if (state_ && other.state_) {
+    // The new model takes the old one's place in memory, so a reference to `model()` stays good.
+    std::swap(*state_->current, *other.state_->current);
+    std::swap(state_->current, other.state_->current);
+  }
+  state_ = std::move(other.state_);
+  return *this;
+}
 
 Pretrained::State& Pretrained::state() const {
   require(state_ != nullptr, "the Pretrained has been moved from");
@@ -156,8 +178,9 @@ Pretrained Pretrained::load(const std::string& folder, const PretrainedOptions& 
   const auto fetch = [&](const std::string& path, const Shape& /*shape*/) {
     return weights.fetch(path, {options.dtype, options.device});
   };
-  Pretrained loaded(std::make_shared<State>(State{folders.model, options, weights.dtype(),
-                                                  generation, build_model(spec, options, fetch)}));
+  auto built = std::make_unique<BuiltModel>(build_model(spec, options, fetch));
+  Pretrained loaded(std::make_shared<State>(
+      State{folders.model, options, weights.dtype(), generation, std::move(built)}));
   // A malformed list of end tokens is refused now, and not when it is first asked for.
   generation.ids("eos_token_id");
   if (!folders.adapter.empty()) {
@@ -187,25 +210,25 @@ std::string Pretrained::find_tokenizer(const std::string& folder, const Pretrain
   return tokenizer_folder(for_tokenizer(locate(folder, options), options));
 }
 
-LanguageModel& Pretrained::model() { return state().current.model; }
+LanguageModel& Pretrained::model() { return state().current->model; }
 
-const LanguageModel& Pretrained::model() const { return state().current.model; }
+const LanguageModel& Pretrained::model() const { return state().current->model; }
 
 PretrainedInfo Pretrained::info(Where where) const {
   const Frame frame("Pretrained::info", where);
   const State& s = state();
-  return info_of(s.current.spec, s.folders(), s.options, s.stored_dtype);
+  return info_of(s.current->spec, s.folders(), s.options, s.stored_dtype);
 }
 
-Dim Pretrained::context_length() const { return state().current.spec.architecture.context_length; }
+Dim Pretrained::context_length() const { return state().current->spec.architecture.context_length; }
 
 std::vector<Dim> Pretrained::end_tokens() const {
   const State& s = state();
   std::vector<Dim> tokens = s.generation.has("eos_token_id") ? s.generation.ids("eos_token_id")
-                                                             : s.current.spec.end_tokens;
+                                                             : s.current->spec.end_tokens;
   // A model with a small vocabulary may keep its class's default, which it can never produce.
   std::erase_if(tokens,
-                [&](Dim token) { return token >= s.current.spec.architecture.skeleton.vocab; });
+                [&](Dim token) { return token >= s.current->spec.architecture.skeleton.vocab; });
   return tokens;
 }
 
@@ -236,9 +259,9 @@ void Pretrained::save(const std::string& folder, const ExportOptions& options, W
   Export plan = s.plan_model(folder);
 
   const NamedTensors merged = own != nullptr ? (*own)->merged_weights(dtype) : NamedTensors();
-  const LanguageModelOptions& skeleton = s.current.spec.architecture.skeleton;
+  const LanguageModelOptions& skeleton = s.current->spec.architecture.skeleton;
   const ModelSpec spec =
-      s.current.spec.with_table(skeleton.vocab, skeleton.tie && !merged.contains("head.weight"));
+      s.current->spec.with_table(skeleton.vocab, skeleton.tie && !merged.contains("head.weight"));
   plan.commit(as_stored(spec, with_replaced(model().parameters(), merged), dtype),
               exported_config(spec.config, dtype));
 }
@@ -252,7 +275,7 @@ void Pretrained::save_adapter(const Lora& lora, const std::string& folder, Where
     require(parameters.contains(entry.name) && parameters.at(entry.name).is(entry.tensor),
             "the adapters were not made on this model()");
   }
-  const AdapterFiles files = adapter_files(s.current.spec, lora, lora.extras_.get(), s.folder);
+  const AdapterFiles files = adapter_files(s.current->spec, lora, lora.extras_.get(), s.folder);
   s.plan_adapter(folder).commit(files.tensors, files.config);
 }
 
@@ -272,12 +295,13 @@ Lora Pretrained::load_adapter(const std::string& folder, Where where) {
   State& s = state();
   const std::string path = absolute_folder(folder);
   std::optional<Lora>* own = Lora::held_by(model());
-  const BuiltModel& base = own != nullptr ? s.base() : s.current;
+  const BuiltModel& base = own != nullptr ? s.base() : *s.current;
   StoredAdapter stored = read_adapter(base.spec, base.model.parameters(), path);
   const bool rebuilds = !stored.whole.empty();
   require(!rebuilds || own != nullptr || (!s.set_aside && !has_adapters(model())),
           "the adapter in '{}' replaces whole weights, and the model has an adapter already",
           folder);
+  if (has_tokenizer_files(path)) s.folders_with_tokenizer_files.insert(path);
   Lora::drop_held_by(model());
 
   // The new model shares the memory of every weight that the adapter leaves alone.
@@ -303,11 +327,11 @@ Lora Pretrained::load_adapter(const std::string& folder, Where where) {
     const std::shared_ptr<State> alive = weak.lock();
     if (!alive) return;
     if (!is_merged) alive->adapter_folders.erase(place);
-    if (rebuilds && !is_merged) std::swap(alive->current, *alive->set_aside);
+    if (rebuilds && !is_merged) std::swap(*alive->current, *alive->set_aside);
     if (rebuilds) alive->set_aside.reset();
   };
   s.adapter_folders.splice(s.adapter_folders.end(), added);
-  if (rebuilds) s.set_aside = std::exchange(s.current, std::move(*rebuilt));
+  if (rebuilds) s.set_aside = std::exchange(*s.current, std::move(*rebuilt));
   return lora;
 }
 

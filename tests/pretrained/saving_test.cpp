@@ -83,6 +83,72 @@ TEST_CASE("a model is saved over its source and over an earlier save, with all t
   CHECK(contents_of(out.path) == contents_of(source.folder));
 }
 
+TEST_CASE("a tokenizer that the user put beside a save outlasts the next save of that model") {
+  const bool is_adapter = GENERATE(false, true);
+  const Scratch out;
+  const auto save_from = [&](const char* name) {
+    Pretrained loaded = Pretrained::load(reference(name));
+    is_adapter ? loaded.save_adapter(nn::Lora(loaded.model()), out.folder)
+               : loaded.save(out.folder);
+  };
+  save_from("mistral");
+  Tokenizer::train({"mine"}).save(out.folder);
+  const Contents before = contents_of(out.folder);
+  save_from("mistral");
+  CHECK(contents_of(out.folder) == before);
+  save_from("llama3");
+  CHECK_FALSE(Tokenizer::exists(out.folder));
+}
+
+TEST_CASE("a tokenizer that a save copied goes with it") {
+  const Copy source("mistral");
+  write_file(source.file("tokenizer.json"), "text");
+  const Scratch out;
+  Pretrained::load(source.folder).save(out.folder);
+  Pretrained::load(reference("mistral")).save(out.folder);
+  CHECK_FALSE(Tokenizer::exists(out.folder));
+}
+
+TEST_CASE("the source's tokenizer may be saved into a folder before its model is") {
+  const Copy source("gpt2");
+  write_file(source.file("tokenizer_config.json"), R"({"pad_token": "<pad>"})");
+  const Tokenizer tokenizer = Tokenizer::load(source.folder);
+  const Scratch out;
+  tokenizer.save(out.folder);
+  REQUIRE(read_text(out.folder + "/tokenizer.json") != read_text(source.file("tokenizer.json")));
+  Pretrained::load(source.folder).save(out.folder);
+  CHECK(Tokenizer::load(out.folder).padding_token() == tokenizer.id("<pad>"));
+}
+
+TEST_CASE("a save removes no Python file, and nothing that lies beside a config alone") {
+  const Pretrained loaded = Pretrained::load(reference("mistral"));
+  const Copy used("llama3");
+  used.patch("config.json", R"({"auto_map": {"AutoModel": "mine.Mine"}})");
+  write_file(used.file("mine.py"), "text");
+  loaded.save(used.folder);
+  CHECK(fs::exists(used.file("mine.py")));
+  fs::remove(used.file("model.safetensors"));
+  write_file(used.file("vocab.json"), "text");
+  loaded.save(used.folder);
+  CHECK(fs::exists(used.file("vocab.json")));
+}
+
+TEST_CASE("a loaded adapter's folder may be gone by the save, unless it had a tokenizer") {
+  const Copy adapter("llama3_adapter");
+  const bool has_tokenizer = GENERATE(false, true);
+  if (has_tokenizer) write_file(adapter.file("tokenizer.json"), "text");
+  Pretrained loaded = Pretrained::load(reference("llama3"));
+  loaded.load_adapter(adapter.folder).merge();
+  fs::remove_all(adapter.folder);
+  const Scratch out;
+  if (has_tokenizer) {
+    CHECK_REFUSED(loaded.save(out.folder), "is gone");
+  } else {
+    loaded.save(out.folder);
+    CHECK_CLOSE(logits_of(Pretrained::load(out.folder).model()), expected("llama3_adapter"), 1e-5);
+  }
+}
+
 TEST_CASE("an adapter is saved beside its own base model, and beside no other") {
   Pretrained loaded = Pretrained::load(reference("qwen3"));
   const Copy out("qwen3");

@@ -74,7 +74,7 @@ class Pretrained {
                                     const PretrainedOptions& options = {}, Where where = {});
 
   Pretrained(Pretrained&&) = default;
-  Pretrained& operator=(Pretrained&&) = default;
+  Pretrained& operator=(Pretrained&& other) noexcept;
 
   /// The model lives only as long as this object, so keep that in a variable.
   LanguageModel& model() REEL_LIFETIMEBOUND;
@@ -88,7 +88,7 @@ class Pretrained {
   /// How the folder says to generate, which is greedily unless it sets do_sample.
   /// Throws, naming it, on a setting that `generate` lacks.
   GenerateOptions generate_options(Where where = {}) const;
-  /// The same for greedy decoding, whatever the folder says about sampling.
+  /// The same for greedy decoding, whatever the folder says about sampling or beams.
   GenerateOptions greedy_options(Where where = {}) const;
 
   /// Writes a folder that transformers loads, with the tokenizer and the settings that were loaded.
