@@ -100,8 +100,9 @@ std::optional<Ending> accept(Dim token, Dim prompt, Dim prompt_length, Continuat
     if (const std::optional<Ending> ending = listener.on_token(prompt, token)) return ending;
   }
   if (!goes_on) return Ending::cancelled;
-  const Dim counted = options.max_length == options.max_tokens ? prompt_length : 0;
-  if (counted + std::ssize(continuation.tokens) >= options.max_tokens) return Ending::max_tokens;
+  const bool counts_prompt = options.max_length > 0 && options.max_tokens == options.max_length - 1;
+  const Dim most = counts_prompt ? options.max_length - prompt_length : options.max_tokens;
+  if (std::ssize(continuation.tokens) >= most) return Ending::max_tokens;
   return std::nullopt;
 }
 

@@ -1,19 +1,20 @@
 #include "pretrained/generation_config.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace reel::nn::detail {
 
 GenerateOptions greedy_options_of(const Settings& generation) {
-  generation.expect_off({"bad_words_ids", "begin_suppress_tokens", "constraints", "dola_layers",
+  generation.expect_off({"bad_words_ids", "begin_suppress_tokens", "constraints",
                          "encoder_no_repeat_ngram_size", "exponential_decay_length_penalty",
                          "force_words_ids", "min_new_tokens", "no_repeat_ngram_size",
-                         "penalty_alpha", "sequence_bias", "stop_strings", "suppress_tokens",
-                         "token_healing", "watermarking_config"});
+                         "sequence_bias", "stop_strings", "suppress_tokens", "token_healing",
+                         "watermarking_config"});
   for (const char* key : {"forced_bos_token_id", "forced_eos_token_id"}) {
     generation.expect_supported(!generation.has(key), key);
   }
-  for (const char* key : {"num_beams", "guidance_scale", "encoder_repetition_penalty"}) {
+  for (const char* key : {"guidance_scale", "encoder_repetition_penalty"}) {
     generation.expect_supported(generation.number(key, 1) == 1, key);
   }
   // min_length counts the prompt, which has a token at least.
@@ -26,12 +27,16 @@ GenerateOptions greedy_options_of(const Settings& generation) {
   if (generation.has("max_new_tokens")) {
     options.max_tokens = generation.size("max_new_tokens", 0);
   } else if (generation.has("max_length") && !is_leftover) {
-    options.max_tokens = options.max_length = generation.size("max_length", 0);
+    options.max_length = generation.size("max_length", 0);
+    options.max_tokens = std::max<Dim>(options.max_length - 1, 1);
   }
   return options;
 }
 
 SamplingOptions sampling_options_of(const Settings& generation) {
+  // Beam search, contrastive search and DoLa choose tokens in place of sampling.
+  generation.expect_supported(generation.number("num_beams", 1) == 1, "num_beams");
+  generation.expect_off({"penalty_alpha", "dola_layers"});
   const bool samples = generation.flag("do_sample", false);
   if (samples) {
     generation.expect_off({"min_p", "top_h", "epsilon_cutoff", "eta_cutoff"});

@@ -71,6 +71,7 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   copy.patch("generation_config.json", R"({"num_beams": 4})");
   const Pretrained with_beams = Pretrained::load(copy.folder);
   CHECK_REFUSED(with_beams.generate_options(), "num_beams = 4, which reel does not support");
+  CHECK(with_beams.greedy_options().sampling.temperature == 0);
   fs::remove(copy.file("generation_config.json"));
   const nn::GenerateOptions plain = Pretrained::load(copy.folder).generate_options();
   CHECK(plain.sampling.temperature == 0);
@@ -100,8 +101,10 @@ TEST_CASE("max_length counts the prompt, and gives way to a number of new tokens
   };
   CHECK(count({3, 4, 2}) == 4);
   CHECK(count(std::vector<Dim>(9, 3)) == 1);
-  options.max_tokens = 9;
-  CHECK(count({3, 4, 2}) == 9);
+  for (const Dim wanted : {7, 9}) {
+    options.max_tokens = wanted;
+    CHECK(static_cast<Dim>(count({3, 4, 2})) == wanted);
+  }
   copy.patch("generation_config.json", R"({"max_new_tokens": 11})");
   CHECK(Pretrained::load(copy.folder).generate_options().max_tokens == 11);
 }
@@ -284,6 +287,22 @@ TEST_CASE("a Pretrained that has been moved from throws") {
   CHECK_REFUSED(first.take_adapter(), "moved from");
   CHECK_REFUSED(first.load_adapter(reference("llama3_adapter")), "moved from");
   // NOLINTEND(bugprone-use-after-move)
+}
+
+TEST_CASE("a reference to model() follows an assignment to its Pretrained") {
+  Pretrained loaded = Pretrained::load(reference("mistral"));
+  const nn::LanguageModel& model = loaded.model();
+  loaded = Pretrained::load(reference("llama3"), {.adapter = reference("adapters/saved")});
+  REQUIRE(&model == &loaded.model());
+  CHECK_CLOSE(logits_of(model), expected_case("adapters/saved"), 2e-5);
+  CHECK(loaded.take_adapter().has_value());
+  CHECK_CLOSE(logits_of(model), expected("llama3"), 1e-5);
+}
+
+TEST_CASE("a folder of checkpoints names one that would load") {
+  const Scratch run;
+  fs::copy(reference("mistral"), run.folder + "/checkpoint-500");
+  CHECK_REFUSED(Pretrained::load(run.folder), "subfolders, such as 'checkpoint-500'");
 }
 
 TEST_CASE("a folder that is not whole says what it lacks") {

@@ -44,7 +44,8 @@ struct GenerateOptions {
   /// Read before each step. Another thread or a signal handler sets it to cancel them all.
   const std::atomic<bool>* cancel = nullptr;
   /// The most tokens of a prompt and its continuation together, which has one token at least. It
-  /// counts only while `max_tokens` equals it, so setting that overrides it, as in transformers.
+  /// counts only while `max_tokens` is one less, the most that it allows. So setting that overrides
+  /// it, as in transformers.
   Dim max_length = 0;
 };
 
