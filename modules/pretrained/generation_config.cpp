@@ -5,6 +5,12 @@
 
 namespace reel::nn::detail {
 
+std::vector<Dim> end_tokens_of(const Settings& generation) {
+  // Some converters write -1 for none.
+  if (generation.at("eos_token_id") == -1) return {};
+  return generation.ids("eos_token_id");
+}
+
 GenerateOptions greedy_options_of(const Settings& generation) {
   generation.expect_off({"bad_words_ids", "begin_suppress_tokens", "constraints",
                          "encoder_no_repeat_ngram_size", "exponential_decay_length_penalty",

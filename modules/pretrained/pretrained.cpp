@@ -182,7 +182,7 @@ Pretrained Pretrained::load(const std::string& folder, const PretrainedOptions& 
   Pretrained loaded(std::make_shared<State>(
       State{folders.model, options, weights.dtype(), generation, std::move(built)}));
   // A malformed list of end tokens is refused now, and not when it is first asked for.
-  generation.ids("eos_token_id");
+  end_tokens_of(generation);
   if (!folders.adapter.empty()) {
     Lora lora = loaded.load_adapter(folders.adapter);
     Lora::give_to(loaded.model(), std::move(lora));
@@ -224,8 +224,8 @@ Dim Pretrained::context_length() const { return state().current->spec.architectu
 
 std::vector<Dim> Pretrained::end_tokens() const {
   const State& s = state();
-  std::vector<Dim> tokens = s.generation.has("eos_token_id") ? s.generation.ids("eos_token_id")
-                                                             : s.current->spec.end_tokens;
+  std::vector<Dim> tokens =
+      s.generation.has("eos_token_id") ? end_tokens_of(s.generation) : s.current->spec.end_tokens;
   // A model with a small vocabulary may keep its class's default, which it can never produce.
   std::erase_if(tokens,
                 [&](Dim token) { return token >= s.current->spec.architecture.skeleton.vocab; });

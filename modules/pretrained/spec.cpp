@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "pretrained/generation_config.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/joining.hpp"
@@ -104,7 +105,7 @@ ModelSpec::ModelSpec(const Settings& config, bool v1_rules) : config(config), v1
   family = row.model_type;
   architecture = row.read(whole);
   if (v1_rules) architecture.context_length = architecture.trained_length;
-  end_tokens = whole.ids("eos_token_id");
+  end_tokens = end_tokens_of(whole);
   float element = 0;
   const LanguageModel outline = outline_of(architecture.skeleton, element);
   architecture.skeleton = outline.options();

@@ -78,6 +78,14 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   CHECK(plain.end_tokens == std::vector<Dim>{2});
 }
 
+TEST_CASE("an end token of -1 is none") {
+  const Copy copy("llama3");
+  copy.patch("config.json", R"({"eos_token_id": -1})");
+  CHECK(Pretrained::load(copy.folder).end_tokens() == std::vector<Dim>{2, 7});
+  fs::remove(copy.file("generation_config.json"));
+  CHECK(Pretrained::load(copy.folder).end_tokens().empty());
+}
+
 TEST_CASE("a sampling setting never blocks greedy decoding") {
   const Copy copy("llama3");
   copy.patch("generation_config.json", R"({"top_k": -1})");
