@@ -25,7 +25,8 @@ class DownloadProgress {
       done_ = done;
       std::cerr << "Downloading " << file_
                 << (total > 0 ? " (" + std::to_string(total) + " MB)\n" : "\n");
-      if (total >= 10) bar_.emplace(total, reel::train::ProgressOptions{&std::cerr, 1, "MB"}, done);
+      const reel::train::ProgressOptions options{.stream = &std::cerr, .unit = "MB", .label = "MB"};
+      if (total >= 10) bar_.emplace(total, options, done);
     }
     if (bar_ && done > done_) bar_->update(done);
     done_ = done;

@@ -52,7 +52,7 @@ expect(output STREQUAL "${known_greedy}\n")
 succeed(perplexity --model gpt2 --text text.txt --json)
 read_results(tokens)
 expect(output MATCHES "^Perplexity: ${known_perplexity} over 40 tokens\n{[^\n]*\n$")
-expect(tokens EQUAL 40 AND errors MATCHES "2/2")
+expect(tokens EQUAL 40 AND errors MATCHES "example 2/2")
 
 succeed(finetune --model gpt2 --data text.txt --lora --steps 20 --learning-rate 0.03 --out tuned
         --validation text.txt --json)

@@ -157,6 +157,12 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
     if (!saved) outputs.push_back(name);
   }
 
+  const auto validate = [&] { return perplexity(network, held_out, {options.progress}); };
+  const bool shows_before = !held_out.empty() && options.progress != nullptr;
+  // This may take minutes, and once there is a Run, Ctrl-C waits for its next step.
+  std::optional<Perplexity> before;
+  if (shows_before && !saved) before = validate();
+
   optim::AdamW optimizer(parameters, {.learning_rate = options.learning_rate, .weight_decay = 0});
   const Dim tokens_per_step =
       options.batch * options.batches_per_step * (count_targets(data) / std::ssize(data));
@@ -172,16 +178,16 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
   run.note(describe_data(data, options));
   run.note(fmt::format("Training {} of {} parameters", parameters.numel(),
                        network.parameters().numel()));
-  if (!held_out.empty() && run.step() == 0 && options.progress != nullptr) {
+  if (shows_before && run.step() == 0) {
     run.note(
-        fmt::format("Validation perplexity before: {:.2f}", perplexity(network, held_out).value));
+        fmt::format("Validation perplexity before: {:.2f}", (before ? *before : validate()).value));
   }
 
   run_steps(network, parameters, data, options, optimizer, run);
   lora ? pretrained.save_adapter(*lora, out) : pretrained.save(out);
   FinetuneResult result{parameters.numel(), options.steps, run.seconds(),
                         run.metrics().smoothed("loss")};
-  if (!held_out.empty()) result.validation = perplexity(network, held_out);
+  if (!held_out.empty()) result.validation = validate();
   run.set_level(result.validation ? Level{"validation loss", result.validation->loss}
                                   : Level{"last loss", result.last_loss});
   return result;

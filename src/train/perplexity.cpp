@@ -15,7 +15,8 @@ Perplexity perplexity(const nn::LanguageModel& model, std::span<const TokenExamp
   const NoGrad no_grad;
   const Dim count = std::ssize(examples);
   const Dim tokens = count_targets(examples);
-  Progress progress(count, {options.progress, std::max<Dim>(tokens / count, 1), "tokens"});
+  Progress progress(count,
+                    {options.progress, std::max<Dim>(tokens / count, 1), "tokens", "example"});
   double total = 0;
   for (Dim done = 0; done < count; ++done) {
     total += summed_loss(model, examples.subspan(done, 1), nn::Pass::inference()).item<double>();

@@ -77,7 +77,7 @@ void Progress::update(Dim done, const std::string& status) {
   shown_steps_ = done_;
   shown_seconds_ = seconds_;
   if (terminal_ >= 0) return draw();
-  *options_.stream << "step " + describe() + '\n' << std::flush;
+  *options_.stream << options_.label + ' ' + describe() + '\n' << std::flush;
 }
 
 void Progress::note(const std::string& line) {

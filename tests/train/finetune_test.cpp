@@ -1,4 +1,5 @@
 #include <cmath>
+#include <csignal>
 #include <sstream>
 
 #include "io/scratch.hpp"
@@ -129,6 +130,33 @@ TEST_CASE_METHOD(TinyModel, "finetune says if it sees only some data, or teaches
   CHECK(progress.str().find("sees 2 of them; one pass over all takes 2 steps") !=
         std::string::npos);
   CHECK(warnings.str().find("add 5 to eos_token_id") != std::string::npos);
+}
+
+/// Keeps each line of progress, with a mark if Ctrl-C was being held back when it came.
+struct MarkedLines : std::stringbuf {
+  std::streamsize xsputn(const char* line, std::streamsize size) override {
+    struct sigaction action {};
+    sigaction(SIGINT, nullptr, &action);
+    if (action.sa_handler != SIG_DFL) sputc('*');
+    return std::stringbuf::xsputn(line, size);
+  }
+};
+
+TEST_CASE_METHOD(TinyModel, "validation shows its progress, and Ctrl-C need not wait for it") {
+  const auto earlier = std::signal(SIGINT, SIG_DFL);
+  MarkedLines lines;
+  std::ostream progress(&lines);
+  const std::string data = file("t.csv", "prompt,completion\n1,2\n");
+  train::finetune(model, folder + "/out",
+                  {.data = data,
+                   .validation = data,
+                   .steps = 1,
+                   .stop_on_signals = true,
+                   .progress = &progress});
+  std::signal(SIGINT, earlier);
+  CHECK(lines.str().starts_with("example 1/1"));
+  CHECK(lines.str().find("\n*step 1/1") != std::string::npos);
+  CHECK(lines.str().find("\nexample 1/1") != std::string::npos);
 }
 
 TEST_CASE_METHOD(TinyModel, "finetune refuses bad options before it makes its folder") {

@@ -15,6 +15,8 @@ struct ProgressOptions {
   /// The speed is shown in `unit`, of which a step has `per_step`: 768 "tokens".
   Dim per_step = 1;
   std::string unit = "steps";
+  /// What the steps are, which opens a line that has no bar: "step 10/200".
+  std::string label = "step";
 };
 
 /// Shows the steps done, the speed and the time left. On a terminal it draws a bar. Anywhere else
