@@ -17,7 +17,12 @@ ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts part
   // A verb may look for an adapter's base twice, and the hub is asked once.
   source.options.find_base = [&frontend, parts, found = std::make_shared<std::string>()](
                                  const std::string& name, const std::string& revision) {
-    if (found->empty()) *found = frontend.fetch(name, revision, parts);
+    try {
+      if (found->empty()) *found = frontend.fetch(name, revision, parts);
+    } catch (const reel::Error& error) {
+      throw reel::Error("the adapter needs its base model, but " + std::string(error.reason()) +
+                        "; or give that model as --model, and the adapter as --adapter");
+    }
     return *found;
   };
   return source;

@@ -44,14 +44,25 @@ struct Machine {
 
 bool runs_in_bf16 = false;
 
-void require_command(CLI::App& app) {
+/// The commands to choose from, if the program has some and none was given.
+std::string missing_commands(CLI::App& app) {
   std::string names;
   for (const CLI::App* command : app.get_subcommands({})) {
     names += (names.empty() ? "" : " or ") + command->get_name();
   }
-  if (!names.empty() && app.get_subcommands().empty()) {
-    throw CLI::RequiredError("A command, " + names + ",");
-  }
+  return app.get_subcommands().empty() ? names : "";
+}
+
+/// CLI11's own message lists all the words that are left over, last first.
+std::string describe_extras(CLI::App& app) {
+  const std::string word = app.remaining(true).at(0);
+  const std::string commands = missing_commands(app);
+  if (!commands.empty()) return fmt::format("'{}' is no command; start with {}", word, commands);
+  const char* advice = "";
+  if (!word.starts_with('-')) advice = "; a value needs its flag, and quotes if it has spaces";
+  if (!app.get_subcommands().empty() && !app.remaining().empty())
+    advice = "; the command comes first";
+  return fmt::format("'{}' was not expected{}", word, advice);
 }
 
 }  // namespace
@@ -90,12 +101,17 @@ int run(CLI::App& app, int argc, char** argv) {
   try {
     app.require_subcommand(0, 1);
     app.parse(argc, argv);
-    require_command(app);
+    if (const std::string commands = missing_commands(app); !commands.empty()) {
+      throw CLI::RequiredError("A command, " + commands + ",");
+    }
     const bool is_lost = std::fflush(stdout) != 0 || std::ferror(stdout) != 0;
     if (is_lost) reel::fail("cannot write to standard output");
     return 0;
   } catch (const CLI::Success& help) {
     return app.exit(help);
+  } catch (const CLI::ExtrasError&) {
+    fmt::print(stderr, "{}: {} (see --help)\n", app.get_name(), describe_extras(app));
+    return 2;
   } catch (const CLI::ParseError& error) {
     fmt::print(stderr, "{}: {} (see --help)\n", app.get_name(), error.what());
     return 2;
