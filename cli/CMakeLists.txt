@@ -6,10 +6,11 @@ function(reel_flags_file)
 endfunction()
 
 # What the command and the examples add to CLI11.
-add_library(reel_program STATIC program.cpp)
+add_library(reel_program STATIC program.cpp json_line.cpp)
 reel_flags_file(program.cpp)
 target_include_directories(reel_program PUBLIC .)
-target_link_libraries(reel_program PUBLIC reel::train fmt::fmt CLI11::CLI11)
+target_link_libraries(reel_program
+  PUBLIC reel::train fmt::fmt CLI11::CLI11 PRIVATE nlohmann_json::nlohmann_json)
 # The linker keeps the first copy of each inline function, such as std::string's. So the library's
 # objects go ahead of a program's unoptimised ones, and a tokenizer loads in half the time.
 target_sources(reel_program INTERFACE
@@ -21,11 +22,10 @@ endif()
 
 # The verbs, compiled once for the command and for the `pretrained` example.
 file(GLOB verb_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER verb_sources EXCLUDE REGEX "/(main|program|fetch_[a-z_]+)\\.cpp$")
+list(FILTER verb_sources EXCLUDE REGEX "/(main|program|json_line|fetch_[a-z_]+)\\.cpp$")
 add_library(reel_verbs STATIC ${verb_sources})
 find_package(Threads REQUIRED)
-target_link_libraries(reel_verbs
-  PUBLIC reel_program PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(reel_verbs PUBLIC reel_program PRIVATE Threads::Threads)
 # Optimising CLI11 would triple its time to compile, and the verbs' own time goes into the library.
 target_compile_options(reel_verbs PRIVATE -O0)
 

@@ -76,11 +76,11 @@ void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
   if (validation) fmt::print("Validation perplexity after: {:.2f}\n", validation->value);
   fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
   if (!flags.json) return;
-  print_json({{validation ? "validation_loss" : "last_loss",
-               validation ? validation->loss : result.last_loss},
-              {"parameters", result.parameters},
-              {"steps", result.steps},
-              {"train_seconds", result.seconds}});
+  program::print_json({{validation ? "validation_loss" : "last_loss",
+                        validation ? validation->loss : result.last_loss},
+                       {"parameters", result.parameters},
+                       {"steps", result.steps},
+                       {"train_seconds", result.seconds}});
 }
 
 void add_adapter_flags(CLI::App& verb, AdapterFlags& flags) {

@@ -96,13 +96,13 @@ void run_generate(const GenerateFlags& flags, const Frontend& frontend) {
   const Dim prompt_tokens = std::ssize(tokenizer.encode(prompt, text.encode));
   report_dropped(result, prompt_tokens, pretrained.context_length());
   if (!flags.json) return;
-  print_json({{"text", result.text},
-              {"ids", result.tokens},
-              {"tokens", std::ssize(result.tokens)},
-              {"ending", name_of(result.ending)},
-              {"prompt_tokens", prompt_tokens},
-              {"dropped_from_prompt", result.dropped_from_prompt},
-              {"dropped_later", result.dropped_later}});
+  program::print_json({{"text", result.text},
+                       {"ids", result.tokens},
+                       {"tokens", std::ssize(result.tokens)},
+                       {"ending", name_of(result.ending)},
+                       {"prompt_tokens", prompt_tokens},
+                       {"dropped_from_prompt", result.dropped_from_prompt},
+                       {"dropped_later", result.dropped_later}});
 }
 
 }  // namespace

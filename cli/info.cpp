@@ -16,7 +16,7 @@ struct InfoFlags {
 /// Prints each fact as a row, and keeps it for the line of JSON.
 class Report {
  public:
-  void add(const char* label, const std::string& shown, const char* key, JsonValue value) {
+  void add(const char* label, const std::string& shown, const char* key, program::JsonValue value) {
     fmt::print("{:<18}{}\n", label, shown);
     fields_.emplace_back(key, std::move(value));
   }
@@ -27,10 +27,10 @@ class Report {
     add(label, std::to_string(count), key, count);
   }
 
-  const JsonFields& fields() const { return fields_; }
+  const program::JsonFields& fields() const { return fields_; }
 
  private:
-  JsonFields fields_;
+  program::JsonFields fields_;
 };
 
 std::string in_bytes(Dim count) {
@@ -94,7 +94,7 @@ void run_info(const InfoFlags& flags, const Frontend& frontend) {
     fmt::print("\n");
   }
   describe_cpu(report);
-  if (flags.json) print_json(report.fields());
+  if (flags.json) program::print_json(report.fields());
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace cli {
+namespace program {
 
 void print_json(const JsonFields& fields) {
   nlohmann::json object;
@@ -15,4 +15,4 @@ void print_json(const JsonFields& fields) {
   fmt::print("{}\n", object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-}  // namespace cli
+}  // namespace program

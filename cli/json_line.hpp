@@ -7,7 +7,7 @@
 
 #include "reel/shape.hpp"
 
-namespace cli {
+namespace program {
 
 using JsonValue = std::variant<bool, reel::Dim, double, std::string, std::vector<reel::Dim>,
                                std::vector<std::string>>;
@@ -16,4 +16,4 @@ using JsonFields = std::vector<std::pair<std::string, JsonValue>>;
 /// Prints an object on one line of stdout. A number that is not finite becomes null.
 void print_json(const JsonFields& fields);
 
-}  // namespace cli
+}  // namespace program

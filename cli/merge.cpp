@@ -25,7 +25,8 @@ void run_merge(const MergeFlags& flags, const Frontend& frontend) {
   reel::train::require_free_folder(flags.out, pretrained.check_save(flags.out));
   pretrained.save(flags.out);
   fmt::print("The model is in {}\n", flags.out);
-  if (flags.json) print_json({{"out", flags.out}, {"parameters", pretrained.info().parameters}});
+  if (flags.json)
+    program::print_json({{"out", flags.out}, {"parameters", pretrained.info().parameters}});
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ void run_perplexity(const PerplexityFlags& flags, const Frontend& frontend) {
       reel::train::perplexity(pretrained.model(), examples, {.progress = frontend.progress});
   fmt::print("Perplexity: {:.2f} over {} tokens\n", result.value, result.tokens);
   if (!flags.json) return;
-  print_json({{"perplexity", result.value}, {"loss", result.loss}, {"tokens", result.tokens}});
+  program::print_json(
+      {{"perplexity", result.value}, {"loss", result.loss}, {"tokens", result.tokens}});
 }
 
 }  // namespace

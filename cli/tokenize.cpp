@@ -21,7 +21,7 @@ void run_tokenize(const TokenizeFlags& flags, const Frontend& frontend) {
       reel::Tokenizer::load(reel::nn::Pretrained::find_tokenizer(source.path, source.options));
   const std::vector<Dim> ids = tokenizer.encode(text, with_special_names);
   fmt::print("{}\n", fmt::join(ids, " "));
-  if (flags.json) print_json({{"ids", ids}, {"tokens", std::ssize(ids)}});
+  if (flags.json) program::print_json({{"ids", ids}, {"tokens", std::ssize(ids)}});
 }
 
 }  // namespace

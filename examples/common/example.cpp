@@ -1,7 +1,6 @@
 #include "common/example.hpp"
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "program.hpp"
 
@@ -25,14 +24,6 @@ train::RunOptions with_flags(const RunFlags& flags, train::RunOptions options) {
   options.progress.stream = &std::cout;
   options.tensorboard = flags.tensorboard;
   return options;
-}
-
-void print_json(const std::map<std::string, std::variant<Dim, double>>& fields) {
-  nlohmann::json object;
-  for (const auto& field : fields) {
-    std::visit([&](auto number) { object[field.first] = number; }, field.second);
-  }
-  fmt::print("{}\n", object.dump());
 }
 
 }  // namespace example

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <map>
 #include <string>
-#include <variant>
 
+#include "json_line.hpp"
 #include "reel/reel.hpp"
 #include "reel/train.hpp"
 
@@ -15,6 +14,7 @@ namespace example {
 namespace nn = reel::nn;
 namespace optim = reel::optim;
 namespace train = reel::train;
+using program::print_json;
 using reel::Dim;
 using reel::Key;
 using reel::Tensor;
@@ -40,8 +40,5 @@ reel::Metadata run_identity(const RunFlags& flags, reel::Metadata own = {});
 
 /// Completes `options` from the flags. Progress goes to stdout.
 train::RunOptions with_flags(const RunFlags& flags, train::RunOptions options);
-
-/// Prints a JSON object on one line.
-void print_json(const std::map<std::string, std::variant<Dim, double>>& fields);
 
 }  // namespace example

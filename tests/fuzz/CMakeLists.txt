@@ -3,7 +3,7 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 # Declared in every build, so that clang-tidy has their compile commands.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-target_include_directories(fuzz_targets PUBLIC ${examples})
+target_include_directories(fuzz_targets PUBLIC ${examples} ${PROJECT_SOURCE_DIR}/cli)
 target_compile_definitions(fuzz_targets PRIVATE REEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz_targets PUBLIC reel::train fmt::fmt nlohmann_json::nlohmann_json)
 if(TARGET reel_hub)
