@@ -61,7 +61,8 @@ Tensor concat(const std::vector<Tensor>& parts, Dim axis, Where where) {
   }
   return record(frame, std::move(y), {.inputs = parts, .saved = {from_values(bounds)}},
                 [axis](Backward& b) {
-                  const std::span<const Dim> bounds = read_host<Dim>(b.saved(0));
+                  const Tensor saved = b.saved(0);
+                  const std::span<const Dim> bounds = read_host<Dim>(saved);
                   for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
                     const auto input = static_cast<Dim>(i);
                     if (b.needs(input))
