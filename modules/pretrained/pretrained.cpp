@@ -1,7 +1,7 @@
 #include "reel/nn/pretrained.hpp"
 
+#include <algorithm>
 #include <filesystem>
-#include <list>
 #include <set>
 #include <utility>
 
@@ -142,7 +142,7 @@ struct Pretrained::State {
   /// The model as it was, while an adapter with whole weights is on a rebuilt one.
   std::optional<BuiltModel> set_aside{};
   /// The folders of the loaded adapters that are in use or have been merged.
-  std::list<std::string> adapter_folders{};
+  std::vector<std::string> adapter_folders{};
   /// Those that had a tokenizer's files when they were loaded.
   std::set<std::string> folders_with_tokenizer_files{};
 };
@@ -321,16 +321,16 @@ Lora Pretrained::load_adapter(const std::string& folder, Where where) {
   lora.extras_->trained = std::move(stored.trained);
   for (const NamedTensor& entry : lora.parameters()) unfreeze(entry.tensor);
 
-  std::list<std::string> added{path};
-  lora.extras_->on_end = [weak = std::weak_ptr(state_), place = added.begin(),
-                          rebuilds](bool is_merged) {
+  std::function on_end = [weak = std::weak_ptr(state_), path, rebuilds](bool is_merged) {
     const std::shared_ptr<State> alive = weak.lock();
     if (!alive) return;
-    if (!is_merged) alive->adapter_folders.erase(place);
+    std::vector<std::string>& folders = alive->adapter_folders;
+    if (!is_merged) folders.erase(std::find(folders.rbegin(), folders.rend(), path).base() - 1);
     if (rebuilds && !is_merged) std::swap(*alive->current, *alive->set_aside);
     if (rebuilds) alive->set_aside.reset();
   };
-  s.adapter_folders.splice(s.adapter_folders.end(), added);
+  s.adapter_folders.push_back(path);
+  lora.extras_->on_end = std::move(on_end);
   if (rebuilds) s.set_aside = std::exchange(*s.current, std::move(*rebuilt));
   return lora;
 }
