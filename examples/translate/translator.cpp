@@ -41,9 +41,9 @@ std::vector<Dim> tokens_of(const reel::Tokenizer& tokenizer, const std::string& 
   return text.empty() ? std::vector<Dim>() : tokenizer.encode(text);
 }
 
-Translator::Translator(const Recipe& chosen, reel::Tokenizer vocabulary, Dim seed)
+Translator::Translator(const Recipe& chosen, const reel::Tokenizer& vocabulary, Dim seed)
     : recipe(chosen),
-      tokenizer(std::move(vocabulary)),
+      tokenizer(vocabulary),
       network(nn::Scope::root({.seed = seed}), model_options(recipe, tokenizer.size())) {}
 
 reel::Sequences Translator::search(const reel::Sequences& sources) const {

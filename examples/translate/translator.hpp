@@ -26,7 +26,7 @@ reel::Tokenizer train_tokenizer(const Lines& sentences, Dim merges);
 std::vector<Dim> tokens_of(const reel::Tokenizer& tokenizer, const std::string& line);
 
 struct Translator {
-  Translator(const Recipe& chosen, reel::Tokenizer vocabulary, Dim seed = 0);
+  Translator(const Recipe& chosen, const reel::Tokenizer& vocabulary, Dim seed = 0);
 
   /// The best translation of each source, which ends with the end token.
   reel::Sequences search(const reel::Sequences& sources) const;

@@ -26,7 +26,8 @@ void detail::refuse_storage_only(DType dtype) {
 bool Scalar::fits(DType dtype) const {
   if (is_floating(dtype)) return true;
   if (dtype == DType::boolean) return real_ == 0 || real_ == 1;
-  if (!is_integer_ && !(std::trunc(real_) == real_ && std::abs(real_) < 0x1p63)) return false;
+  const bool fits_i64 = is_integer_ || (std::trunc(real_) == real_ && std::abs(real_) < 0x1p63);
+  if (!fits_i64) return false;
   const Codec* codec = traits_of(dtype).codec;
   if (codec == nullptr) return true;
   Dim value = as<Dim>();

@@ -46,7 +46,8 @@ void move_all(const std::vector<FileMove>& moves, const fs::path& folder) {
   for (auto move = moves.begin(); move != moves.end(); ++move) {
     if (std::rename(move->from.c_str(), move->to.c_str()) == 0) continue;
     const int reason = errno;
-    while (move-- != moves.begin() && std::rename(move->to.c_str(), move->from.c_str()) == 0) {
+    for (auto made = std::make_reverse_iterator(move); made != moves.rend(); ++made) {
+      if (std::rename(made->to.c_str(), made->from.c_str()) != 0) break;
     }
     errno = reason;
     refuse_with_errno("write to", folder);
