@@ -208,8 +208,10 @@ def compare_builds(names: list[str], flags: argparse.Namespace) -> None:
     steps = [] if flags.steps is None else ["--steps", str(flags.steps)]
     rows = []
     for name in names:
-        # Another commit may train on other tokens.
-        benchmark = replace(BENCHMARKS[name], tolerance=0.15)
+        benchmark = BENCHMARKS[name]
+        if benchmark.drop_factor:
+            # Another commit may start from other weights and tokens.
+            benchmark = replace(benchmark, tolerance=0.5)
         ours = reel_contenders(benchmark, steps)[0]
         older = reel_contenders(benchmark, steps, flags.baseline)[0]
         older.name = "baseline"
