@@ -19,7 +19,8 @@ unpack_libraries() {
     -o APT::Sandbox::User="$(id -un)" -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
   "${apt[@]}" update
   "${apt[@]}" download libopenblas-pthread-dev libopenblas0-pthread libgfortran5 libfmt-dev libfmt9 \
-    libhwy-dev libhwy1 libpcre2-dev libpcre2-8-0 libutf8proc-dev libutf8proc2 nlohmann-json3-dev catch2
+    libhwy-dev libhwy1 libpcre2-dev libpcre2-8-0 libutf8proc-dev libutf8proc2 zlib1g-dev \
+    nlohmann-json3-dev catch2
   for package in *.deb; do dpkg-deb --extract "$package" unpacked; done
   mv unpacked "$sysroot"
 }
