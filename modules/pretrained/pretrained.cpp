@@ -17,13 +17,17 @@ namespace reel::nn {
 
 using namespace detail;
 
-namespace {
+namespace detail {
 
 /// A skeleton with its weights, and the spec that it was built by.
 struct BuiltModel {
   ModelSpec spec;
   LanguageModel model;
 };
+
+}  // namespace detail
+
+namespace {
 
 BuiltModel build_model(ModelSpec spec, const PretrainedOptions& options, ParameterSource source) {
   LanguageModelOptions skeleton = spec.architecture.skeleton;

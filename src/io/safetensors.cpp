@@ -80,6 +80,10 @@ DType dtype_of_stored(const StoredTensor& stored, const std::string& path) {
   return *dtype;
 }
 
+}  // namespace
+
+namespace detail {
+
 /// An open file with its header.
 struct TensorReader {
   TensorReader(const std::string& path, const LoadOptions& options)
@@ -116,7 +120,7 @@ struct TensorReader {
   LoadOptions options;
 };
 
-}  // namespace
+}  // namespace detail
 
 void save(const NamedTensors& tensors, const std::string& path, const SaveOptions& options,
           Where where) {
