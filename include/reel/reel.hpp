@@ -64,5 +64,6 @@
 #include "reel/tensor.hpp"
 #include "reel/text/batches.hpp"
 #include "reel/text/bleu.hpp"
+#include "reel/text/encoded_text.hpp"
 #include "reel/text/tokenizer.hpp"
 #include "reel/version.hpp"

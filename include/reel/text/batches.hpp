@@ -5,6 +5,7 @@
 
 #include "reel/key.hpp"
 #include "reel/tensor.hpp"
+#include "reel/text/tokenizer.hpp"
 
 namespace reel {
 
@@ -28,6 +29,28 @@ struct Padded {
 
 Padded pad_sequences(const Sequences& sequences, const PadSequencesOptions& options = {},
                      Where where = {});
+
+struct PadTextsOptions {
+  /// The rows' length, which by default is the longest's. Throws if a text is longer.
+  std::optional<Dim> length{};
+  /// The length is rounded up to a multiple of this.
+  Dim multiple = 1;
+  /// By default the tokenizer's `padding_side`.
+  std::optional<TextSide> side{};
+  Device device = cpu();
+};
+
+/// Each is [count, length].
+struct PaddedTexts {
+  Tensor ids{};
+  Tensor types{};
+  /// True for real tokens.
+  Tensor mask{};
+};
+
+/// Fills with the tokenizer's `padding_token`, and throws if it has none.
+PaddedTexts pad_texts(const Tokenizer& tokenizer, const std::vector<EncodedText>& texts,
+                      const PadTextsOptions& options = {}, Where where = {});
 
 struct TokenBatch {
   /// The example in each row.

@@ -8,6 +8,7 @@
 
 #include "reel/error.hpp"
 #include "reel/shape.hpp"
+#include "reel/text/encoded_text.hpp"
 
 namespace reel {
 
@@ -49,8 +50,8 @@ struct DecodeOptions {
   bool skip_special = false;
 };
 
-/// Byte-pair encoding with Hugging Face's ids. Immutable, cheap to copy, and safe to use from
-/// several threads. A move is a copy, so its source stays usable.
+/// Byte-pair encoding, WordPiece or Unigram, with Hugging Face's ids. Immutable, cheap to copy, and
+/// safe to use from several threads. A move is a copy, so its source stays usable.
 class Tokenizer {
  public:
   Tokenizer(const Tokenizer&) = default;
@@ -72,9 +73,24 @@ class Tokenizer {
   /// folder's other files had added.
   void save(const std::string& path, Where where = {}) const;
 
+  /// Writes tokenizer.json and a tokenizer_config.json into `folder`, which is made if need be, so
+  /// that transformers' AutoTokenizer gives the same ids and roles.
+  void save_pretrained(const std::string& folder, Where where = {}) const;
+
   /// Throws, giving the offset, if the text is not UTF-8.
   std::vector<Dim> encode(std::string_view text, const EncodeOptions& options = {},
                           Where where = {}) const;
+
+  /// `encode` for an encoder's input: a text, a pair or a list of words, cut to `max_length`, with
+  /// type ids and each token's offsets. Throws if the text that may be cut would lose every token.
+  EncodedText tokenize(const TextInput& input, const TokenizeOptions& options = {},
+                       Where where = {}) const;
+
+  /// All of a long input, as windows of `max_length` that overlap by `stride`. The first is what
+  /// `tokenize` gives. A pair needs `only_first` or `only_second`, and each window has the other
+  /// text whole. Throws unless a window has room for more than `stride` tokens of the text.
+  std::vector<EncodedText> windows(const TextInput& input, const TokenizeOptions& options,
+                                   Where where = {}) const;
 
   /// Always UTF-8: bytes that form no character become U+FFFD. Throws on an unknown id.
   std::string decode(const std::vector<Dim>& ids, const DecodeOptions& options = {},
@@ -89,10 +105,22 @@ class Tokenizer {
   Dim id(std::string_view token, Where where = {}) const;
   std::string token(Dim id, Where where = {}) const;
 
-  // The ids of the tokens that have these roles: bos_token, eos_token and pad_token.
+  bool is_special(Dim id) const;
+
+  // The ids of the tokens that have these roles: bos_token, eos_token, pad_token, cls_token,
+  // sep_token, mask_token and unk_token.
   std::optional<Dim> start_token() const;
   std::optional<Dim> end_token() const;
   std::optional<Dim> padding_token() const;
+  std::optional<Dim> class_token() const;
+  std::optional<Dim> separator_token() const;
+  std::optional<Dim> mask_token() const;
+  std::optional<Dim> unknown_token() const;
+
+  /// The folder's `model_max_length`, if it states one. Nothing is cut to it unless you ask.
+  std::optional<Dim> max_length() const;
+  /// The folder's `padding_side`, or else the right.
+  TextSide padding_side() const;
 
  private:
   friend class TextStream;
