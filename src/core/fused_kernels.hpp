@@ -50,11 +50,13 @@ struct AttentionCall {
   double dropout = 0;
   Key key{0};
   Precision precision = Precision::full;
+  /// Optional, and contiguous: i64 [sequences + 1], and [heads, 2 * reach + 1].
+  View boundaries{}, distance_bias{};
 };
 
-/// `bias` is optional, and has the scores' full shape.
+/// The biases are optional, and `bias` has the scores' full shape.
 struct AttentionGradients {
-  View out, q, k, v, bias;
+  View out, q, k, v, bias, distance_bias{};
 };
 
 /// All views are contiguous. `scale` is an optional f64 scalar on the gradient.
@@ -65,6 +67,12 @@ struct AdamCall {
   double coupled_decay = 0, shrink = 1;
   /// The step is step_size * mean / (sqrt(mean_square) * correction + eps).
   double step_size = 0, correction = 1;
+  /// Present if the two means are stored as integer codes: the f32 unit of each block of them.
+  /// `rounding` then decides which way each is rounded. See core/moment_codes.hpp.
+  View mean_units{}, mean_square_units{};
+  Key rounding{0};
+  /// Optional. It gets the new parameter, rounded to bf16.
+  View rounded_parameter{};
 };
 
 /// With g = scale * gradient + weight_decay * parameter, in turn and where the buffer is there:
@@ -145,7 +153,8 @@ class FusedKernels {
   /// The sum of the squares of all of the contiguous `parts`, into an f64 scalar.
   virtual bool sum_squares(std::span<const View> /*parts*/, const View& /*out*/) { return false; }
 
-  virtual bool adam(const AdamCall& /*call*/) { return false; }
+  /// The calls write to separate tensors.
+  virtual bool adam(std::span<const AdamCall> /*calls*/) { return false; }
   virtual bool descend(const DescentCall& /*call*/) { return false; }
 };
 

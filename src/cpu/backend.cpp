@@ -86,10 +86,12 @@ class CpuFusedKernels final : public FusedKernels {
     host::sum_squares(parts, out);
     return count_use(Path::sum_squares);
   }
-  bool adam(const AdamCall& call) override {
-    report_work({&call.parameter, &call.parameter, &call.gradient, &call.mean, &call.mean,
-                 &call.mean_square, &call.mean_square});
-    host::adam(call);
+  bool adam(std::span<const AdamCall> calls) override {
+    for (const AdamCall& call : calls) {
+      report_work({&call.parameter, &call.parameter, &call.gradient, &call.mean, &call.mean,
+                   &call.mean_square, &call.mean_square});
+    }
+    host::adam(calls);
     return count_use(Path::adam);
   }
   bool descend(const DescentCall& call) override {

@@ -70,7 +70,7 @@ void norm_backward(const NormCall& call, const View& gradient, const NormGradien
 void cross_entropy(const CrossEntropyCall& call, const View& losses);
 void cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
                             const View& dlogits);
-void adam(const AdamCall& call);
+void adam(std::span<const AdamCall> calls);
 void descend(const DescentCall& call);
 
 }  // namespace reel::detail::host

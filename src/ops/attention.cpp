@@ -135,6 +135,9 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   require(k.shape()[-3] == v.shape()[-3], "k {} and v {} must have the same heads", k.shape(),
           v.shape());
 
+  if (options.boundaries.defined() || options.distance_bias.defined()) {
+    return attention_output(attention_weights(attention_scores(q, k, options), options), v);
+  }
   const Shape batch = shape.first(-3);
   const std::vector<Tensor> in{as_heads(q, batch), as_heads(k, batch), as_heads(v, batch),
                                as_scores_term(options.bias, batch),

@@ -8,6 +8,7 @@
 #include "reel/ops/activations.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/factories.hpp"
+#include "reel/ops/indexing.hpp"
 #include "reel/ops/logic.hpp"
 #include "reel/ops/math.hpp"
 #include "reel/ops/products.hpp"
@@ -38,6 +39,36 @@ Tensor grouped_matmul(const Tensor& x, const Tensor& y) {
   return reshape(product, join(product.shape().first(-3), {heads, rows, y.size(-1)}));
 }
 
+/// The position of each key less that of each query, as [queries, keys].
+Tensor distances(Dim queries, Dim keys, Device device) {
+  return arange(0, keys, device) - unsqueeze(arange(keys - queries, keys, device), 1);
+}
+
+/// Whether each two of so many tokens lie in one sequence.
+Tensor same_sequence(const Tensor& boundaries, Dim tokens) {
+  const Tensor starts =
+      scatter_add(zeros({tokens + 1}, boundaries.options()), 0, boundaries, ones_like(boundaries));
+  const Tensor sequence = cumsum(slice(starts, 0, 0, tokens), 0);
+  return unsqueeze(sequence, 1) == sequence;
+}
+
+void check_boundaries(const Tensor& boundaries, const Shape& scores, const Tensor& model) {
+  require_dtype(boundaries, DType::i64, "the boundaries");
+  require(boundaries.rank() == 1 && boundaries.size(0) > 0,
+          "the boundaries must be [sequences + 1], not {}", boundaries.shape());
+  require_same_device(boundaries, model, "the boundaries");
+  require(scores[-2] == scores[-1], "boundaries need as many keys as queries, not {} for {}",
+          scores[-1], scores[-2]);
+  const std::vector<Dim> offsets = boundaries.to_vector<Dim>();
+  require(offsets.front() == 0 && offsets.back() == scores[-1],
+          "the boundaries must run from 0 to the {} tokens, not from {} to {}", scores[-1],
+          offsets.front(), offsets.back());
+  const auto fall = std::is_sorted_until(offsets.begin(), offsets.end());
+  if (fall != offsets.end()) {
+    refuse("the boundaries must not fall, but {} follows {}", *fall, *(fall - 1));
+  }
+}
+
 }  // namespace
 
 Shape detail::checked_scores_shape(const Tensor& q, const Tensor& k,
@@ -58,6 +89,12 @@ Shape detail::checked_scores_shape(const Tensor& q, const Tensor& k,
             "the bias {} must broadcast to the scores, {}", options.bias.shape(), scores);
     require_same_kind(options.bias, q, "the bias");
   }
+  if (const Tensor& table = options.distance_bias; table.defined()) {
+    require(table.rank() == 2 && (table.size(0) == scores[-3] || table.size(0) == 1) &&
+                table.size(1) % 2 == 1,
+            "distance_bias must be [{} or 1, 2 * reach + 1], not {}", scores[-3], table.shape());
+    require_same_kind(table, q, "distance_bias");
+  }
   return scores;
 }
 
@@ -69,6 +106,7 @@ void detail::check_weighting(const Shape& scores, const Tensor& model,
             "allow {} must broadcast to the scores, {}", options.allow.shape(), scores);
     require_same_device(options.allow, model, "allow");
   }
+  if (options.boundaries.defined()) check_boundaries(options.boundaries, scores, model);
   require(options.window >= 0, "the window must not be negative, as {} is", options.window);
   require_probability(options.dropout, "dropout");
   require(options.dropout == 0 || options.key.has_value(), "dropout needs a key");
@@ -93,7 +131,11 @@ Tensor attention_scores(const Tensor& q, const Tensor& k, const AttentionOptions
   checked_scores_shape(q, k, options);
   Tensor scores = grouped_matmul(q * scale_of(q, options), transpose(k));
   if (options.soft_cap > 0) scores = tanh(scores / options.soft_cap) * options.soft_cap;
-  return options.bias.defined() ? scores + options.bias : scores;
+  if (options.bias.defined()) scores = scores + options.bias;
+  if (!options.distance_bias.defined()) return scores;
+  const Dim reach = options.distance_bias.size(1) / 2;
+  const Tensor distance = clamp(distances(q.size(-2), k.size(-2), q.device()), -reach, reach);
+  return scores + index_select(options.distance_bias, 1, distance + reach);
 }
 
 Tensor attention_weights(const Tensor& scores, const AttentionOptions& options, Where where) {
@@ -103,13 +145,13 @@ Tensor attention_weights(const Tensor& scores, const AttentionOptions& options, 
   check_weighting(scores.shape(), scores, options);
   constexpr double hidden = -std::numeric_limits<double>::infinity();
   const Dim keys = scores.size(-1);
-  const Tensor behind = unsqueeze(arange(keys - scores.size(-2), keys, scores.device()), 1) -
-                        arange(0, keys, scores.device());
+  const Tensor ahead = distances(scores.size(-2), keys, scores.device());
 
   Tensor visible = scores != hidden;
   if (options.allow.defined()) visible = visible & options.allow;
-  if (options.causal) visible = visible & (behind >= 0);
-  if (options.window > 0) visible = visible & (abs(behind) < options.window);
+  if (options.causal) visible = visible & (ahead <= 0);
+  if (options.window > 0) visible = visible & (abs(ahead) < options.window);
+  if (options.boundaries.defined()) visible = visible & same_sequence(options.boundaries, keys);
   const Tensor sees_any = any(visible, -1, {.keep_dims = true});
   const Tensor masked = reel::where(sees_any, reel::where(visible, scores, hidden), 0);
   const Tensor weights = reel::where(sees_any, softmax(masked), 0);

@@ -6,6 +6,7 @@
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
 #include "reel/ops/math.hpp"
 
 namespace reel::optim {
@@ -38,7 +39,7 @@ bool run_fused(const auto& update, AdamCall call) {
   call.scale = view(update.scale);
   call.mean = view(update.buffers[0]);
   call.mean_square = view(update.buffers[1]);
-  if (!fused(parameter)->adam(call)) return false;
+  if (!fused(parameter)->adam({&call, 1})) return false;
   mark_written(parameter);
   for (const Tensor& buffer : update.buffers) mark_written(buffer);
   return true;
@@ -84,6 +85,10 @@ Adam::Adam(const std::vector<Group<AdamOptions>>& groups, Where where) {
 
 bool Adam::cannot_fail(const Tensor& parameter) const { return may_fuse(parameter); }
 
+void Adam::apply_all(const std::vector<Update>& updates) const {
+  for (const Update& update : updates) apply(update);
+}
+
 void Adam::apply(const Update& update) const {
   adam_step(update, options_[update.group], Decay::coupled);
 }
@@ -100,6 +105,14 @@ AdamW::AdamW(const std::vector<Group<AdamWOptions>>& groups, Where where) {
 }
 
 bool AdamW::cannot_fail(const Tensor& parameter) const { return may_fuse(parameter); }
+
+void AdamW::apply_all(const std::vector<Update>& updates) const {
+  for (const Update& update : updates) apply(update);
+}
+
+Tensor AdamW::new_buffer(std::size_t, std::size_t, const Tensor& parameter) const {
+  return zeros_like(parameter);
+}
 
 void AdamW::apply(const Update& update) const {
   adam_step(update, options_[update.group], Decay::decoupled);

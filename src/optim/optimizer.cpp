@@ -90,11 +90,18 @@ void Optimizer::add_group(const NamedTensors& parameters, const std::vector<std:
   slots_ = std::move(slots);
 }
 
+Tensor Optimizer::new_buffer(std::size_t /*group*/, std::size_t /*index*/,
+                             const Tensor& parameter) const {
+  return zeros_like(parameter);
+}
+
 // State is made on first use, so that a frozen parameter costs no memory.
 void Optimizer::allocate(Slot& slot) const {
   if (slot.steps.defined()) return;
   slot.buffers.resize(buffer_names_[slot.group].size());
-  for (Tensor& buffer : slot.buffers) buffer = zeros_like(slot.parameter);
+  for (std::size_t i = 0; i < slot.buffers.size(); ++i) {
+    slot.buffers[i] = new_buffer(slot.group, i, slot.parameter);
+  }
   slot.steps = zeros({}, {.dtype = DType::i64});
 }
 

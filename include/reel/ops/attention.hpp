@@ -25,6 +25,13 @@ struct AttentionOptions {
   /// Soft-capping turns the scaled scores into cap * tanh(scores / cap), before the bias is added.
   /// 0 is none. It gives up the fused kernel.
   double soft_cap = 0;
+  /// For sequences packed end to end (flash attention's cu_seqlens): i64 [sequences + 1], rising
+  /// from 0 to n, which must equal m. A query sees only the keys of its own sequence, and without
+  /// dropout the bits of its result do not depend on the other sequences. One may be empty.
+  Tensor boundaries{};
+  /// A relative position bias, as T5's or ALiBi: [heads or 1, 2 * reach + 1]. A score gains column
+  /// reach + clamp(the key's position - the query's, -reach, reach).
+  Tensor distance_bias{};
 };
 
 /// softmax(scale * q k^T + bias) v, for q [..., heads, n, d], k [..., kv_heads, m, d] and
@@ -36,7 +43,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
 // The three steps that define `attention`, for a caller who needs what lies between them. Give
 // both of the first two the same options. Unlike `attention`, they hold all n x m scores.
 
-/// scale * q k^T + bias, as [..., heads, n, m].
+/// scale * q k^T + bias + distance_bias, as [..., heads, n, m].
 Tensor attention_scores(const Tensor& q, const Tensor& k, const AttentionOptions& options = {},
                         Where where = {});
 /// The softmax over the keys that each query may see, then dropout.

@@ -24,8 +24,19 @@ class Adam final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  void apply_all(const std::vector<Update>& updates) const override;
   bool cannot_fail(const Tensor& parameter) const override;
   std::vector<AdamOptions> options_;
+};
+
+/// How AdamW stores its two running means.
+enum class AdamState {
+  /// In the parameter's dtype.
+  full,
+  /// As integers, with a scale for each block of 256, rounded stochastically but repeatably. A
+  /// parameter that is not f32, or has fewer than 4,096 elements, keeps its full state.
+  bits16,
+  bits8,
 };
 
 struct AdamWOptions {
@@ -35,6 +46,7 @@ struct AdamWOptions {
   double eps = 1e-8;
   /// Shrinks the parameter by learning_rate * weight_decay of itself in each step.
   double weight_decay = 0.01;
+  AdamState state = AdamState::full;
 };
 
 /// Adam with the weight decay kept apart from the gradient.
@@ -46,7 +58,9 @@ class AdamW final : public Optimizer {
 
  private:
   void apply(const Update& update) const override;
+  void apply_all(const std::vector<Update>& updates) const override;
   bool cannot_fail(const Tensor& parameter) const override;
+  Tensor new_buffer(std::size_t group, std::size_t index, const Tensor& parameter) const override;
   std::vector<AdamWOptions> options_;
 };
 

@@ -76,6 +76,9 @@ class Optimizer {
   /// contiguous gradients, and scales on their devices. Otherwise `step` first copies what it would
   /// have to put back.
   virtual bool cannot_fail(const Tensor& /*parameter*/) const { return false; }
+  /// The first value of a parameter's buffer, if zeros in the parameter's shape will not do. A
+  /// buffer that the parameter does without is undefined.
+  virtual Tensor new_buffer(std::size_t group, std::size_t index, const Tensor& parameter) const;
   void apply_or_undo(const std::vector<Update>& risky, const std::vector<Update>& safe) const;
   void allocate(Slot& slot) const;
 

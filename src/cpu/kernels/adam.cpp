@@ -66,7 +66,9 @@ namespace reel::detail::host {
 
 HWY_EXPORT(adam);
 
-void adam(const AdamCall& call) { HWY_DYNAMIC_DISPATCH(adam)(call); }
+void adam(std::span<const AdamCall> calls) {
+  for (const AdamCall& call : calls) HWY_DYNAMIC_DISPATCH(adam)(call);
+}
 
 }  // namespace reel::detail::host
 #endif
