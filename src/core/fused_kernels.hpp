@@ -16,6 +16,8 @@ struct NormCall {
   double eps = 0;
   /// LayerNorm subtracts the mean, and RMSNorm does not.
   bool centered = false;
+  /// This optional, contiguous bf16 array gets the result too.
+  View rounded{};
 };
 
 /// Each result is optional.
@@ -73,6 +75,8 @@ struct AdamCall {
   Key rounding{0};
   /// Optional. It gets the new parameter, rounded to bf16.
   View rounded_parameter{};
+  /// This optional bf16 array gets the new parameter too.
+  View rounded{};
 };
 
 /// With g = scale * gradient + weight_decay * parameter, in turn and where the buffer is there:
@@ -96,6 +100,8 @@ struct DescentRule {
 struct DescentCall {
   View parameter, gradient, scale, mean_square, momentum, direction;
   DescentRule rule;
+  /// This optional bf16 array gets the new parameter too.
+  View rounded{};
 };
 
 /// The kernels that a back end may add. Each returns false, having written nothing, to decline a

@@ -38,6 +38,11 @@ struct Storage {
   std::atomic<Dim> version{0};
   /// Whether a variable has been made over it. Writing to one is an update, not a step of a graph.
   std::atomic<bool> holds_variable{false};
+  /// Whether the user has been given a pointer to write through, which `version` does not follow.
+  std::atomic<bool> exposed{false};
+  /// A bf16 copy of all of it, as it was at `rounded_version`. See rounded_copy.hpp.
+  std::shared_ptr<Storage> rounded;
+  Dim rounded_version = 0;
   /// Later storage has a higher serial.
   const std::uint64_t serial = next_serial();
 };

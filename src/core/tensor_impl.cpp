@@ -109,7 +109,7 @@ Tensor as_rows(const Tensor& x, const Shape& shape) {
 bool is_sole_owner(const Tensor& x) {
   const TensorImpl& self = impl(x);
   return Access::impl(x).use_count() == 1 && self.storage.use_count() == 1 && self.storage->owned &&
-         !repeats_elements(self.shape, self.strides);
+         self.storage->rounded == nullptr && !repeats_elements(self.shape, self.strides);
 }
 
 }  // namespace reel::detail

@@ -35,6 +35,7 @@ std::span<T> detail::writable_memory(const Tensor& x, Where where) {
   const Frame frame("write_host", where);
   const std::span<T> memory = host_memory<T>(x);
   mark_written(x);
+  impl(x).storage->exposed = true;
   return memory;
 }
 
