@@ -2,6 +2,7 @@
 
 #include "layers/checks.hpp"
 #include "reel/ops/attention.hpp"
+#include "reel/ops/indexing.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel::nn {
@@ -62,9 +63,10 @@ Heads processed(const Heads& heads, const std::function<Heads(Heads)>& process) 
 }
 
 /// Whether the tape will keep the cache's tensors, which must then not be written to.
-bool is_recorded(const Heads& heads, const Tensor& bias, const KeyValues& cache) {
+bool is_recorded(const Heads& heads, const AttentionInputs& inputs, const KeyValues& cache) {
   return heads.queries.requires_grad() || heads.keys.requires_grad() ||
-         heads.values.requires_grad() || bias.requires_grad() || cache.keys().requires_grad() ||
+         heads.values.requires_grad() || inputs.bias.requires_grad() ||
+         inputs.distance_bias.requires_grad() || cache.keys().requires_grad() ||
          cache.values().requires_grad();
 }
 
@@ -118,8 +120,7 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
   Heads heads = project(query, key, value, pass);
   if (inputs.process_heads) heads = processed(heads, inputs.process_heads);
   if (inputs.cache != nullptr) {
-    if (key.defined())
-      cache.append(heads.keys, heads.values, is_recorded(heads, inputs.bias, cache));
+    if (key.defined()) cache.append(heads.keys, heads.values, is_recorded(heads, inputs, cache));
     heads.keys = cache.keys();
     heads.values = cache.values();
   }
@@ -129,7 +130,9 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
                            .causal = inputs.causal,
                            .window = inputs.window,
                            .scale = options_.scale,
-                           .soft_cap = options_.soft_cap};
+                           .soft_cap = options_.soft_cap,
+                           .boundaries = inputs.boundaries,
+                           .distance_bias = inputs.distance_bias};
   if (pass.is_training() && options_.dropout > 0) {
     options.dropout = options_.dropout;
     options.key = pass.draw(scope());
@@ -144,7 +147,9 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
                            ? attention_output(weights, heads.values)
                            : attention(heads.queries, heads.keys, heads.values, options);
   heads = {};
-  Tensor y = output_(merge_heads(mixed), pass);
+  Tensor merged = merge_heads(mixed);
+  if (inputs.rows.defined()) merged = index_select(merged, -2, inputs.rows);
+  Tensor y = output_(merged, pass);
 
   if (inputs.cache != nullptr) *inputs.cache = std::move(cache);
   if (inputs.scores != nullptr) *inputs.scores = scores;

@@ -68,4 +68,11 @@ Tensor PositionBias::operator()(const Tensor& queries, const Tensor& keys) const
   return contiguous(transpose(transpose(bias, -1, -2), -2, -3));
 }
 
+Tensor PositionBias::by_distance(Dim n) const {
+  // The buckets go by how far a key is behind, and the columns by how far it is ahead.
+  if (table_) return contiguous(transpose((*table_)(flip(buckets_, {0}))));
+  const Tensor distances = abs(arange(-n, n + 1, slopes_.device()));
+  return squeeze(slopes_, -1) * cast(distances, slopes_.dtype());
+}
+
 }  // namespace reel::nn::detail

@@ -14,6 +14,8 @@ class PositionBias {
 
   /// Maps the positions of queries [..., n] and keys [..., m] to [..., heads, n, m].
   Tensor operator()(const Tensor& queries, const Tensor& keys) const;
+  /// The same as attention's `distance_bias`, for n tokens whose positions count on.
+  Tensor by_distance(Dim n) const;
 
  private:
   /// ALiBi's slopes are kept negated, as [heads, 1, 1].

@@ -1,5 +1,8 @@
 #include "reel/nn/stack.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "layers/checks.hpp"
 #include "models/history.hpp"
 #include "models/position_bias.hpp"
@@ -11,6 +14,7 @@
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
+#include "reel/ops/indexing.hpp"
 #include "reel/ops/logic.hpp"
 #include "reel/ops/views.hpp"
 
@@ -54,6 +58,9 @@ Tensor skip(const Tensor& x, const Sublayer& sublayer, const SublayerInputs& inp
   NamedTensors unused = sublayer.parameters();
   if (inputs.context.defined()) unused.add({"context", inputs.context});
   if (inputs.attention.bias.defined()) unused.add({"position_bias", inputs.attention.bias});
+  if (inputs.attention.distance_bias.defined()) {
+    unused.add({"distance_bias", inputs.attention.distance_bias});
+  }
   return mark_skipped(x, unused);
 }
 
@@ -97,10 +104,10 @@ struct Stack::Layers {
     }
     auto overrides = options.per_layer.begin();
     for (const char kind : sublayer_order(options)) {
-      std::optional<double> scale;
-      if (kind == 'a' && !options.per_layer.empty()) scale = (overrides++)->scale;
+      AttentionOverrides own;
+      if (kind == 'a' && !options.per_layer.empty()) own = *overrides++;
       const Scope place = scope["layers"][std::ssize(sublayers)];
-      sublayers.push_back(std::make_shared<const Sublayer>(place, kind, options, scale));
+      sublayers.push_back(std::make_shared<const Sublayer>(place, kind, options, own));
     }
     if (options.norm_position != NormPosition::post) {
       final_norm.emplace(scope["final_norm"], options);
@@ -112,8 +119,11 @@ struct Stack::Layers {
                                  const History& history) const {
     AttentionInputs attention{.allow = allowed_pairs(history.mask, inputs.allow),
                               .causal = causal,
-                              .window = options.window};
-    if (position_bias) {
+                              .window = options.window,
+                              .boundaries = inputs.boundaries};
+    if (position_bias && inputs.boundaries.defined() && !inputs.positions.defined()) {
+      attention.distance_bias = position_bias->by_distance(x.size(1));
+    } else if (position_bias) {
       const Tensor keys =
           history.positions.defined() ? history.positions : arange(0, history.length, x.device());
       attention.bias = (*position_bias)(token_positions(x, inputs), keys);
@@ -121,7 +131,14 @@ struct Stack::Layers {
     return attention;
   }
 
-  Tensor run(Tensor x, const Pass& pass, SharedInputs& self, SharedInputs& cross,
+  /// Whether this sublayer is the last to mix tokens, so that the later ones need only some rows.
+  bool is_last_attention(std::size_t i) const {
+    return sublayers[i]->kind() == 'a' &&
+           std::all_of(sublayers.begin() + i + 1, sublayers.end(),
+                       [](const auto& later) { return later->kind() == 'f'; });
+  }
+
+  Tensor run(Tensor x, Tensor rows, const Pass& pass, SharedInputs& self, SharedInputs& cross,
              const std::vector<HeadsHook>& rotations, std::vector<KeyValues>& cache,
              Trace* trace) const {
     SharedInputs feed_forward;
@@ -142,6 +159,9 @@ struct Stack::Layers {
       } else {
         SublayerInputs inputs = shared.next();
         inputs.wants_weights = trace != nullptr;
+        if (rows.defined() && trace == nullptr && !inputs.real.defined() && is_last_attention(i)) {
+          inputs.attention.rows = std::exchange(rows, {});
+        }
         if (!cache.empty()) inputs.attention.cache = &cache[i];
         // A second run would append to the cache again.
         outputs = options.checkpoint && cache.empty()
@@ -156,6 +176,7 @@ struct Stack::Layers {
       x = std::move(outputs.y);
     }
     if (trace != nullptr) trace->hidden.push_back(x);
+    if (rows.defined()) x = index_select(x, 1, rows);
     return final_norm ? (*final_norm)(x) : x;
   }
 
@@ -225,8 +246,9 @@ Tensor Stack::operator()(const Tensor& x, const Pass& pass, const StackInputs& i
                      .is_residual = options().cross_residual_attn,
                      .shared_by = history.rows_per_context};
   Trace trace;
-  Tensor y = layers_->run(x, pass, self, cross, layers_->rotary_layers.hooks(x, inputs),
-                          history.key_values, inputs.trace != nullptr ? &trace : nullptr);
+  Tensor y =
+      layers_->run(x, inputs.rows, pass, self, cross, layers_->rotary_layers.hooks(x, inputs),
+                   history.key_values, inputs.trace != nullptr ? &trace : nullptr);
 
   // Nothing of the caller's changes until here.
   if (inputs.cache != nullptr) {

@@ -1,8 +1,10 @@
 #include "models/stack_inputs.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "layers/checks.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 
 namespace reel::nn::detail {
@@ -22,6 +24,20 @@ void check_optional(const char* name, const Tensor& x, DType dtype,
 
 void check_positions(const Tensor& x, const Tensor& positions) {
   check_optional("positions", positions, DType::i64, {{x.size(1)}, x.shape().first(2)});
+}
+
+/// The lengths of the sequences that are packed into each row of x.
+std::vector<Dim> packed_lengths(const Tensor& x, const StackInputs& inputs) {
+  const Tensor& given = inputs.boundaries;
+  require(inputs.cache == nullptr, "packed sequences cannot be given with a cache");
+  require(given.dtype() == DType::i64 && given.rank() == 1 && given.size(0) > 1,
+          "boundaries must be i64 [sequences + 1], not {} {}", given.dtype(), given.shape());
+  std::vector<Dim> lengths = given.to_vector<Dim>();
+  require(lengths.front() == 0 && lengths.back() == x.size(1) && std::ranges::is_sorted(lengths),
+          "boundaries must rise from 0 to the {} tokens of a row", x.size(1));
+  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
+  lengths.erase(lengths.begin());
+  return lengths;
 }
 
 }  // namespace
@@ -47,6 +63,11 @@ void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions
   check_optional("allow", inputs.allow, DType::boolean,
                  {{n, m}, {batch, n, m}, {batch, 1, n, m}, {batch, options.heads, n, m}});
   check_positions(x, inputs.positions);
+  if (inputs.boundaries.defined()) packed_lengths(x, inputs);
+  if (const Tensor& rows = inputs.rows; rows.defined()) {
+    require(rows.dtype() == DType::i64 && rows.rank() == 1, "rows must be i64 [k], not {} {}",
+            rows.dtype(), rows.shape());
+  }
 }
 
 void check_context(const Tensor& x, const StackInputs& inputs, const StackOptions& options) {
@@ -63,9 +84,22 @@ void check_context(const Tensor& x, const StackInputs& inputs, const StackOption
   check_optional("context_mask", inputs.context_mask, DType::boolean, {context.shape().first(2)});
 }
 
+Dim longest_sequence(const Tensor& x, const StackInputs& inputs) {
+  if (inputs.boundaries.defined()) return std::ranges::max(packed_lengths(x, inputs));
+  return x.size(1) + (inputs.cache != nullptr ? inputs.cache->length() : 0);
+}
+
 Tensor token_positions(const Tensor& x, const StackInputs& inputs) {
   check_positions(x, inputs.positions);
   if (inputs.positions.defined()) return inputs.positions;
+  if (inputs.boundaries.defined()) {
+    std::vector<Dim> positions;
+    positions.reserve(x.size(1));
+    for (const Dim length : packed_lengths(x, inputs)) {
+      for (Dim position = 0; position < length; ++position) positions.push_back(position);
+    }
+    return to_device(from_values(positions), x.device());
+  }
   const Dim seen = inputs.cache != nullptr ? inputs.cache->length() : 0;
   return arange(seen, seen + x.size(1), x.device());
 }

@@ -15,6 +15,9 @@ void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions
 /// A context must be given if and only if the stack cross-attends, and must fit x's batch.
 void check_context(const Tensor& x, const StackInputs& inputs, const StackOptions& options);
 
+/// The most tokens in one sequence of x [batch, n, ...], with those of a cache.
+Dim longest_sequence(const Tensor& x, const StackInputs& inputs);
+
 /// The positions of the new tokens x [batch, n, ...], given or default: i64 [n] or [batch, n].
 Tensor token_positions(const Tensor& x, const StackInputs& inputs);
 

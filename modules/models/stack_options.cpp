@@ -46,6 +46,7 @@ void check_layer_lists(const StackOptions& o) {
     require((o.positions == Positions::rotary && layer.rotary) ||
                 (!layer.rotary_base && !layer.rotary_scaling),
             "per_layer sets the base or the scaling of a sublayer that is not rotary");
+    require_probability("branch_dropout in per_layer", layer.branch_dropout.value_or(0));
   }
 }
 

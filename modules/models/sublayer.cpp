@@ -1,6 +1,7 @@
 #include "models/sublayer.hpp"
 
 #include "reel/ops/arithmetic.hpp"
+#include "reel/ops/indexing.hpp"
 #include "reel/ops/logic.hpp"
 #include "reel/ops/random.hpp"
 
@@ -47,37 +48,39 @@ Tensor StackNorm::operator()(const Tensor& x) const {
 }
 
 Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options,
-                   std::optional<double> scale)
+                   const AttentionOverrides& own)
     : Module(scope, "Sublayer"),
       kind_(kind),
       norm_is_last_(options.norm_position == NormPosition::post),
       counts_half_(options.macaron && kind == 'f'),
-      layer_dropout_(options.layer_dropout),
-      norm_(scope["norm"], options) {
+      layer_dropout_(options.layer_dropout) {
+  if (own.norm) norm_.emplace(scope["norm"], options);
   if (kind == 'f') {
     feed_forward_.emplace(scope["feed_forward"], options.dim, options.ff_dim,
                           feed_forward_options(options));
   } else {
     attention_.emplace(
         scope["attention"], options.dim, options.heads,
-        attention_options(options, kind == 'c' ? options.context_dim : options.dim, scale));
+        attention_options(options, kind == 'c' ? options.context_dim : options.dim, own.scale));
   }
   if (options.norm_position == NormPosition::sandwich) {
     output_norm_.emplace(scope["output_norm"], options);
   }
-  if (options.branch_dropout > 0) dropout_.emplace(scope["dropout"], options.branch_dropout);
+  const double dropout = own.branch_dropout.value_or(options.branch_dropout);
+  if (dropout > 0) dropout_.emplace(scope["dropout"], dropout);
 }
 
 SublayerOutputs Sublayer::operator()(const Tensor& x, const Pass& pass,
                                      const SublayerInputs& inputs) const {
   const Frame frame = enter({});
-  SublayerOutputs outputs = branch(norm_is_last_ ? x : norm_(x), pass, inputs);
+  SublayerOutputs outputs = branch(norm_ && !norm_is_last_ ? (*norm_)(x) : x, pass, inputs);
   Tensor& y = outputs.y;
   if (counts_half_) y = y * 0.5;
   if (output_norm_) y = (*output_norm_)(y);
   if (dropout_) y = (*dropout_)(y, pass);
-  y = x + y;
-  if (norm_is_last_) y = norm_(y);
+  const Tensor& rows = inputs.attention.rows;
+  y = (rows.defined() ? index_select(x, 1, rows) : x) + y;
+  if (norm_ && norm_is_last_) y = (*norm_)(y);
   return outputs;
 }
 

@@ -40,9 +40,10 @@ struct SublayerOutputs {
 /// One residual step: a branch of attention or feed-forward, with its norms and its dropout.
 class Sublayer final : public Module {
  public:
-  /// `kind` is a letter of `sublayer_order`, and `options` are resolved. `scale`, if it is set,
-  /// takes the place of theirs.
-  Sublayer(const Scope& scope, char kind, const StackOptions& options, std::optional<double> scale);
+  /// `kind` is a letter of `sublayer_order`, and `options` are resolved. `own` says where it
+  /// departs from them.
+  Sublayer(const Scope& scope, char kind, const StackOptions& options,
+           const AttentionOverrides& own);
 
   SublayerOutputs operator()(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
 
@@ -57,7 +58,7 @@ class Sublayer final : public Module {
   bool norm_is_last_;
   bool counts_half_;
   double layer_dropout_;
-  StackNorm norm_;
+  std::optional<StackNorm> norm_;
   std::optional<MultiheadAttention> attention_;
   std::optional<FeedForward> feed_forward_;
   std::optional<StackNorm> output_norm_;

@@ -12,7 +12,7 @@ std::optional<Embedding> position_table(const Scope& scope, Dim max_length, Dim 
 
 Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs) {
   const Dim max_length = table.weight().size(0);
-  const Dim length = ids.size(1) + (inputs.cache != nullptr ? inputs.cache->length() : 0);
+  const Dim length = longest_sequence(ids, inputs);
   require(inputs.positions.defined() || length <= max_length,
           "{} tokens are more than max_length {}", length, max_length);
   return table(token_positions(ids, inputs));

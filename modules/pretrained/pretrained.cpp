@@ -214,9 +214,9 @@ std::string Pretrained::find_tokenizer(const std::string& folder, const Pretrain
   return tokenizer_folder(for_tokenizer(locate(folder, options), options));
 }
 
-LanguageModel& Pretrained::model() { return state().current->model; }
-
-const LanguageModel& Pretrained::model() const { return state().current->model; }
+Module& Pretrained::model_as(const std::type_info& /*skeleton*/, Where /*where*/) const {
+  return state().current->model;
+}
 
 PretrainedInfo Pretrained::info(Where where) const {
   const Frame frame("Pretrained::info", where);

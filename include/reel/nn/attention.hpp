@@ -59,6 +59,11 @@ struct AttentionInputs {
   /// Asking for either gives up the fused kernel.
   Tensor* scores = nullptr;
   Tensor* weights = nullptr;
+  // These two are as in reel::AttentionOptions.
+  Tensor boundaries{};
+  Tensor distance_bias{};
+  /// i64 [k]. Only these queries' outputs are projected and returned, as [..., k, output_dim].
+  Tensor rows{};
 };
 
 /// output(attention(query(q), key(k), value(v))), with the projections split into heads.

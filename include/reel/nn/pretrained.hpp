@@ -1,14 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include "reel/nn/generate.hpp"
 #include "reel/nn/language_model.hpp"
 #include "reel/nn/lora.hpp"
+#include "reel/nn/text_encoder.hpp"
 
 namespace reel::nn {
 
@@ -30,6 +33,28 @@ struct PretrainedOptions {
   bool v1_rules = false;
   /// Weights that are stored in `dtype` stay in their files, as with LoadOptions::map.
   bool map = false;
+  /// The head that the model is to have. The default is the stored one, or its adapter's. That is
+  /// also kept if it has this task, and these labels or none are given. Otherwise the logits' layer
+  /// is new, and so is any other of the head that the files lack.
+  std::optional<Head> head{};
+};
+
+/// How a folder says to prepare its texts and to read the results, as sentence-transformers does.
+struct TextSettings {
+  /// Texts are cut to so many tokens, the special ones included.
+  Dim max_length = 0;
+  /// Texts are put in lower case before the tokenizer sees them.
+  bool lower_case = false;
+  /// What to put before a text, by name, such as "query" and "document".
+  std::map<std::string, std::string> prompts{};
+  /// The name of the prompt for a caller who names none. It may be empty.
+  std::string default_prompt{};
+  /// If not, give a prompt's tokens to `PackedTokens::add` as `unpooled`.
+  bool pool_prompt = true;
+  /// How embeddings are compared: "cosine", "dot", "euclidean" or "manhattan".
+  std::string similarity = "cosine";
+  /// Turns a cross-encoder's logits into its scores.
+  Activation score_activation = Activation::linear;
 };
 
 struct PretrainedInfo {
@@ -41,12 +66,20 @@ struct PretrainedInfo {
   std::string adapter_folder{};
   /// Give this to `Tokenizer::load`. It is the adapter's folder if that has a tokenizer.
   std::string tokenizer_folder{};
+  /// These are the defaults unless the model is a LanguageModel.
   LanguageModelOptions options{};
   Dim context_length = 0;
   /// The model's elements, with a tied weight counted once and LoRA's matrices left out.
   Dim parameters = 0;
   /// The dtype of the largest tensor in the files.
   DType stored_dtype = DType::f32;
+  /// This is set if the model is a TextEncoder.
+  std::optional<TextEncoderOptions> encoder{};
+  TextSettings text{};
+  /// The parameters that the files lacked, which have their initial values and need training.
+  std::vector<std::string> new_parameters{};
+  /// The stored tensors of other heads, which were not read.
+  std::vector<std::string> unused_tensors{};
 };
 
 struct ExportOptions {
@@ -54,8 +87,9 @@ struct ExportOptions {
   std::optional<DType> dtype{};
 };
 
-/// A LanguageModel from a Hugging Face model's folder, and the way back to one. The families are
-/// GPT-2, Llama, Mistral, Qwen2 and 3, Gemma 2 and 3, Phi-3 and SmolLM3.
+/// A model from a Hugging Face folder, and the way back to one. GPT-2, Llama, Mistral, Qwen2 and 3,
+/// Gemma 2 and 3, Phi-3 and SmolLM3 fill a LanguageModel. BERT, DistilBERT, RoBERTa, XLM-R, MPNet
+/// and ModernBERT fill a TextEncoder, from a sentence-transformers folder too.
 class Pretrained {
  public:
   /// Opens a model's folder, an adapter's, one with both, or a hub cache's "models--" folder.
@@ -73,12 +107,24 @@ class Pretrained {
   static std::string find_tokenizer(const std::string& folder,
                                     const PretrainedOptions& options = {}, Where where = {});
 
+  /// A model of one's own as the first family that it fits, to be saved. The two share their
+  /// weights. Throws if none fits, naming the option that keeps it from the nearest one.
+  static Pretrained of(const LanguageModel& model, Where where = {});
+  static Pretrained of(const TextEncoder& model, Where where = {});
+
   Pretrained(Pretrained&&) = default;
   Pretrained& operator=(Pretrained&& other) noexcept;
 
-  /// The model lives only as long as this object, so keep that in a variable.
-  LanguageModel& model() REEL_LIFETIMEBOUND;
-  const LanguageModel& model() const REEL_LIFETIMEBOUND;
+  /// The model lives only as long as this object, so keep that in a variable. `Skeleton` is its
+  /// class, or Module for any. Throws if it is another.
+  template <class Skeleton = LanguageModel>
+  Skeleton& model(Where where = {}) REEL_LIFETIMEBOUND {
+    return static_cast<Skeleton&>(model_as(typeid(Skeleton), where));
+  }
+  template <class Skeleton = LanguageModel>
+  const Skeleton& model(Where where = {}) const REEL_LIFETIMEBOUND {
+    return static_cast<const Skeleton&>(model_as(typeid(Skeleton), where));
+  }
 
   PretrainedInfo info(Where where = {}) const;
   /// The most tokens that the model was made to see at once.
@@ -116,6 +162,7 @@ class Pretrained {
 
   explicit Pretrained(std::shared_ptr<State> state);
   State& state() const;
+  Module& model_as(const std::type_info& skeleton, Where where) const;
 
   std::shared_ptr<State> state_;
 };

@@ -34,6 +34,12 @@ struct StackInputs {
   /// Only a Decoder takes a cache.
   Cache* cache = nullptr;
   Trace* trace = nullptr;
+  /// i64 [sequences + 1], from 0 to n: each row is sequences laid end to end, which start at these
+  /// tokens and do not see each other. The default positions start again in each. Not with a cache.
+  Tensor boundaries{};
+  /// i64 [k]. Only these tokens' outputs are returned, as [batch, k, dim], and the last layer
+  /// spares the work on the others.
+  Tensor rows{};
 };
 
 /// Residual sublayers of attention and feed-forward: what Encoder and Decoder share.

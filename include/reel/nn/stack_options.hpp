@@ -37,6 +37,9 @@ struct AttentionOverrides {
   bool rotary = true;
   std::optional<double> rotary_base{};
   std::optional<RotaryScaling> rotary_scaling{};
+  /// False leaves out the sublayer's norm, as in ModernBERT's first.
+  bool norm = true;
+  std::optional<double> branch_dropout{};
 };
 
 /// The first three sizes are required. Any other size of 0 takes the default beside it.
