@@ -38,6 +38,13 @@ class DetectAnomalies : detail::ModeGuard {
   [[nodiscard]] DetectAnomalies();
 };
 
+/// Each row of a linear layer's result has the same bits, however many rows the input has. It slows
+/// the fewest rows a little, and holds for products that OpenBLAS does not compute.
+class BatchInvariant : detail::ModeGuard {
+ public:
+  [[nodiscard]] BatchInvariant();
+};
+
 /// `full` is the tensors' own dtype.
 enum class Precision { full, bf16 };
 

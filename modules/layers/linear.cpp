@@ -26,15 +26,17 @@ Linear::Linear(const Scope& scope, Dim in, Dim out, const LinearOptions& options
   scope.tree_->adapter_slots[join_path(scope.path(), "weight")] = slot_;
 }
 
-Tensor Linear::operator()(const Tensor& x, Where where) const { return apply(x, nullptr, where); }
-
-Tensor Linear::operator()(const Tensor& x, const Pass& pass, Where where) const {
-  return apply(x, &pass, where);
+Tensor Linear::operator()(const Tensor& x, Where where) const {
+  const Frame frame = enter(where);
+  return adapted(linear(x, weight_, bias_), x, nullptr);
 }
 
-Tensor Linear::apply(const Tensor& x, const Pass* pass, Where where) const {
+Tensor Linear::operator()(const Tensor& x, const Pass& pass, Where where) const {
   const Frame frame = enter(where);
-  Tensor y = linear(x, weight_, bias_);
+  return adapted(linear(x, weight_, bias_), x, &pass);
+}
+
+Tensor Linear::adapted(Tensor y, const Tensor& x, const Pass* pass) const {
   if (const auto adapter = slot_->adapter.lock()) return adapter->add_to(std::move(y), x, pass);
   return y;
 }

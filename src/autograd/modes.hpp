@@ -14,6 +14,7 @@ struct Modes {
   bool fusion = true;
   bool anomalies = false;
   bool bf16_products = false;
+  bool batch_invariant = false;
   /// This is set while a checkpointed block runs.
   Capture* capture = nullptr;
 };

@@ -10,6 +10,30 @@ namespace reel::detail {
 
 enum class Nonlinearity { relu, relu_squared, gelu, gelu_tanh, silu, softplus };
 
+/// y = f(x) * factor. With a gradient of y, also dx = gradient * factor * f'(x) and
+/// dfactor = gradient * f(x). All are [rows, width], a result may be any of the inputs, and all but
+/// x are optional.
+struct GateCall {
+  Nonlinearity f = Nonlinearity::relu;
+  View x{}, factor{}, y{}, gradient{}, dx{}, dfactor{};
+};
+
+/// out = x weight^T + bias + residual, for x [rows, in]. x and weight may have any strides, and the
+/// weight may have a storage dtype when the others are f32. The views after `out` are optional.
+struct LinearCall {
+  View x, weight, out;
+  /// The residual may be `out` itself.
+  View bias{}, residual{};
+  /// This [rows] gets the sum of each row of x, which is a bias's gradient if x is a transposed
+  /// one.
+  View x_sums{};
+  /// This epilogue runs on each part of `out` as it is finished, so its x or gradient is `out`.
+  const GateCall* then = nullptr;
+  Precision precision = Precision::full;
+  /// A row's bits must not depend on how many rows there are.
+  bool is_batch_invariant = false;
+};
+
 /// x is [rows, width]. Weight and bias are [width], and optional.
 struct NormCall {
   View x, weight, bias;
@@ -111,12 +135,12 @@ class FusedKernels {
  public:
   virtual ~FusedKernels() = default;
 
-  /// out = x weight^T + bias, for x [rows, in]. x and weight may have any strides, and the
-  /// weight may have a storage dtype when the others are f32.
-  virtual bool linear(const View& /*x*/, const View& /*weight*/, const View& /*bias*/,
-                      const View& /*out*/, Precision /*precision*/) {
-    return false;
-  }
+  virtual bool linear(const LinearCall& /*call*/) { return false; }
+  /// Returns the packing in which `linear` could take this call's weight, or null. The weight's
+  /// view has no memory yet.
+  virtual const Packing* packing_for(const LinearCall& /*call*/) { return nullptr; }
+
+  virtual bool gate(const GateCall& /*call*/) { return false; }
 
   /// f(x), or with a gradient, gradient * f'(x). Any strides.
   virtual bool activation(Nonlinearity /*f*/, const View& /*x*/, const View& /*gradient*/,

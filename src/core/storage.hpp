@@ -4,23 +4,32 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/backend.hpp"
+#include "core/packable_memory.hpp"
 
 namespace reel::detail {
 
 /// A block of a back end's memory, shared by a tensor and its views.
 struct Storage {
   Storage(Backend& backend, Dim bytes)
-      : backend(backend), data(backend.allocate(bytes)), bytes(bytes), owned(true) {}
+      : backend(backend),
+        data(bytes < PackableMemory::least_bytes ? backend.allocate(bytes) : nullptr),
+        packable(bytes < PackableMemory::least_bytes ? nullptr : shared_block(backend, bytes)),
+        is_packable(bytes >= PackableMemory::least_bytes),
+        bytes(bytes),
+        owned(true) {}
   /// Over the caller's memory.
   Storage(Backend& backend, std::byte* data) : backend(backend), data(data) {}
   /// Over a private mapping of a file, which it takes over.
-  Storage(Backend& backend, std::byte* data, std::shared_ptr<void> mapping)
-      : backend(backend), data(data), owned(true), mapping(std::move(mapping)) {}
+  Storage(Backend& backend, std::shared_ptr<std::byte> mapping, Dim bytes)
+      : backend(backend),
+        packable(std::move(mapping)),
+        is_packable(true),
+        bytes(bytes),
+        owned(true) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage() {
-    if (owned && mapping == nullptr) backend.release(data, bytes);
+    if (owned && !is_packable) backend.release(data, bytes);
   }
 
   static std::uint64_t next_serial() {
@@ -29,11 +38,13 @@ struct Storage {
   }
 
   Backend& backend;
-  std::byte* const data;
+  /// The memory is at `data` unless it is packable. `view` reaches both kinds.
+  std::byte* const data = nullptr;
+  PackableMemory packable;
+  const bool is_packable = false;
   const Dim bytes = 0;
   /// Whether no other storage can lie over the same memory.
   const bool owned = false;
-  const std::shared_ptr<void> mapping;
   /// Rises with each write, so that backward can tell that a saved tensor has changed.
   std::atomic<Dim> version{0};
   /// Whether a variable has been made over it. Writing to one is an update, not a step of a graph.

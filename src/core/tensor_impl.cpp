@@ -18,10 +18,6 @@ Shape broadcast_strides(const TensorImpl& x, const Shape& shape) {
   return strides;
 }
 
-std::byte* first_element(const TensorImpl& x) {
-  return x.storage->data + x.offset * size_of(x.dtype);
-}
-
 }  // namespace
 
 Tensor make_tensor(TensorImpl&& contents) {
@@ -55,14 +51,23 @@ Tensor allocate_in_order_of(const Tensor& x, const Shape& shape) {
 View view(const Tensor& x) {
   if (!x.defined()) return {};
   const TensorImpl& self = impl(x);
-  return {first_element(self), self.dtype, self.shape, self.strides, true};
+  Storage& storage = *self.storage;
+  View result{storage.data, self.dtype, self.shape, self.strides, true};
+  if (storage.is_packable) {
+    result.hold = storage.packable.plain(storage.backend);
+    result.data = result.hold.get();
+  }
+  result.data += self.offset * size_of(self.dtype);
+  return result;
 }
 
 View view(const Tensor& x, const Shape& shape) {
-  if (!x.defined()) return {};
-  const TensorImpl& self = impl(x);
-  if (self.shape == shape) return view(x);
-  return {first_element(self), self.dtype, shape, broadcast_strides(self, shape), true};
+  View result = view(x);
+  if (result.present && result.shape != shape) {
+    result.shape = shape;
+    result.strides = broadcast_strides(impl(x), shape);
+  }
+  return result;
 }
 
 Tensor alias(const Tensor& x) { return alias(x, x.shape(), x.strides()); }

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "reel/dtype.hpp"
 #include "reel/shape.hpp"
 
 namespace reel::detail {
+
+struct Packing;
 
 /// An array as a back end sees it. Strides are in elements, and may be zero or negative.
 struct View {
@@ -15,6 +18,10 @@ struct View {
   Shape strides{};
   /// False for an optional argument that was left out.
   bool present = false;
+  /// This keeps memory that may move where it is. See packable_memory.hpp.
+  std::shared_ptr<std::byte> hold{};
+  /// Only a LinearCall's weight can have one. The strides then say only whether it is transposed.
+  const Packing* packing = nullptr;
 
   template <class T>
   T* as() const {

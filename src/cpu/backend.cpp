@@ -25,10 +25,10 @@ bool count_use(Path path) {
 }
 
 class CpuFusedKernels final : public FusedKernels {
-  bool linear(const View& x, const View& weight, const View& bias, const View& out,
-              Precision precision) override {
-    report_work({&x, &weight, &out}, product_flops(x, out));
-    host::linear(x, weight, bias, out, precision);
+  bool linear(const LinearCall& call) override {
+    report_work({&call.x, &call.weight, &call.residual, &call.out},
+                product_flops(call.x, call.out));
+    host::linear(call);
     return count_use(Path::linear);
   }
   bool activation(Nonlinearity f, const View& x, const View& gradient, const View& out) override {

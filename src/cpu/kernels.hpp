@@ -53,8 +53,11 @@ void col2im(const View& columns, const Window& window, const View& images);
 
 // gemm/matmul.cpp
 void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision);
-void linear(const View& x, const View& weight, const View& bias, const View& out,
-            Precision precision);
+void linear(const LinearCall& call);
+const Packing* packing_for(const LinearCall& call);
+
+// gemm/epilogue.cpp
+void gate(const GateCall& call);
 
 // attention/
 void flash_attention(const AttentionCall& call);

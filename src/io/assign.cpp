@@ -23,6 +23,12 @@ struct Transfer {
   std::vector<NamedTensor> sources{};
 };
 
+/// The views are taken early, as that of a packed weight allocates.
+struct Write {
+  Tensor destination, values;
+  View to, from;
+};
+
 /// The names with one kind of fault, of which a message shows the first few.
 class Faults {
  public:
@@ -136,7 +142,7 @@ void assign(const NamedTensors& destinations, const NamedTensors& sources,
   const std::vector<Transfer> transfers = pair_up(destinations, sources);
   require_matching(transfers, destinations, sources, options);
 
-  std::vector<std::pair<Tensor, Tensor>> writes;
+  std::vector<Write> writes;
   std::unordered_set<const Storage*> written;
   for (const Transfer& transfer : transfers) {
     if (transfer.sources.empty()) continue;
@@ -147,12 +153,13 @@ void assign(const NamedTensors& destinations, const NamedTensors& sources,
     // may overlap in any way.
     const Storage* source = impl(values).storage.get();
     const bool at_risk = written.contains(source) || !source->owned || !impl(x).storage->owned;
-    writes.emplace_back(x, at_risk ? clone(values) : values);
+    const Tensor kept = at_risk ? clone(values) : values;
+    writes.push_back({x, kept, view(x), view(kept)});
   }
   // Nothing is allocated from here on, so a lack of memory cannot stop it halfway.
-  for (const auto& [x, values] : writes) {
-    backend(x).copy(view(values), view(x));
-    mark_written(x);
+  for (const Write& write : writes) {
+    backend(write.destination).copy(write.from, write.to);
+    mark_written(write.destination);
   }
 }
 

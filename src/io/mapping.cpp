@@ -16,8 +16,8 @@ Tensor detail::map_tensor(const InputFile& file, Dim offset, const Shape& shape,
   const Dim bytes = shape.numel() * size_of(dtype);
   if (bytes < least_bytes || offset % size_of(dtype) != 0) return {};
   const std::shared_ptr<std::byte> mapping = file.map(offset, bytes);
-  return make_tensor({std::make_shared<Storage>(Access::backend(cpu()), mapping.get(), mapping),
-                      dtype, shape, contiguous_strides(shape)});
+  return make_tensor({std::make_shared<Storage>(Access::backend(cpu()), mapping, bytes), dtype,
+                      shape, contiguous_strides(shape)});
 }
 
 Tensor map_tokens(const std::string& path, DType dtype, Where where) {

@@ -12,6 +12,7 @@ std::span<T> host_memory(const Tensor& x) {
   require_dtype(x, dtype_of<T>(), "the tensor");
   require(x.is_contiguous(), "the tensor {} has strides {}; call contiguous first", x.shape(),
           x.strides());
+  impl(x).storage->packable.pin();
   return {view(x).as<T>(), static_cast<std::size_t>(x.numel())};
 }
 

@@ -101,9 +101,11 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
 
   if (FusedKernels* kernels = fused(x)) {
     Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
-    if (kernels->linear(view(untracked_reshape(x, matrix_shape(x.shape()))), view(weight),
-                        view(untracked_contiguous(offset)),
-                        view(untracked_reshape(y, matrix_shape(y.shape()))), precision())) {
+    if (kernels->linear({.x = view(untracked_reshape(x, matrix_shape(x.shape()))),
+                         .weight = view(weight),
+                         .out = view(untracked_reshape(y, matrix_shape(y.shape()))),
+                         .bias = view(untracked_contiguous(offset)),
+                         .precision = precision()})) {
       return record(
           frame, std::move(y),
           {.inputs = {x, weight, bias}, .saved = {saved_for(weight, x), saved_for(x, weight)}},

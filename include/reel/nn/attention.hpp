@@ -64,6 +64,8 @@ struct AttentionInputs {
   Tensor distance_bias{};
   /// i64 [k]. Only these queries' outputs are projected and returned, as [..., k, output_dim].
   Tensor rows{};
+  /// This is added to the output, in its projection's own pass.
+  Tensor residual{};
 };
 
 /// output(attention(query(q), key(k), value(v))), with the projections split into heads.

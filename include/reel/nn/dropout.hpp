@@ -11,6 +11,8 @@ class Dropout final : public Module {
   Dropout(const Scope& scope, double p, Where where = {});
 
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
+  /// Whether it changes anything in this pass.
+  bool drops(const Pass& pass) const { return p_ > 0 && pass.is_training(); }
 
  private:
   double p_;

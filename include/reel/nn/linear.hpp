@@ -23,6 +23,8 @@ class Linear final : public Module {
   Tensor operator()(const Tensor& x, Where where = {}) const;
   /// The pass is for the dropout of an adapter, which cannot be trained without one.
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
+  /// residual + (*this)(x, pass), with the sum in the product's own pass.
+  Tensor add_to(const Tensor& residual, const Tensor& x, const Pass& pass, Where where = {}) const;
 
   const Tensor& weight() const& { return weight_; }
   Tensor weight() const&& { return weight(); }
@@ -33,7 +35,7 @@ class Linear final : public Module {
   bool has_adapter() const;
 
  private:
-  Tensor apply(const Tensor& x, const Pass* pass, Where where) const;
+  Tensor adapted(Tensor y, const Tensor& x, const Pass* pass) const;
 
   Tensor weight_;
   Tensor bias_;

@@ -76,8 +76,12 @@ void matmul(const View& a, const View& b, const View& out, bool accumulate, Prec
   multiply_batch({a, b, accumulate ? out : absent, out}, precision, false);
 }
 
-void linear(const View& x, const View& weight, const View& bias, const View& out,
-            Precision precision) {
+void linear(const LinearCall& call) {
+  const View& x = call.x;
+  const View& weight = call.weight;
+  const View& bias = call.bias;
+  const View& out = call.out;
+  const Precision precision = call.precision;
   const View transposed{weight.data,
                         weight.dtype,
                         {weight.shape[1], weight.shape[0]},
