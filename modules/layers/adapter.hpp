@@ -25,7 +25,7 @@ struct AdapterSlot {
   std::weak_ptr<const Adapter> adapter{};
 };
 
-/// What a loaded adapter has beside its low-rank matrices.
+/// What an adapter has beside its low-rank matrices.
 struct AdapterExtras {
   AdapterExtras() = default;
   AdapterExtras(const AdapterExtras&) = delete;
@@ -34,10 +34,12 @@ struct AdapterExtras {
     if (on_end) on_end(is_merged);
   }
 
-  /// The model's parameters that the adapter gave whole.
+  /// The model's parameters that the adapter holds whole.
   NamedTensors whole;
   /// The names of those that are trained with it.
   std::set<std::string> trained;
+  /// The names of those that its files gave.
+  std::set<std::string> stored;
   /// Takes back whatever loading changed, unless the adapter has been merged. It must not throw.
   std::function<void(bool is_merged)> on_end;
   bool is_merged = false;

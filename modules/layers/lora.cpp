@@ -131,7 +131,10 @@ Lora::Lora(Module& model, const LoraOptions& options, Where where) : dropout_(op
 
 std::vector<LoraLayer> Lora::first_layers(const Scope& scope, const LoraOptions& options) {
   require_positive({{"rank", options.rank}});
-  const NamedTensors candidates = linear_layers(scope, scope.tree_->adapter_slots);
+  const NamedTensors candidates =
+      linear_layers(scope, scope.tree_->adapter_slots).filter([](const NamedTensor& layer) {
+        return !is_in_task_head(layer.name + ".weight");
+      });
   require(!candidates.empty(), "the model has no Linear layer");
   const NamedTensors tied = tied_parameters(Scope(scope.tree_, ""));
   const auto is_untied = [&](const NamedTensor& layer) {
@@ -200,6 +203,15 @@ void Lora::attach(const Scope& scope, const std::vector<LoraLayer>& layers) {
     slot->adapter = branches_.back();
   }
   for (const NamedTensor& entry : base) freeze(entry.tensor);
+
+  for (const NamedTensor& entry : base) {
+    const auto is_its_layer = [&](const LoraLayer& x) { return x.name == parent_path(entry.name); };
+    if (!is_in_task_head(entry.name) || std::ranges::any_of(layers, is_its_layer)) continue;
+    if (!extras_) extras_ = std::make_shared<AdapterExtras>();
+    extras_->whole.add(entry);
+    extras_->trained.insert(entry.name);
+    unfreeze(entry.tensor);
+  }
 }
 
 NamedTensors Lora::parameters() const {

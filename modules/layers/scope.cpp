@@ -63,10 +63,11 @@ Tensor Scope::parameter(std::string_view name, const Shape& shape, const Initial
                         Where where) const {
   const Frame frame("parameter", where);
   const std::string full = free_path(name);
-  const Tensor fetched = tree_->fetch(full, shape, tree_->options.dtype);
+  const DType dtype = parameter_dtype(full, tree_->options.dtype);
+  const Tensor fetched = tree_->fetch(full, shape, dtype);
   Tensor tensor = variable(fetched.defined() ? fetched
-                           : is_blank() ? zeros(shape, {tree_->options.dtype, options().device})
-                                        : tree_->initial_values(full, shape, initializer));
+                           : is_blank()      ? zeros(shape, {dtype, options().device})
+                                             : tree_->initial_values(full, shape, initializer));
   tree_->add_entry(full, {.tensor = tensor, .is_fetched = fetched.defined()});
   return tensor;
 }

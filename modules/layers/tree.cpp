@@ -56,7 +56,7 @@ Tensor Scope::Tree::initial_values(const std::string& path, const Shape& shape,
   require(values.shape() == shape, "'{}' has shape {}, but its initial values have {}", path, shape,
           values.shape());
   // The initializer may have returned a tensor that its caller still uses.
-  return clone(to_device(cast(values, options.dtype), options.device));
+  return clone(to_device(cast(values, parameter_dtype(path, options.dtype)), options.device));
 }
 
 Tensor Scope::Tree::fetch(const std::string& path, const Shape& shape, DType dtype) const {

@@ -37,6 +37,21 @@ inline std::string_view parent_path(std::string_view path) {
   return path.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
+/// A module of this name is trained whole beside a Lora, and so is never kept in a narrow dtype.
+inline constexpr std::string_view task_head_name = "task_head";
+
+inline bool is_in_task_head(std::string_view path) {
+  for (path = parent_path(path); !path.empty(); path = parent_path(path)) {
+    if (path.substr(path.rfind('.') + 1) == task_head_name) return true;
+  }
+  return false;
+}
+
+/// The dtype of the parameter at `path`, in a tree of `dtype`.
+inline DType parameter_dtype(std::string_view path, DType dtype) {
+  return is_in_task_head(path) ? compute_dtype(dtype) : dtype;
+}
+
 /// Calls `visit(name, object)` for each live object that a map of weak pointers has below `path`,
 /// with its name relative to that path.
 template <class Map, class Visit>

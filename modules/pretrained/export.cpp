@@ -43,6 +43,9 @@ Names tokenizer_names(const std::string& folder) {
               "vocab.json",
               "merges.txt",
               "tokenizer.model",
+              "vocab.txt",
+              "spiece.model",
+              "sentencepiece.bpe.model",
               "tekken.json",
               "chat_template.jinja",
               "chat_template.json"};
@@ -131,6 +134,7 @@ bool differs_only_in_dtype(nlohmann::json a, nlohmann::json b) {
 
 /// The tokenizer's files and chat templates, with the adapter's in place of the model's.
 Files tokenizer_files(const ModelFolders& source) {
+  if (source.model.empty()) return {};
   require(folder_has(source.model, config_file), "'{}' is gone, so its tokenizer cannot be copied",
           source.model);
   std::error_code error;
@@ -189,20 +193,24 @@ Export::Export(const std::string& folder, ModelFolders source, const char* weigh
 }
 
 Export Export::of_model(const std::string& folder, const ModelFolders& source,
-                        const Settings& config) {
+                        const ModelSpec& spec) {
   Export plan(folder, source, weights_file, config_file);
   require(!folder_has(folder, adapter_config_file),
           "'{}' holds an adapter, which transformers would add to the model; use another folder",
           folder);
   plan.files_ = tokenizer_files(source);
-  read_into(plan.files_, source.model, {generation_file});
-  read_into(plan.files_, source.model, code_names(source.model, config_file));
+  const bool has_source = !source.model.empty();
+  if (has_source) {
+    read_into(plan.files_, source.model, {generation_file});
+    read_into(plan.files_, source.model, code_names(source.model, config_file));
+  }
   const Settings old = settings_if_any(folder, config_file);
-  const bool is_same_model = differs_only_in_dtype(old.json(), config.json());
+  const bool is_same_model = differs_only_in_dtype(old.json(), spec.config.json());
   if (old.has("model_type") && holds_model(folder)) {
     plan.displace({config_file, generation_file});
     plan.displace(weight_names(folder, old));
     plan.displace(old_tokenizer_names(folder, weights_file, is_same_model));
+    if (!is_same_model || spec.architecture.head) plan.displace(sentence_file_names(folder));
     // These give way only to a new file of the same name. A Python file that stays does no harm.
     for (Names names : {tokenizer_names(folder), code_names(folder, config_file),
                         code_names(folder, "tokenizer_config.json")}) {
@@ -214,29 +222,43 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
     if (is_same_model) plan.displace({config_file});
     // A stray file of these names would be read as the new model's.
     plan.require_free({config_file, weights_file, generation_file});
-    if (Tokenizer::exists(tokenizer_folder(source))) plan.require_free(tokenizer_names(folder));
+    if (has_source && Tokenizer::exists(tokenizer_folder(source)))
+      plan.require_free(tokenizer_names(folder));
   }
+  plan.add_own_files(spec);
   plan.require_free(names_of(plan.files_));
   return plan;
 }
 
-Export Export::of_adapter(const std::string& folder, const ModelFolders& source) {
+Export Export::of_adapter(const std::string& folder, const ModelFolders& source,
+                          const ModelSpec& spec) {
   Export plan(folder, source, adapter_weights_file, adapter_config_file);
-  bool needs_tokenizer = !source.adapter.empty();
+  bool needs_tokenizer = !source.adapter.empty() || !spec.architecture.files.empty();
   const Settings old = settings_if_any(folder, adapter_config_file);
   if (old.has("peft_type")) {
     // Beside a model, the tokenizer is that model's.
     if (!holds_model(folder)) {
       const bool is_same_model = old.at("base_model_name_or_path") == source.model;
       plan.displace(old_tokenizer_names(folder, adapter_weights_file, is_same_model));
+      plan.displace(sentence_file_names(folder));
     }
     needs_tokenizer = needs_tokenizer || !plan.displaced_.empty();
     plan.displace({adapter_config_file, adapter_weights_file, adapter_pickle_file});
   }
   plan.require_free({adapter_config_file, adapter_weights_file});
   if (needs_tokenizer) plan.files_ = tokenizer_files(source);
+  plan.add_own_files(spec);
   plan.require_free(names_of(plan.files_));
   return plan;
+}
+
+void Export::add_own_files(const ModelSpec& spec) {
+  const Architecture& architecture = spec.architecture;
+  files_.insert(architecture.files.begin(), architecture.files.end());
+  // A stray list of modules would be read as the new model's.
+  if (architecture.head) require_free({modules_file});
+  for (const auto& entry : architecture.subfolders)
+    require_free({file_in(entry.first, weights_file)});
 }
 
 void Export::displace(const Names& names) {
@@ -261,17 +283,25 @@ void Export::require_free(const Names& names) const {
   }
 }
 
-void Export::commit(const NamedTensors& weights, const std::string& settings) {
+void Export::commit(const NamedTensors& weights, const std::string& settings, Metadata metadata) {
   // One that stays is the same already.
   std::erase_if(files_, [&](const auto& file) {
     return !displaced_.contains(file.first) && folder_has(folder_, file.first);
   });
-  Metadata metadata{{"format", "pt"}};
+  metadata["format"] = "pt";
+  std::map<std::string, NamedTensors> by_file;
+  for (const NamedTensor& entry : weights) {
+    const std::size_t start = entry.name.find('/') + 1;
+    const std::string file =
+        start == 0 ? weights_name_ : entry.name.substr(0, start) + weights_file;
+    by_file[file].add({entry.name.substr(start), entry.tensor});
+  }
   if (!files_.empty()) {
     metadata[companions_key] = nlohmann::json(names_of(files_))
                                    .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
-  save(weights, update_->stage(weights_name_), {.metadata = metadata});
+  for (const auto& [name, tensors] : by_file)
+    save(tensors, update_->stage(name), {.metadata = metadata});
   for (const auto& [name, contents] : files_) write_file(update_->stage(name), contents);
   write_file(update_->stage(settings_name_), settings);
   update_->commit();

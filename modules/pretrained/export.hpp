@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "io/folders.hpp"
-#include "pretrained/folder.hpp"
+#include "pretrained/spec.hpp"
+#include "reel/io.hpp"
 
 // Saving into a folder that may have been used before.
 namespace reel::nn::detail {
@@ -22,25 +23,30 @@ bool has_tokenizer_files(const std::string& folder);
 
 /// One save of a model or an adapter. Making it decides which files are replaced and removed, and
 /// throws if one of them is not the old model's or adapter's. Only `commit` changes the folder.
-/// The source has an adapter only if that came with a tokenizer's files.
+/// The source has an adapter only if that came with a tokenizer's files, and no model if it is
+/// the user's own.
 class Export {
  public:
   /// The tokenizer, generation_config.json and the Python files that the settings name go along.
   static Export of_model(const std::string& folder, const ModelFolders& source,
-                         const Settings& config);
-  /// The tokenizer is written too if the source has an adapter, or the old one in `folder` had its
-  /// own.
-  static Export of_adapter(const std::string& folder, const ModelFolders& source);
+                         const ModelSpec& spec);
+  /// The tokenizer is written too if the source has an adapter, if the old one in `folder` had its
+  /// own, or if the model has files of sentence-transformers, which looks for it beside them.
+  static Export of_adapter(const std::string& folder, const ModelFolders& source,
+                           const ModelSpec& spec);
 
   /// The files that are there now, and would be replaced or removed.
   std::vector<std::string> displaced() const { return {displaced_.begin(), displaced_.end()}; }
 
-  void commit(const NamedTensors& weights, const std::string& settings);
+  /// A weight named "<subfolder>/<name>" goes into that subfolder.
+  void commit(const NamedTensors& weights, const std::string& settings, Metadata metadata = {});
 
  private:
   Export(const std::string& folder, ModelFolders source, const char* weights_name,
          const char* settings_name);
 
+  /// Plans the files of the model's Architecture.
+  void add_own_files(const ModelSpec& spec);
   void displace(const std::vector<std::string>& names);
   /// Throws if one of these is there, unless it is what would be written, or is the source's
   /// tokenizer as `Tokenizer::save` writes it.

@@ -1,15 +1,18 @@
 #include "pretrained/family.hpp"
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "core/require.hpp"
 
 namespace reel::nn::detail {
 namespace {
 
-constexpr std::array families{&gpt2_family,      &gemma2_family,  &gemma3_family, &llama_family,
-                              &ministral_family, &mistral_family, &phi3_family,   &qwen2_family,
-                              &qwen3_family,     &smollm3_family};
+constexpr std::array families{
+    &gpt2_family,      &gemma2_family,      &gemma3_family, &llama_family,
+    &ministral_family, &mistral_family,     &phi3_family,   &qwen2_family,
+    &qwen3_family,     &smollm3_family,     &bert_family,   &distilbert_family,
+    &roberta_family,   &xlm_roberta_family, &mpnet_family,  &modernbert_family};
 
 /// The layers are laid out before the files can vouch for their number.
 constexpr Dim most_layers = 10'000;
@@ -55,6 +58,12 @@ Activation activation_of(const Settings& config, const char* key) {
     if (name == config.text(key)) return activation;
   }
   config.reject(key, "which reel does not support");
+}
+
+std::optional<Dim> padding_row(const Settings& config, Dim vocab) {
+  const nlohmann::json& id = config.at("pad_token_id");
+  if (!id.is_number_integer() || id < -vocab || id >= vocab) return std::nullopt;
+  return (id.get<Dim>() % vocab + vocab) % vocab;
 }
 
 void add_layers(std::vector<StoredModule>& modules, const std::vector<StoredModule>& layer,

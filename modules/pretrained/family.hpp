@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/settings.hpp"
-#include "reel/nn/language_model.hpp"
+#include "pretrained/skeletons.hpp"
 
 // A family of models says what its config.json means, and where its tensors go in a skeleton.
 // Shapes, loading, saving and adapters all follow from that. To add one, write a file in families/
@@ -30,10 +32,14 @@ struct StoredModule {
   /// The modules of the skeleton that it stands for. A fused projection joins several outputs.
   std::vector<std::string> parts;
   WeightLayout layout = WeightLayout::plain;
+  /// The name that its bias goes by while its weight is tied, if that is another.
+  std::string bias_alias{};
 };
 
 struct Architecture {
-  LanguageModelOptions skeleton{};
+  LanguageModelOptions& language_model() { return std::get<LanguageModelOptions>(skeleton); }
+
+  SkeletonOptions skeleton{};
   /// The context that the config names, and the one that RoPE scaling extends it to.
   Dim trained_length = 0;
   Dim context_length = 0;
@@ -42,6 +48,19 @@ struct Architecture {
   std::vector<StoredModule> modules{};
   /// The endings of tensors in older files that follow from the settings, and are not read.
   std::vector<std::string> derived{};
+
+  /// The rest is for a family with a choice of heads.
+  std::optional<Head> head{};
+  /// How the names of all its heads' tensors start, without the backbone. Those of other heads are
+  /// passed over, and those of a new one may be missing.
+  std::vector<std::string> heads{};
+  /// The model is the backbone alone, whose name is then left out of the modules'.
+  bool is_bare = false;
+  TextSettings text{};
+  /// The paths of the subfolders with weights of their own, whose modules are "<subfolder>/<name>".
+  std::map<std::string, std::string> subfolders{};
+  /// The contents of further small files that a save writes, by name.
+  std::map<std::string, std::string> files{};
 };
 
 struct Family {
@@ -52,8 +71,12 @@ struct Family {
   Architecture (*read)(const Settings& config);
   /// A JSON object from the other names of keys to their own: transformers' attribute_map.
   std::string_view aliases = "{}";
+  /// The start of transformers' class names, if the family has a choice of heads.
+  std::string_view class_stem{};
 };
 
+extern const Family bert_family, distilbert_family, modernbert_family, mpnet_family, roberta_family,
+    xlm_roberta_family;
 extern const Family gemma2_family, gemma3_family, gpt2_family, llama_family, ministral_family,
     mistral_family, phi3_family, qwen2_family, qwen3_family, smollm3_family;
 
@@ -63,6 +86,9 @@ const Family& family_of(const Settings& config);
 /// Reads num_hidden_layers or its like.
 Dim depth_of(const Settings& config, const char* key);
 Activation activation_of(const Settings& config, const char* key);
+/// The row of pad_token_id. As in PyTorch, a negative one counts from the end. One outside the
+/// table is no row.
+std::optional<Dim> padding_row(const Settings& config, Dim vocab);
 
 /// Adds the modules of one `layer` for each layer of the stack at `path`. Their names follow
 /// "<stored>.<layer>.", and each part starts with the letter of its sublayer in `order`.

@@ -1,20 +1,8 @@
 #include "pretrained/llama_like.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/require.hpp"
 
 namespace reel::nn::detail {
-namespace {
-
-/// As in PyTorch, a negative row counts from the end. One outside the table is no row.
-std::optional<Dim> padding_row(const Settings& config, Dim vocab) {
-  const nlohmann::json& id = config.at("pad_token_id");
-  if (!id.is_number_integer() || id < -vocab || id >= vocab) return std::nullopt;
-  return (id.get<Dim>() % vocab + vocab) % vocab;
-}
-
-}  // namespace
 
 std::vector<StoredModule> llama_layer() {
   return {{"input_layernorm", {"a.norm"}},
@@ -56,14 +44,15 @@ Architecture llama_skeleton(const Settings& config, const std::vector<StoredModu
 
   const Dim vocab = config.size("vocab_size", 0);
   const Dim length = config.size("max_position_embeddings", 0);
-  Architecture architecture{.skeleton = {.vocab = vocab,
-                                         .decoder = stack,
-                                         .tie = config.flag("tie_word_embeddings", false),
-                                         .padding_index = padding_row(config, vocab)},
-                            .trained_length = length,
-                            .context_length = length,
-                            .backbone = "model.",
-                            .derived = {".rotary_emb.inv_freq"}};
+  Architecture architecture{
+      .skeleton = LanguageModelOptions{.vocab = vocab,
+                                       .decoder = stack,
+                                       .tie = config.flag("tie_word_embeddings", false),
+                                       .padding_index = padding_row(config, vocab)},
+      .trained_length = length,
+      .context_length = length,
+      .backbone = "model.",
+      .derived = {".rotary_emb.inv_freq"}};
   std::vector<StoredModule>& modules = architecture.modules;
   modules.push_back({"model.embed_tokens", {"tokens"}, WeightLayout::table});
   add_layers(modules, layer, "model.layers", "decoder", "af", stack.depth);
@@ -79,7 +68,7 @@ void use_whole_head_rope(Architecture& architecture, const Settings& config) {
                             "partial_rotary_factor");
   }
   use_rope(architecture, read_rope(config, rope, rope_type(rope), config.number("rope_theta", 1e4),
-                                   architecture.skeleton.decoder.head_dim));
+                                   architecture.language_model().decoder.head_dim));
 }
 
 Architecture llama_like(const Settings& config) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "pretrained/spec.hpp"
+#include "reel/io.hpp"
 #include "reel/nn/lora.hpp"
 
 // Adapters in PEFT's format.
@@ -30,6 +31,7 @@ StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters
 struct AdapterFiles {
   NamedTensors tensors;
   std::string config;
+  Metadata metadata{};
 };
 
 /// `extras` are the Lora's, and may be null.

@@ -3,6 +3,7 @@
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
 #include "pretrained/folder.hpp"
+#include "pretrained/heads.hpp"
 #include "pretrained/mismatches.hpp"
 #include "pretrained/peft.hpp"
 #include "pretrained/peft_config.hpp"
@@ -25,24 +26,13 @@ namespace {
 /// An adapter's tensors by their names in the model, without the wrappers' that PEFT adds.
 class PeftTensors {
  public:
-  PeftTensors(const ModelSpec& spec, const std::string& path, Device device) {
-    for (const NamedTensor& entry : load(path, {.device = device})) {
-      require(is_floating(entry.tensor.dtype()), "'{}' in '{}' is {}, and weights must be floating",
-              entry.name, path, entry.tensor.dtype());
-      // Beside a saved module, some releases of PEFT also keep the one that it replaces.
-      if (entry.name.find(".original_module.") != std::string::npos) continue;
-      std::string name = "." + entry.name + ".";
-      for (const std::string_view wrapper : {".base_model.model.", "._orig_mod.", ".base_layer.",
-                                             ".modules_to_save.", ".token_adapter.", ".default."}) {
-        if (const std::size_t at = name.find(wrapper); at != std::string::npos) {
-          name.erase(at, wrapper.size() - 1);
-        }
-      }
-      name = spec.full_name(name.substr(1, name.size() - 2));
-      if (!left_.contains(name) || entry.name.find(".modules_to_save.") != std::string::npos) {
-        left_[name] = entry;
-      }
+  PeftTensors(const ModelSpec& spec, const std::string& folder, Device device) {
+    for (const auto& subfolder : spec.architecture.subfolders) {
+      const std::string name = file_in(subfolder.first, weights_file);
+      if (folder_has(folder, name))
+        add_file(spec, file_in(folder, name), subfolder.first + "/", device);
     }
+    add_file(spec, file_in(folder, adapter_weights_file), "", device);
   }
 
   /// The tensor is undefined if there is none.
@@ -71,6 +61,28 @@ class PeftTensors {
   }
 
  private:
+  void add_file(const ModelSpec& spec, const std::string& path, const std::string& prefix,
+                Device device) {
+    for (const NamedTensor& entry : load(path, {.device = device})) {
+      require(is_floating(entry.tensor.dtype()), "'{}' in '{}' is {}, and weights must be floating",
+              entry.name, path, entry.tensor.dtype());
+      // Beside a saved module, some releases of PEFT also keep the one that it replaces.
+      if (entry.name.find(".original_module.") != std::string::npos) continue;
+      std::string name = "." + entry.name + ".";
+      for (const std::string_view wrapper : {".base_model.model.", "._orig_mod.", ".base_layer.",
+                                             ".modules_to_save.", ".token_adapter.", ".default."}) {
+        if (const std::size_t at = name.find(wrapper); at != std::string::npos) {
+          name.erase(at, wrapper.size() - 1);
+        }
+      }
+      name = spec.full_name(prefix + name.substr(1, name.size() - 2));
+      if (spec.is_idle(name)) continue;
+      if (!left_.contains(name) || entry.name.find(".modules_to_save.") != std::string::npos) {
+        left_[name] = entry;
+      }
+    }
+  }
+
   std::map<std::string, NamedTensor> left_;
   Mismatches mismatches_;
 };
@@ -224,6 +236,16 @@ void require_adapter_files(const std::string& folder) {
                                               : "");
 }
 
+/// An adapter for embeddings has no logits, and so may lie under any head.
+void require_same_head(const ModelSpec& spec, const std::string& folder) {
+  const std::optional<Head>& own = spec.architecture.head;
+  const std::optional<Head> theirs = own ? adapter_head(folder, own) : std::nullopt;
+  require(!theirs || theirs->task == Task::embed || same_outputs(*own, *theirs),
+          "the adapter in '{}' has a head for another task or other labels; load its folder as a "
+          "model, and ask for no other head",
+          folder);
+}
+
 }  // namespace
 
 StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters,
@@ -231,16 +253,15 @@ StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters
   const NoGrad no_grad;
   const MixedPrecision exact(Precision::full);
   require_adapter_files(folder);
+  require_same_head(spec, folder);
   const PeftConfig config(file_in(folder, adapter_config_file));
-  PeftTensors tensors(spec, file_in(folder, adapter_weights_file),
-                      parameters.begin()->tensor.device());
+  PeftTensors tensors(spec, folder, parameters.begin()->tensor.device());
 
   // A fine-tune that added tokens stores its larger table.
-  const LanguageModelOptions& skeleton = spec.architecture.skeleton;
   const Tensor table = tensors.find(spec.token_table().name);
   const bool has_table = table.defined() && table.rank() == 2 && table.size(0) > 0;
-  const Dim vocab = has_table ? table.size(0) : skeleton.vocab;
-  const ModelSpec resized = spec.with_table(vocab, skeleton.tie);
+  const Dim vocab = has_table ? table.size(0) : spec.vocab();
+  const ModelSpec resized = spec.with_table(vocab, spec.is_tied());
 
   WeightChanges changes;
   for (std::size_t i = 0; i < resized.weights.size(); ++i) {
@@ -249,12 +270,12 @@ StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters
   }
   tensors.finish(folder);
 
-  bool tie = skeleton.tie;
+  bool tie = spec.is_tied();
   for (const StoredWeight& weight : resized.weights) {
     if (weight.tied_to.empty()) continue;
     tie = settle_tie(resized.token_table(), changes[weight.tied_to], changes[weight.name], config,
                      parameters);
-    require(tie || vocab == skeleton.vocab || changes[weight.name].whole.defined(),
+    require(tie || vocab == spec.vocab() || changes[weight.name].whole.defined(),
             "the adapter in '{}' changes the vocabulary, and lacks '{}'", folder, weight.name);
   }
   StoredAdapter adapter{.spec = resized.with_table(vocab, tie),

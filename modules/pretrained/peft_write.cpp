@@ -3,6 +3,7 @@
 
 #include "layers/adapter.hpp"
 #include "layers/checks.hpp"
+#include "pretrained/heads.hpp"
 #include "pretrained/peft.hpp"
 #include "reel/modes.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -59,6 +60,7 @@ void describe_ranks(Json& config, const std::vector<LoraLayer>& adapters) {
 std::set<std::string> targets_of(const ModelSpec& spec, const std::set<std::string>& adapted) {
   const auto last_part = [](const std::string& name) { return name.substr(name.rfind('.') + 1); };
   std::set<std::string> partial;
+  if (spec.is_idle("pooler.dense")) partial.insert("dense");
   for (const StoredWeight& weight : spec.weights) {
     if (!adapted.contains(weight.module)) partial.insert(last_part(weight.module));
   }
@@ -76,6 +78,10 @@ void add_whole_weights(NamedTensors& tensors, Json& config, const ModelSpec& spe
     // PEFT stores a tied weight under both names.
     const StoredWeight& holder = weight.tied_to.empty() ? weight : spec.token_table();
     if (!extras.whole.contains(holder.parts[0].name)) continue;
+    if (weight.is_in_subfolder()) {
+      tensors.add({weight.name, weight.joined(extras.whole)});
+      continue;
+    }
     const bool is_adapted = adapted.contains(weight.module);
     const std::string kind = weight.name.substr(weight.module.size());
     tensors.add(
@@ -89,6 +95,10 @@ void add_whole_weights(NamedTensors& tensors, Json& config, const ModelSpec& spe
     } else if (!saved.contains(weight.module)) {
       config["bias"] = "all";
     }
+  }
+  // PEFT saves all of a module named "classifier", and cannot save its parts as well.
+  if (std::erase_if(saved, [](const auto& name) { return name.starts_with("classifier."); }) > 0) {
+    saved.insert("classifier");
   }
   if (!saved.empty()) config["modules_to_save"] = saved;
 }
@@ -107,6 +117,11 @@ AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const Adapte
               {"fan_in_fan_out", false},
               {"inference_mode", true},
               {"lora_dropout", lora.dropout()}};
+  Metadata metadata;
+  if (const std::optional<Head>& head = spec.architecture.head) {
+    config["task_type"] = peft_task(head->task).empty() ? Json() : Json(peft_task(head->task));
+    metadata[head_key] = head_text(*head);
+  }
 
   NamedTensors tensors;
   std::vector<LoraLayer> adapters;
@@ -115,6 +130,7 @@ AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const Adapte
     if (weight.layout == WeightLayout::transposed) config["fan_in_fan_out"] = true;
     const LoraLayer adapter = joined_adapter(weight, layers);
     if (!adapter.a.defined()) continue;
+    require(!weight.is_in_subfolder(), "PEFT has no adapter for '{}'", weight.module);
     tensors.add({peft_prefix + weight.module + ".lora_A.weight", adapter.a});
     tensors.add({peft_prefix + weight.module + ".lora_B.weight", adapter.b});
     adapters.push_back(adapter);
@@ -124,7 +140,7 @@ AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const Adapte
   describe_ranks(config, adapters);
   config["target_modules"] = targets_of(spec, adapted);
   if (extras != nullptr) add_whole_weights(tensors, config, spec, *extras, adapted);
-  return {tensors, config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"};
+  return {tensors, config.dump(2, ' ', false, Json::error_handler_t::replace) + "\n", metadata};
 }
 
 }  // namespace reel::nn::detail

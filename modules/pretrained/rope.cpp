@@ -116,7 +116,7 @@ Rope read_rope(const Settings& config, const Settings& rope, const std::string& 
 }
 
 void use_rope(Architecture& architecture, const Rope& rope) {
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.rotary_base = rope.base;
   stack.rotary_scaling = rope.scaling;
   architecture.context_length = rope.context_length;

@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "layers/checks.hpp"
 #include "pretrained/generation_config.hpp"
+#include "pretrained/heads.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/joining.hpp"
@@ -17,6 +19,9 @@ namespace {
 void refuse_what_no_family_has(const Settings& config) {
   config.expect_off(
       {"quantization_config", "pruned_heads", "per_layer_config", "configuration_files"});
+}
+
+void refuse_other_heads(const Settings& config) {
   config.expect_supported(config.flag("is_causal", true), "is_causal");
   for (const std::string& name : config.texts("architectures")) {
     config.expect(!name.ends_with("Classification") && !name.ends_with("QuestionAnswering"),
@@ -45,12 +50,12 @@ Settings completed(const Settings& config, const Family& family, bool v1_rules) 
 }
 
 /// The skeleton over parameters that all repeat one element, which gives their names and shapes.
-LanguageModel outline_of(const LanguageModelOptions& skeleton, float& element) {
+Skeleton outline_of(const SkeletonOptions& skeleton, float& element) {
   const Tensor zero = wrap(&element, {});
   const auto repeat = [zero](const std::string& /*path*/, const Shape& shape) {
     return expand(zero, shape);
   };
-  return {Scope::root({.blank = true, .source = repeat}), skeleton};
+  return {Scope::root({.blank = true, .source = repeat}), skeleton, false};
 }
 
 std::vector<StoredWeight> stored_weights(const std::vector<StoredModule>& modules,
@@ -76,6 +81,7 @@ std::vector<StoredWeight> stored_weights(const std::vector<StoredModule>& module
       if (weight.shape.size() == 1) weight.layout = WeightLayout::plain;
       if (weight.layout == WeightLayout::transposed) weight.shape = {weight.shape[1], outputs};
       if (first_names.contains(first)) weight.tied_to = stored_names.at(first_names[first]);
+      if (weight.shape.size() == 1) weight.alias = module.bias_alias;
       stored_names[first] = weight.name;
       weights.push_back(std::move(weight));
     }
@@ -98,36 +104,89 @@ Tensor StoredWeight::part_of(const Tensor& values, const WeightPart& part) const
                part.stop);
 }
 
-ModelSpec::ModelSpec(const Settings& config, bool v1_rules) : config(config), v1_rules(v1_rules) {
+ModelSpec::ModelSpec(const Settings& config, bool v1_rules, SentenceFolder sentence)
+    : config(config), v1_rules(v1_rules), sentence(std::move(sentence)) {
   const Family& row = family_of(config);
   refuse_what_no_family_has(config);
+  if (row.class_stem.empty()) refuse_other_heads(config);
   const Settings whole = completed(config, row, v1_rules);
   family = row.model_type;
   architecture = row.read(whole);
+  if (architecture.head) use_sentence_folder(architecture, this->sentence, config);
   if (v1_rules) architecture.context_length = architecture.trained_length;
   end_tokens = end_tokens_of(whole);
   float element = 0;
-  const LanguageModel outline = outline_of(architecture.skeleton, element);
+  const Skeleton outline = outline_of(architecture.skeleton, element);
   architecture.skeleton = outline.options();
-  weights = stored_weights(architecture.modules, outline.parameters());
+  weights = stored_weights(architecture.modules, outline.module().parameters());
+}
+
+ModelSpec ModelSpec::read(const ModelFolders& folders, const PretrainedOptions& options) {
+  require_config(folders.model);
+  const Settings config = Settings::read(file_in(folders.model, config_file));
+  const Family& row = family_of(config);
+  if (row.class_stem.empty()) {
+    require(!options.head, "'{}' holds a {} model, which has no head but a language model's",
+            folders.model, row.model_type);
+    return {config, options.v1_rules};
+  }
+  const bool has_adapter = !folders.adapter.empty();
+  SentenceFolder sentence = read_sentence_folder(
+      has_adapter && folder_has(folders.adapter, modules_file) ? folders.adapter : folders.model);
+  const bool is_embedder = sentence.embeds() && sentence.folder == folders.model;
+  const std::optional<Head> stored = is_embedder ? Head() : head_in(config);
+  std::optional<Head> head = has_adapter ? adapter_head(folders.adapter, stored) : std::nullopt;
+  if (!head) head = stored;
+  if (options.head) head = chosen_head(*options.head, head);
+
+  const bool is_new = head && !(stored && same_outputs(*stored, *head));
+  // A cross-encoder's own files describe the head that it had.
+  if (is_new && !sentence.embeds() && !sentence.files.empty()) sentence = {};
+  ModelSpec spec(head ? with_head(config, row.class_stem, *head) : config, options.v1_rules,
+                 std::move(sentence));
+  spec.has_new_head = is_new;
+  return spec;
 }
 
 ModelSpec ModelSpec::with_table(Dim vocab, bool tie) const {
-  if (vocab == architecture.skeleton.vocab && tie == architecture.skeleton.tie) return *this;
+  if (vocab == this->vocab() && tie == is_tied()) return *this;
   nlohmann::json json = config.json();
   json["vocab_size"] = static_cast<std::uint64_t>(vocab);
-  json["tie_word_embeddings"] = tie;
-  return {Settings::of(std::move(json), config.path()), v1_rules};
+  if (tie != is_tied()) json["tie_word_embeddings"] = tie;
+  return {Settings::of(std::move(json), config.path()), v1_rules, sentence};
 }
 
 std::string ModelSpec::full_name(const std::string& name) const {
-  if (name.starts_with(architecture.backbone)) return name;
+  if (name.ends_with("LayerNorm.gamma") || name.ends_with("LayerNorm.beta")) {
+    return full_name(name.substr(0, name.rfind('.')) +
+                     (name.ends_with("beta") ? ".bias" : ".weight"));
+  }
+  if (name.starts_with(architecture.backbone)) {
+    return architecture.is_bare ? name.substr(architecture.backbone.size()) : name;
+  }
+  if (architecture.is_bare) return name;
   // A head's modules come last.
   for (auto module = architecture.modules.rbegin();
        !module->name.starts_with(architecture.backbone); ++module) {
-    if (name.starts_with(module->name + ".")) return name;
+    if (name.starts_with(module->name + ".") || name == module->bias_alias) return name;
   }
   return architecture.backbone + name;
+}
+
+bool ModelSpec::is_tied() const {
+  return std::any_of(weights.begin(), weights.end(),
+                     [](const StoredWeight& weight) { return !weight.tied_to.empty(); });
+}
+
+bool ModelSpec::is_of_a_head(const std::string& name) const {
+  return std::any_of(
+      architecture.heads.begin(), architecture.heads.end(), [&](const std::string& start) {
+        return name.starts_with(start) || name.starts_with(architecture.backbone + start);
+      });
+}
+
+bool ModelSpec::is_idle(const std::string& name) const {
+  return architecture.is_bare && name.starts_with("pooler.") && is_of_a_head(name);
 }
 
 const StoredWeight& ModelSpec::token_table() const {

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "pretrained/family.hpp"
+#include "pretrained/folder.hpp"
+#include "pretrained/sentence_folder.hpp"
 
 namespace reel::nn::detail {
 
@@ -23,29 +24,44 @@ struct StoredWeight {
   std::vector<WeightPart> parts{};
   /// The earlier weight that this one is tied to, if any.
   std::string tied_to{};
+  /// The bias_alias of its module.
+  std::string alias{};
 
   bool is_linear() const { return shape.size() == 2 && layout != WeightLayout::table; }
+  bool is_in_subfolder() const { return name.find('/') != std::string::npos; }
   /// Joins the skeleton's parameters into this weight. The result is a view if there is one part.
   Tensor joined(const NamedTensors& parameters) const;
   /// The view of this weight's `values` that is one of its parts, laid out as reel has it.
   Tensor part_of(const Tensor& values, const WeightPart& part) const;
 };
 
-/// All that a config.json says about a model. Making one takes no memory for weights.
+/// All that a folder's settings say about a model. Making one takes no memory for weights.
 struct ModelSpec {
   /// `v1_rules` is as in PretrainedOptions.
-  ModelSpec(const Settings& config, bool v1_rules);
+  ModelSpec(const Settings& config, bool v1_rules, SentenceFolder sentence = {});
+  /// The model in these folders, with the head that the options ask for.
+  static ModelSpec read(const ModelFolders& folders, const PretrainedOptions& options);
 
   /// The same model with another vocabulary or tying, as an adapter may ask for.
   ModelSpec with_table(Dim vocab, bool tie) const;
 
-  /// Adds the backbone's name to one that lacks it and is not a head's.
+  /// A stored name as the model spells it: with the backbone's name just where it belongs, and with
+  /// weight and bias for a LayerNorm's gamma and beta.
   std::string full_name(const std::string& name) const;
   const StoredWeight& token_table() const;
+  Dim vocab() const { return token_table().shape[0]; }
+  bool is_tied() const;
+  /// Whether a tensor of this full name belongs to any of the family's heads.
+  bool is_of_a_head(const std::string& name) const;
+  /// Whether the tensor is of the pooler, which transformers' bare models have and never need.
+  bool is_idle(const std::string& name) const;
 
-  /// The config as the file has it.
+  /// The config as the file has it, but for the head.
   Settings config;
   bool v1_rules;
+  SentenceFolder sentence;
+  /// The head is not the one that the files were saved with.
+  bool has_new_head = false;
   std::string family;
   /// Its skeleton has every default filled in.
   Architecture architecture;

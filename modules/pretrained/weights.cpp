@@ -34,33 +34,83 @@ bool is_auxiliary_head(const std::string& name) {
 StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
                              const LoadOptions& options)
     : spec_(spec), folder_(folder) {
-  const std::vector<std::string>& derived = spec.architecture.derived;
-  for (const std::string& path : weight_files(folder, spec.config)) {
-    // Pages that are only converted would stay in the process's memory if they were mapped.
-    const TensorFile file(path,
-                          {.device = options.device, .verify = options.verify, .widen_f16 = false});
-    std::optional<TensorFile> mapped;
-    if (options.map)
-      mapped.emplace(
-          path,
-          LoadOptions{.device = options.device, .verify = false, .map = true, .widen_f16 = false});
-    for (const auto& entry : file.shapes()) {
-      const std::string full = spec.full_name(entry.first);
-      const auto ends = [&](const std::string& ending) { return full.ends_with(ending); };
-      if (is_auxiliary_head(entry.first) || std::any_of(derived.begin(), derived.end(), ends)) {
-        continue;
-      }
-      require(places_.emplace(full, Place{file, mapped, entry.first}).second,
-              "'{}' holds '{}' twice", folder, full);
+  for (const std::string& path : weight_files(folder, spec.config)) add_file(path, "", options);
+  for (const auto& [name, path] : spec.architecture.subfolders) {
+    for (const std::string& file : weight_files(path, Settings::read(file_in(path, config_file)))) {
+      add_file(file, name + "/", options);
     }
   }
   for (const StoredWeight& weight : spec.weights) {
     for (const WeightPart& part : weight.parts) parameters_[part.name] = {&weight, &part};
+    if (auto place = places_.extract(weight.alias)) places_.emplace(weight.name, place.mapped());
     // A tied weight may be stored under its second name alone.
     if (weight.tied_to.empty() || places_.contains(weight.tied_to)) continue;
     if (auto place = places_.extract(weight.name)) places_.emplace(weight.tied_to, place.mapped());
   }
+  set_aside_other_heads();
   check_shapes();
+}
+
+void StoredWeights::add_file(const std::string& path, const std::string& prefix,
+                             const LoadOptions& options) {
+  // Pages that are only converted would stay in the process's memory if they were mapped.
+  const TensorFile file(path,
+                        {.device = options.device, .verify = options.verify, .widen_f16 = false});
+  std::optional<TensorFile> mapped;
+  if (options.map) {
+    mapped.emplace(
+        path,
+        LoadOptions{.device = options.device, .verify = false, .map = true, .widen_f16 = false});
+  }
+  const std::vector<std::string>& derived = spec_.architecture.derived;
+  for (const auto& entry : file.shapes()) {
+    const std::string full = spec_.full_name(prefix + entry.first);
+    const auto ends = [&](const std::string& ending) { return full.ends_with(ending); };
+    if (is_auxiliary_head(entry.first) || std::any_of(derived.begin(), derived.end(), ends)) {
+      continue;
+    }
+    require(places_.emplace(full, Place{file, mapped, entry.first}).second, "'{}' holds '{}' twice",
+            folder_, full);
+  }
+}
+
+void StoredWeights::set_aside_other_heads() {
+  std::set<std::string> wanted;
+  for (const StoredWeight& weight : spec_.weights) {
+    // Old logits would stand for other labels, even if there were as many.
+    const bool is_logits = weight.parts[0].name.starts_with("task_head.output.");
+    if (!is_logits || !spec_.has_new_head) wanted.insert(weight.name);
+  }
+  for (auto at = places_.begin(); at != places_.end();) {
+    const auto place = at++;
+    if (!wanted.contains(place->first) && spec_.is_of_a_head(place->first)) {
+      unused_.insert(places_.extract(place));
+    }
+  }
+}
+
+std::vector<std::string> StoredWeights::lacking() const {
+  std::vector<std::string> names;
+  for (const StoredWeight& weight : spec_.weights) {
+    if (!weight.tied_to.empty() || places_.contains(weight.name)) continue;
+    for (const WeightPart& part : weight.parts) names.push_back(part.name);
+  }
+  return names;
+}
+
+std::vector<std::string> StoredWeights::unused() const {
+  std::vector<std::string> names;
+  names.reserve(unused_.size());
+  for (const auto& entry : unused_) names.push_back(entry.second.name);
+  return names;
+}
+
+NamedTensors StoredWeights::read_idle() const {
+  NamedTensors tensors;
+  for (const auto& [name, place] : unused_) {
+    if (spec_.is_idle(name)) tensors.add({name, place.file.read(place.name)});
+  }
+  return tensors;
 }
 
 void StoredWeights::check_shapes() const {
@@ -71,7 +121,7 @@ void StoredWeights::check_shapes() const {
     if (const auto found = places_.find(weight.name); found != places_.end()) {
       const Place& place = found->second;
       mismatches.compare(place.name, place.file.shapes().at(place.name), weight.shape);
-    } else if (weight.tied_to.empty()) {
+    } else if (weight.tied_to.empty() && !(spec_.has_new_head && spec_.is_of_a_head(weight.name))) {
       mismatches.add_missing(weight.name);
     }
   }
@@ -87,8 +137,8 @@ void StoredWeights::check_shapes() const {
 }
 
 DType StoredWeights::dtype() const {
-  const auto is_smaller = [](const StoredWeight& a, const StoredWeight& b) {
-    return a.shape.numel() < b.shape.numel();
+  const auto is_smaller = [&](const StoredWeight& a, const StoredWeight& b) {
+    return places_.contains(b.name) && a.shape.numel() < b.shape.numel();
   };
   const Place& place =
       places_.at(std::max_element(spec_.weights.begin(), spec_.weights.end(), is_smaller)->name);
@@ -115,6 +165,7 @@ Tensor StoredWeights::fetch(const std::string& parameter, const TensorOptions& o
   if (found == parameters_.end()) return {};
   const StoredWeight& weight = *found->second.first;
   const WeightPart& part = *found->second.second;
+  if (!places_.contains(weight.name)) return {};
   const Place& place = places_.at(weight.name);
   const auto read = [&](Dim start, Dim stop) { return place.file.read(place.name, start, stop); };
 
@@ -155,7 +206,10 @@ bool same_values(const Tensor& a, const Tensor& b) {
 NamedTensors as_stored(const ModelSpec& spec, const NamedTensors& parameters, DType dtype) {
   NamedTensors stored;
   for (const StoredWeight& weight : spec.weights) {
-    if (weight.tied_to.empty()) stored.add({weight.name, cast(weight.joined(parameters), dtype)});
+    if (!weight.tied_to.empty()) continue;
+    const Tensor values = cast(weight.joined(parameters), dtype);
+    if (!weight.alias.empty()) stored.add({weight.alias, values});
+    if (weight.alias.empty() || !spec.is_tied()) stored.add({weight.name, values});
   }
   return stored;
 }

@@ -20,6 +20,13 @@ class StoredWeights {
   /// The stored dtype of the largest tensor.
   DType dtype() const;
 
+  /// The parameters of a new head that the files do not give.
+  std::vector<std::string> lacking() const;
+  /// The tensors of other heads, as the files spell them.
+  std::vector<std::string> unused() const;
+  /// The tensors that are `ModelSpec::is_idle`, for a save to write again.
+  NamedTensors read_idle() const;
+
   /// Throws if both names of a tied weight are stored, with different values.
   void check_ties() const;
 
@@ -36,11 +43,15 @@ class StoredWeights {
     std::string name;
   };
 
+  /// `prefix` goes before its tensors' names.
+  void add_file(const std::string& path, const std::string& prefix, const LoadOptions& options);
+  void set_aside_other_heads();
   void check_shapes() const;
 
   const ModelSpec& spec_;
   std::string folder_;
   std::map<std::string, Place> places_;
+  std::map<std::string, Place> unused_;
   std::map<std::string, std::pair<const StoredWeight*, const WeightPart*>> parameters_;
 };
 

@@ -35,6 +35,7 @@ struct LoraLayer {
 
 /// Low-rank adapters on a model's Linear layers, for as long as this object lives. Their matrices
 /// are the model's parameters "<layer>.lora.a" and "<layer>.lora.b", and are f32 over bf16 weights.
+/// A module named "task_head", as a TextEncoder has, takes no adapter and is trained whole.
 /// Do not make, merge or destroy one while another thread runs the model.
 class Lora {
  public:
@@ -48,8 +49,8 @@ class Lora {
   Lora(Lora&&) = default;
   Lora& operator=(Lora&&) = default;
 
-  /// What to train and save, named as in the model. A loaded adapter's modules_to_save are among
-  /// them.
+  /// What to train and save, named as in the model. A task head and a loaded adapter's
+  /// modules_to_save are among them.
   NamedTensors parameters() const;
   /// The layers hold handles to the parameters.
   std::vector<LoraLayer> layers() const;

@@ -26,7 +26,8 @@ std::vector<StoredModule> gemma_layer() {
 Architecture read_gemma2(const Settings& config) {
   Architecture architecture = gemma_skeleton(config, 2);
   use_whole_head_rope(architecture, config);
-  architecture.skeleton.decoder.scores.soft_cap = config.number("attn_logit_softcapping", 0);
+  architecture.language_model().decoder.scores.soft_cap =
+      config.number("attn_logit_softcapping", 0);
   return architecture;
 }
 
@@ -35,7 +36,7 @@ Architecture read_gemma2(const Settings& config) {
 Architecture gemma_skeleton(const Settings& config, Dim period) {
   config.expect_off({"use_bidirectional_attention"});
   Architecture architecture = llama_skeleton(config, gemma_layer(), "hidden_activation");
-  LanguageModelOptions& model = architecture.skeleton;
+  LanguageModelOptions& model = architecture.language_model();
   StackOptions& stack = model.decoder;
   model.embedding_scale = std::sqrt(stack.dim);
   model.logit_soft_cap = config.number("final_logit_softcapping", 0);

@@ -13,7 +13,7 @@ constexpr std::string_view gemma3_defaults = R"({
 /// own. Its max_position_embeddings includes the scaling already.
 Architecture read_gemma3(const Settings& config) {
   Architecture architecture = gemma_skeleton(config, config.size("sliding_window_pattern", 6));
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.qk_norm = true;
 
   const Settings by_layer_type = config.object("rope_parameters");

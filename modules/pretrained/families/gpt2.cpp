@@ -58,16 +58,17 @@ Architecture read_gpt2(const Settings& config) {
                      .branch_dropout = config.probability("resid_pdrop", 0.1)};
   read_gpt2_scales(config, stack);
   const Dim length = config.size("n_positions", 0);
-  return {.skeleton = {.vocab = config.size("vocab_size", 0),
-                       .max_length = length,
-                       .decoder = stack,
-                       .tie = config.flag("tie_word_embeddings", true),
-                       .embedding_dropout = config.probability("embd_pdrop", 0.1)},
-          .trained_length = length,
-          .context_length = length,
-          .backbone = "transformer.",
-          .modules = gpt2_modules(stack.depth),
-          .derived = {".attn.bias", ".attn.masked_bias"}};
+  return {
+      .skeleton = LanguageModelOptions{.vocab = config.size("vocab_size", 0),
+                                       .max_length = length,
+                                       .decoder = stack,
+                                       .tie = config.flag("tie_word_embeddings", true),
+                                       .embedding_dropout = config.probability("embd_pdrop", 0.1)},
+      .trained_length = length,
+      .context_length = length,
+      .backbone = "transformer.",
+      .modules = gpt2_modules(stack.depth),
+      .derived = {".attn.bias", ".attn.masked_bias"}};
 }
 
 }  // namespace

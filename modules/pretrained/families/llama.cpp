@@ -10,7 +10,7 @@ constexpr std::string_view llama_defaults = R"({
 
 Architecture read_llama(const Settings& config) {
   Architecture architecture = llama_like(config);
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.attention_bias = config.flag("attention_bias", false);
   stack.ff_bias = config.flag("mlp_bias", false);
   for (const std::string& type : config.texts("layer_types")) {

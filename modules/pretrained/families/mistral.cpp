@@ -11,7 +11,7 @@ constexpr std::string_view mistral_defaults = R"({
 /// transformers takes a Mistral with layer_types for a Ministral, which differs in nothing else.
 Architecture read_mistral(const Settings& config) {
   Architecture architecture = llama_like(config);
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   const Dim window = config.size("sliding_window", 0);
   if (config.has("layer_types")) {
     stack.windows = layer_windows(config, window, [](Dim /*layer*/) { return true; });

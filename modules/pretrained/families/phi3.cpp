@@ -19,7 +19,7 @@ Architecture read_phi3(const Settings& config) {
        {"post_attention_layernorm", {"f.norm"}},
        {"mlp.gate_up_proj", {"f.feed_forward.gate", "f.feed_forward.up"}},
        {"mlp.down_proj", {"f.feed_forward.down"}}});
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.window = config.size("sliding_window", 0);
   stack.branch_dropout = config.probability("resid_pdrop", 0);
 

@@ -10,7 +10,7 @@ constexpr std::string_view qwen2_defaults = R"({
 
 Architecture read_qwen2(const Settings& config) {
   Architecture architecture = llama_like(config);
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.attention_bias = true;
   stack.attention_output_bias = false;
   const Dim window =

@@ -11,7 +11,7 @@ constexpr std::string_view qwen3_defaults = R"({
 /// Qwen3 is Qwen2 with QK-norm, and with biases only on request.
 Architecture read_qwen3(const Settings& config) {
   Architecture architecture = qwen2_family.read(config);
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.qk_norm = true;
   stack.attention_bias = config.flag("attention_bias", false);
   stack.attention_output_bias = stack.attention_bias;

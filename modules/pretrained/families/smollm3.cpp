@@ -12,7 +12,7 @@ constexpr std::string_view smollm3_defaults = R"({
 /// SmolLM3 is Llama with some layers that have no positions (NoPE), and only those may slide.
 Architecture read_smollm3(const Settings& config) {
   Architecture architecture = llama_like(config);
-  StackOptions& stack = architecture.skeleton.decoder;
+  StackOptions& stack = architecture.language_model().decoder;
   stack.attention_bias = config.flag("attention_bias", false);
   stack.ff_bias = config.flag("mlp_bias", false);
 

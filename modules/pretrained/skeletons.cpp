@@ -1,0 +1,55 @@
+#include "pretrained/skeletons.hpp"
+
+#include "layers/checks.hpp"
+
+namespace reel::nn::detail {
+namespace {
+
+LanguageModel make_skeleton(const Scope& scope, LanguageModelOptions options, bool checkpoint) {
+  options.decoder.checkpoint = checkpoint;
+  return {scope, options};
+}
+const char* skeleton_name(const LanguageModel& /*model*/) { return "LanguageModel"; }
+void put_into(PretrainedInfo& info, const LanguageModelOptions& options) { info.options = options; }
+
+TextEncoder make_skeleton(const Scope& scope, TextEncoderOptions options, bool checkpoint) {
+  options.encoder.checkpoint = checkpoint;
+  return {scope, options};
+}
+const char* skeleton_name(const TextEncoder& /*model*/) { return "TextEncoder"; }
+void put_into(PretrainedInfo& info, const TextEncoderOptions& options) { info.encoder = options; }
+
+}  // namespace
+
+Skeleton::Skeleton(const Scope& scope, const SkeletonOptions& options, bool checkpoint)
+    : model_(std::visit([&](const auto& own)
+                            -> decltype(model_) { return make_skeleton(scope, own, checkpoint); },
+                        options)) {}
+
+Module& Skeleton::module() {
+  return std::visit([](auto& model) -> Module& { return model; }, model_);
+}
+
+const Module& Skeleton::module() const {
+  return std::visit([](const auto& model) -> const Module& { return model; }, model_);
+}
+
+void Skeleton::require_type(const std::type_info& type) const {
+  std::visit(
+      [&](const auto& model) {
+        require(type == typeid(Module) || type == typeid(model),
+                "the model is a {0}, which cannot do this; it is reached as model<{0}>()",
+                skeleton_name(model));
+      },
+      model_);
+}
+
+SkeletonOptions Skeleton::options() const {
+  return std::visit([](const auto& model) -> SkeletonOptions { return model.options(); }, model_);
+}
+
+void describe(const SkeletonOptions& options, PretrainedInfo& info) {
+  std::visit([&](const auto& own) { put_into(info, own); }, options);
+}
+
+}  // namespace reel::nn::detail
