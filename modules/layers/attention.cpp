@@ -149,7 +149,7 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
   heads = {};
   Tensor merged = merge_heads(mixed);
   if (inputs.rows.defined()) merged = index_select(merged, -2, inputs.rows);
-  Tensor y = output_(merged, pass);
+  Tensor y = output_.add_to(inputs.residual, merged, pass);
 
   if (inputs.cache != nullptr) *inputs.cache = std::move(cache);
   if (inputs.scores != nullptr) *inputs.scores = scores;

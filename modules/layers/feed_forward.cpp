@@ -1,8 +1,13 @@
 #include "reel/nn/feed_forward.hpp"
 
-#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/products.hpp"
 
 namespace reel::nn {
+namespace {
+
+LinearWeights weights_of(const Linear& layer) { return {layer.weight(), layer.bias()}; }
+
+}  // namespace
 
 FeedForward::FeedForward(const Scope& scope, Dim dim, Dim hidden_dim,
                          const FeedForwardOptions& options, Where where)
@@ -17,10 +22,27 @@ FeedForward::FeedForward(const Scope& scope, Dim dim, Dim hidden_dim,
       activation_(options.activation) {}
 
 Tensor FeedForward::operator()(const Tensor& x, const Pass& pass, Where where) const {
+  return add_to({}, x, pass, where);
+}
+
+Tensor FeedForward::add_to(const Tensor& residual, const Tensor& x, const Pass& pass,
+                           Where where) const {
   const Frame frame = enter(where);
-  Tensor hidden = activate(gate_ ? (*gate_)(x, pass) : up_(x, pass), activation_);
-  if (gate_) hidden = up_(x, pass) * hidden;
-  return down_(dropout_(hidden, pass), pass);
+  const bool is_adapted =
+      up_.has_adapter() || down_.has_adapter() || (gate_ && gate_->has_adapter());
+  // An input that does not fit is left to the layer, whose message names its weight.
+  const bool fits = x.rank() > 0 && x.size(-1) == up_.weight().size(1);
+  if (fits && !is_adapted && !dropout_.drops(pass)) {
+    return reel::feed_forward(x, {.up = weights_of(up_),
+                                  .gate = gate_ ? weights_of(*gate_) : LinearWeights(),
+                                  .down = weights_of(down_),
+                                  .activation = activation_,
+                                  .residual = residual});
+  }
+  Tensor hidden = up_(x, pass);
+  hidden = gate_ ? glu(hidden, (*gate_)(x, pass), activation_) : activate(hidden, activation_);
+  hidden = dropout_(hidden, pass);
+  return down_.add_to(residual, hidden, pass);
 }
 
 }  // namespace reel::nn

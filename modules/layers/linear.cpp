@@ -36,6 +36,13 @@ Tensor Linear::operator()(const Tensor& x, const Pass& pass, Where where) const 
   return adapted(linear(x, weight_, bias_), x, &pass);
 }
 
+Tensor Linear::add_to(const Tensor& residual, const Tensor& x, const Pass& pass,
+                      Where where) const {
+  if (!residual.defined()) return (*this)(x, pass, where);
+  const Frame frame = enter(where);
+  return adapted(add_linear(residual, x, weight_, bias_), x, &pass);
+}
+
 Tensor Linear::adapted(Tensor y, const Tensor& x, const Pass* pass) const {
   if (const auto adapter = slot_->adapter.lock()) return adapter->add_to(std::move(y), x, pass);
   return y;

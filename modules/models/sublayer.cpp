@@ -73,22 +73,28 @@ Sublayer::Sublayer(const Scope& scope, char kind, const StackOptions& options,
 SublayerOutputs Sublayer::operator()(const Tensor& x, const Pass& pass,
                                      const SublayerInputs& inputs) const {
   const Frame frame = enter({});
-  SublayerOutputs outputs = branch(norm_ && !norm_is_last_ ? (*norm_)(x) : x, pass, inputs);
+  const Tensor& rows = inputs.attention.rows;
+  const Tensor residual = rows.defined() ? index_select(x, 1, rows) : x;
+  // With nothing between the branch and the sum, the branch's last product adds the residual.
+  const bool branch_adds = !counts_half_ && !output_norm_ && !(dropout_ && dropout_->drops(pass)) &&
+                           (feed_forward_ || !inputs.real.defined());
+  SublayerOutputs outputs = branch(norm_ && !norm_is_last_ ? (*norm_)(x) : x,
+                                   branch_adds ? residual : Tensor(), pass, inputs);
   Tensor& y = outputs.y;
   if (counts_half_) y = y * 0.5;
   if (output_norm_) y = (*output_norm_)(y);
   if (dropout_) y = (*dropout_)(y, pass);
-  const Tensor& rows = inputs.attention.rows;
-  y = (rows.defined() ? index_select(x, 1, rows) : x) + y;
+  if (!branch_adds) y = residual + y;
   if (norm_ && norm_is_last_) y = (*norm_)(y);
   return outputs;
 }
 
-SublayerOutputs Sublayer::branch(const Tensor& x, const Pass& pass,
+SublayerOutputs Sublayer::branch(const Tensor& x, const Tensor& residual, const Pass& pass,
                                  const SublayerInputs& inputs) const {
-  if (feed_forward_) return {.y = (*feed_forward_)(x, pass)};
+  if (feed_forward_) return {.y = feed_forward_->add_to(residual, x, pass)};
   SublayerOutputs outputs;
   AttentionInputs attention = inputs.attention;
+  attention.residual = residual;
   if (inputs.wants_scores) attention.scores = &outputs.scores;
   if (inputs.wants_weights) attention.weights = &outputs.weights;
   const Tensor& source = kind_ == 'c' ? inputs.context : x;

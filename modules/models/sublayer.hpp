@@ -52,7 +52,9 @@ class Sublayer final : public Module {
   bool is_skipped(const Pass& pass) const;
 
  private:
-  SublayerOutputs branch(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
+  /// Adds `residual` to its result, if that is defined.
+  SublayerOutputs branch(const Tensor& x, const Tensor& residual, const Pass& pass,
+                         const SublayerInputs& inputs) const;
 
   char kind_;
   bool norm_is_last_;

@@ -31,6 +31,12 @@ class CpuFusedKernels final : public FusedKernels {
     host::linear(call);
     return count_use(Path::linear);
   }
+  const Packing* packing_for(const LinearCall& call) override { return host::packing_for(call); }
+  bool gate(const GateCall& call) override {
+    report_work({&call.x, &call.factor, &call.y, &call.gradient, &call.dx, &call.dfactor});
+    host::gate(call);
+    return count_use(Path::gate);
+  }
   bool activation(Nonlinearity f, const View& x, const View& gradient, const View& out) override {
     report_work({&x, &gradient, &out});
     host::activation(f, x, gradient, out);

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/support.hpp"
+#include "ops/linear_steps.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
@@ -38,6 +38,7 @@ Sums sum_by_blocks(FusedKernels& kernels, const Tensor& x, const Tensor& weight,
                    const Tensor& targets, double smoothing) {
   const Sums sums{.dx = is_tracked(x) ? allocate_like(x) : Tensor(),
                   .dweight = is_tracked(weight) ? allocate_like(weight) : Tensor()};
+  const bool is_weight_fixed = !is_tracked(weight);
   const NoGrad no_grad;
   const Dim rows = x.size(0);
   const Dim block_rows = ceil_div(rows, ceil_div(rows, most_block_rows));
@@ -47,7 +48,9 @@ Sums sum_by_blocks(FusedKernels& kernels, const Tensor& x, const Tensor& weight,
   for (Dim first = 0; first < rows; first += block_rows) {
     const Dim count = std::min(block_rows, rows - first);
     const auto block = [&](const Tensor& all) { return untracked_slice(all, 0, first, count); };
-    const Tensor logits = linear(block(x), weight);
+    const Tensor logits = allocate({count, weight.size(0)}, x.options());
+    if (!run_linear(kernels, {block(x), weight, logits, {}, {}, {}, nullptr, is_weight_fixed}))
+      return {};
     const CrossEntropyCall call{view(logits), view(block(targets)),
                                 view(untracked_slice(statistics, 0, 0, count)), -1, smoothing};
     if (!kernels.cross_entropy(call, view(block(losses)))) return {};
@@ -55,12 +58,14 @@ Sums sum_by_blocks(FusedKernels& kernels, const Tensor& x, const Tensor& weight,
 
     const Tensor& dlogits = logits;
     if (!kernels.cross_entropy_backward(call, view(one, {count}), view(dlogits))) return {};
-    if (sums.dx.defined()) {
-      backend(x).copy(view(linear(dlogits, transpose(weight))), view(block(sums.dx)));
-    }
-    if (sums.dweight.defined()) {
-      backend(x).matmul(view(transpose(dlogits)), view(block(x)), view(sums.dweight), first > 0,
-                        precision());
+    if (sums.dx.defined() && !run_linear(kernels, {dlogits, transpose(weight), block(sums.dx)}))
+      return {};
+    if (sums.dweight.defined() &&
+        !run_linear(kernels, {.x = transpose(dlogits),
+                              .weight = transpose(block(x)),
+                              .out = sums.dweight,
+                              .residual = first > 0 ? sums.dweight : Tensor()})) {
+      return {};
     }
   }
   return {sum(losses), sums.dx, sums.dweight};
@@ -77,7 +82,8 @@ void scale_sums(Backward& b, double smoothing) {
 
 Tensor summed_loss(const Frame& frame, const Tensor& x, const Tensor& weight, const Tensor& targets,
                    double smoothing) {
-  if (FusedKernels* kernels = fused(x); kernels != nullptr && x.size(0) > most_block_rows) {
+  if (FusedKernels* kernels = fused(x);
+      kernels != nullptr && x.size(0) > most_block_rows && suits_linear(x, x.size(1), weight, {})) {
     if (Sums sums = sum_by_blocks(*kernels, x, weight, targets, smoothing); sums.loss.defined()) {
       return record(
           frame, std::move(sums.loss),

@@ -1,10 +1,8 @@
 #include "reel/ops/products.hpp"
 
-#include "ops/support.hpp"
+#include "ops/linear_steps.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
-#include "reel/ops/copy.hpp"
-#include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel {
@@ -13,40 +11,25 @@ using namespace detail;
 
 namespace {
 
-/// A product with no more columns than this fills at most one vector, and its transpose is faster.
-constexpr Dim widest_thin = 16;
-
-/// [..., width] as [rows, width].
-Shape matrix_shape(const Shape& shape) { return {shape.first(-1).numel(), shape[-1]}; }
-
-/// Gives an input the product of two matrices as its gradient. Where there is a gradient
-/// already, the product adds into it.
-void set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right) {
-  if (const Tensor total = running_total(b, input); total.defined()) {
-    const Tensor out = untracked_reshape(total, {left.shape()[0], right.shape()[1]});
-    backend(out).matmul(view(left), view(right), view(out), true, precision());
-  } else {
-    b.set(input, reshape(matmul(left, right), b.input_shape(input)));
-  }
-}
-
 void linear_backward(Backward& b) {
   const Tensor grad = reshape(b.grad(), matrix_shape(b.grad().shape()));
-  // The addend is a bias, or has the result's shape.
-  if (b.needs(2)) b.set(2, b.input_shape(2).size() == 1 ? sum(grad, 0) : b.grad());
-  if (b.needs(1)) {
-    const Tensor x = reshape(b.saved(0), matrix_shape(b.saved(0).shape()));
-    if (x.size(1) <= widest_thin && grad.size(1) > widest_thin) {
-      b.set(1, contiguous(transpose(matmul(transpose(x), grad))));
-    } else {
-      set_product(b, 1, transpose(grad), x);
-    }
-  }
+  b.set(3, b.grad());
+  set_parameter_gradients(b, 1, grad, b.saved(0));
   // Last, so that it is still in the cache for the next rule.
-  if (!b.needs(0)) return;
-  const Tensor weight = b.saved(1);
-  if (!is_storage_only(weight.dtype())) return set_product(b, 0, grad, weight);
-  b.set(0, reshape(linear(grad, transpose(weight)), b.input_shape(0)));
+  set_input_gradient(b, 0, grad, b.saved(1));
+}
+
+/// Writes residual + linear(x, weight, bias) to y. The result is not defined if the kernels
+/// decline.
+Tensor fused_linear(const Frame& frame, Tensor y, const Tensor& x, const Tensor& weight,
+                    const Tensor& bias, const Tensor& residual) {
+  if (!run_linear(*fused(x), {x, weight, y, bias, residual, {}, nullptr, !is_tracked(weight)})) {
+    return {};
+  }
+  return record(frame, std::move(y),
+                {.inputs = {x, weight, bias, residual},
+                 .saved = {saved_for(weight, x), saved_for(x, weight)}},
+                [](Backward& b) { linear_backward(b); });
 }
 
 }  // namespace
@@ -90,7 +73,6 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
             bias.shape(), outputs, weight.shape());
   }
   require_same_kind(bias, weight, "the bias");
-  const Tensor offset = widened(bias);
   if (is_floating(weight.dtype()) && is_storage_only(weight.dtype())) {
     require(x.dtype() == DType::f32, "the input of a {} weight must be f32, not {}", weight.dtype(),
             x.dtype());
@@ -99,43 +81,32 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
     require_same_kind(x, weight, "the input");
   }
 
-  if (FusedKernels* kernels = fused(x)) {
-    Tensor y = allocate(with_size(x.shape(), -1, outputs), x.options());
-    if (kernels->linear({.x = view(untracked_reshape(x, matrix_shape(x.shape()))),
-                         .weight = view(weight),
-                         .out = view(untracked_reshape(y, matrix_shape(y.shape()))),
-                         .bias = view(untracked_contiguous(offset)),
-                         .precision = precision()})) {
-      return record(
-          frame, std::move(y),
-          {.inputs = {x, weight, bias}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
-          [](Backward& b) { linear_backward(b); });
-    }
+  if (fused(x) != nullptr) {
+    const Shape shape = with_size(x.shape(), -1, outputs);
+    Tensor y = fused_linear(frame, allocate(shape, x.options()), x, weight, bias, {});
+    if (y.defined()) return y;
   }
   const Tensor product = matmul(x, transpose(widened(weight)));
-  return bias.defined() ? product + offset : product;
+  return bias.defined() ? product + widened(bias) : product;
 }
 
 Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, Where where) {
+  return add_linear(std::move(y), x, weight, Tensor(), where);
+}
+
+Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                  Where where) {
   const Frame frame("add_linear", where);
-  const auto is_like_y = [&](const Tensor& other) {
-    return other.dtype() == y.dtype() && other.device() == y.device();
-  };
-  const bool fits = is_like_y(x) && is_like_y(weight) && weight.rank() == 2 && x.rank() > 0 &&
-                    x.size(-1) == weight.size(1) &&
+  const bool fits = x.rank() > 0 && suits_linear(x, x.size(-1), weight, bias) &&
+                    y.dtype() == x.dtype() && y.device() == x.device() &&
                     y.shape() == with_size(x.shape(), -1, weight.size(0));
   // The check for anomalies would want to see y as it was.
-  if (!fits || fused(x) == nullptr || !is_sole_owner(y) || !y.is_contiguous() ||
-      modes().anomalies) {
-    return y + linear(x, weight);
+  if (fits && fused(x) != nullptr && !modes().anomalies) {
+    const bool in_place = is_sole_owner(y) && y.is_contiguous();
+    Tensor total = fused_linear(frame, in_place ? alias(y) : allocate_like(y), x, weight, bias, y);
+    if (total.defined()) return total;
   }
-  require_floating(x);
-  const Tensor transposed = transpose(detach(weight));
-  backend(y).matmul(view(untracked_reshape(x, matrix_shape(x.shape()))), view(transposed),
-                    view(untracked_reshape(y, matrix_shape(y.shape()))), true, precision());
-  return record(frame, alias(y),
-                {.inputs = {x, weight, y}, .saved = {saved_for(weight, x), saved_for(x, weight)}},
-                [](Backward& b) { linear_backward(b); });
+  return y + linear(x, weight, bias);
 }
 
 }  // namespace reel

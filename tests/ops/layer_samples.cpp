@@ -29,6 +29,29 @@ Samples linears() {
       SAMPLE(add_linear(linear(x[0], x[1]), x[2], x[3]), {batch, 2, 4}, {19, 4}, {batch, 2, 3},
              {19, 3}),
       SAMPLE(add_linear(x[0], x[1], x[2]), {batch, 3}, {batch, 4}, {3, 4}),
+      SAMPLE(add_linear(x[0], x[1], x[2], x[3]), {batch, 9}, {batch, 4}, {9, 4}, {9}),
+      SAMPLE(add_linear(x[0] * 2, x[0], x[1], x[2]), {batch, 2, 9}, {9, 9}, {9}),
+      SAMPLE(feed_forward(x[0], {.up = {x[1]}, .down = {x[2]}, .activation = Activation::tanh}),
+             {batch, 4}, {5, 4}, {2, 5}),
+  };
+}
+
+Samples feed_forwards() {
+  return {
+      SAMPLE(feed_forward(x[0], {.up = {x[1], x[2]}, .down = {x[3], x[4]}, .residual = x[0]}),
+             {batch, 2, 3}, {9, 3}, {9}, {3, 9}, {3}),
+      SAMPLE(feed_forward(x[0], {{x[1]}, {x[2], x[3]}, {x[4]}, Activation::silu, x[5]}), {batch, 3},
+             {5, 3}, {5, 3}, {5}, {2, 5}, {batch, 2}),
+      SAMPLE(feed_forward(x[0], {{x[1]}, {x[1]}, {x[1]}, Activation::gelu_tanh}), {3}, {3, 3}),
+  };
+}
+
+Samples gates() {
+  return {
+      SAMPLE(glu(x[0], x[1], Activation::silu), {batch, 2, 11}, {batch, 2, 11}),
+      SAMPLE(glu(x[0] * 2, x[0] + 1, Activation::softplus), {batch, 5}),
+      SAMPLE(glu(x[0], x[0], Activation::gelu), {5}),
+      SAMPLE(glu(x[0], x[1], Activation::relu_squared), {131, 301}, {131, 301}).threaded(),
   };
 }
 
@@ -156,6 +179,8 @@ Samples layer_samples() {
   add(products(), {});
   add(convolutions(), {});
   add(linears(), {Path::linear});
+  add(feed_forwards(), {Path::epilogue});
+  add(gates(), {Path::gate});
   add(norms(), {Path::norm, Path::norm_backward});
   add(cross_entropies(), {Path::cross_entropy, Path::cross_entropy_backward});
   add(rotations(), {Path::rotary});

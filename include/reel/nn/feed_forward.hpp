@@ -25,12 +25,11 @@ class FeedForward final : public Module {
               Where where = {});
 
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
-  /// residual + (*this)(x, pass), with the sum in the last product's own pass.
+  /// residual + (*this)(x, pass), with the sum in the last product's own pass. An undefined
+  /// residual adds nothing.
   Tensor add_to(const Tensor& residual, const Tensor& x, const Pass& pass, Where where = {}) const;
 
  private:
-  Tensor apply(const Tensor& residual, const Tensor& x, const Pass& pass) const;
-
   Linear up_;
   std::optional<Linear> gate_;
   Dropout dropout_;

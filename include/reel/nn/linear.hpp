@@ -23,7 +23,8 @@ class Linear final : public Module {
   Tensor operator()(const Tensor& x, Where where = {}) const;
   /// The pass is for the dropout of an adapter, which cannot be trained without one.
   Tensor operator()(const Tensor& x, const Pass& pass, Where where = {}) const;
-  /// residual + (*this)(x, pass), with the sum in the product's own pass.
+  /// residual + (*this)(x, pass), with the sum in the product's own pass. An undefined residual
+  /// adds nothing.
   Tensor add_to(const Tensor& residual, const Tensor& x, const Pass& pass, Where where = {}) const;
 
   const Tensor& weight() const& { return weight_; }

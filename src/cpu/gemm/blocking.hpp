@@ -13,8 +13,8 @@
 #include "cpu/gemm/row_scheduler.hpp"
 
 // An engine gives these loops two types.
-// - Its Microkernel has the constants tile_rows, tile_columns and steps_per_fetch, and
-//   for_tile(rows, columns), which returns the function for a tile.
+// - Its Microkernel has the type Element; the constants tile_rows, tile_columns, evens_out_rows and
+//   steps_per_fetch; and for_tile(rows, columns), which returns the function for a tile.
 // - Its Packer has most_depth and most_columns(depth), which bound a block; steps(depth), the depth
 //   that the microkernel sees; right(block) and left(rows), which pack; and may_skip_packing. It
 //   takes its memory as it is made, since a failure later would leave the other threads waiting.
@@ -28,14 +28,18 @@ inline constexpr Dim packed_right_size = block_steps * block_columns;
 inline constexpr Dim packed_left_size = block_steps * RowScheduler::most_rows;
 
 /// The macrokernel multiplies rows of tiles. `choose_prefetcher()` says what each tile prefetches.
-template <class Microkernel>
-HWY_INLINE void macrokernel(const Gemm<float>& p, const Panels<Microkernel::tile_columns>& right,
+template <class Microkernel, class T>
+HWY_INLINE void macrokernel(const Gemm<T>& p, const Panels<Microkernel::tile_columns, T>& right,
                             auto choose_prefetcher) {
   constexpr Dim tile_rows = Microkernel::tile_rows;
   constexpr Dim tile_columns = Microkernel::tile_columns;
-  Gemm<float> tile{0, 0, p.depth, p.left, right.first, p.out, p.addend};
-  for (Dim row = 0; row < p.rows; row += tile_rows) {
-    tile.rows = std::min<Dim>(tile_rows, p.rows - row);
+  Gemm<T> tile{0, 0, p.depth, p.left, right.first, p.out, p.addend};
+  for (Dim row = 0; row < p.rows; row += tile.rows) {
+    const Dim rest = p.rows - row;
+    tile.rows = std::min(tile_rows, rest);
+    if (Microkernel::evens_out_rows && rest > tile_rows && rest < 3 * tile_rows) {
+      tile.rows = rest <= 2 * tile_rows ? ceil_div(rest, 2) : ceil_div(rest, 3);
+    }
     tile.left.data = p.left.data + row * p.left.row_stride;
     for (Dim column = 0; column < p.columns; column += tile_columns) {
       tile.columns = std::min(tile_columns, p.columns - column);
@@ -51,106 +55,145 @@ HWY_INLINE void macrokernel(const Gemm<float>& p, const Panels<Microkernel::tile
 /// while all the rows pass over it. An element's bits depend on the depth alone.
 template <class Microkernel, class Packer>
 class BlockedGemm {
+  using T = typename Microkernel::Element;
+  static constexpr Dim tile_columns = Microkernel::tile_columns;
+
  public:
-  BlockedGemm(const Gemm<float>& gemm, const RowScheduler& scheduler)
+  BlockedGemm(const Gemm<T>& gemm, const RowScheduler& scheduler)
       : whole_(gemm),
         scheduler_(scheduler),
-        depth_(even_part(gemm.depth, Packer::most_depth, 32)),
-        columns_(even_part(gemm.columns, Packer::most_columns(depth_), tile_columns)),
+        depth_(even_part(gemm.depth, Packer::most_depth, std::max<Dim>(tile_columns, 32))),
+        columns_(even_part(gemm.columns, most_columns(), tile_columns)),
         depth_blocks_(ceil_div(gemm.depth, depth_)) {}
 
   void run(const Prefetcher& afterwards) const {
     const Dim count = ceil_div(whole_.columns, columns_) * depth_blocks_;
+    Gemm<T> current = block(0);
     for (Dim stage = 0; stage + 1 < count; ++stage) {
-      const Gemm<float> next = block(stage + 1);
-      run_stage(stage, group_prefetcher(next, 0),
-                next.has_stored_right() ? next.stored_right.prefetcher(next.depth, next.columns)
-                                        : next.right.prefetcher(next.depth, next.columns));
+      const Gemm<T> next = block(stage + 1);
+      // A single group stays in the cache from stage to stage.
+      run_stage(stage, current, scheduler_.groups() > 1 ? group_prefetcher(next, 0) : Prefetcher(),
+                next.right_prefetcher());
+      current = next;
     }
-    run_stage(count - 1, {}, afterwards);
+    run_stage(count - 1, current, {}, afterwards);
   }
 
  private:
-  static constexpr Dim tile_columns = Microkernel::tile_columns;
-
-  Gemm<float> block(Dim stage) const {
-    const Dim column = stage / depth_blocks_ * columns_;
-    const Dim k = stage % depth_blocks_ * depth_;
-    return {whole_.rows,
-            std::min(columns_, whole_.columns - column),
-            std::min(depth_, whole_.depth - k),
-            whole_.left.from(0, k),
-            whole_.right.from(k, column),
-            whole_.out.from(0, column),
-            (k == 0 ? whole_.addend : whole_.out).from(0, column),
-            whole_.stored_right.from(k, column)};
+  /// Under few rows the time goes into reading the right factor, and nothing hides the wait for its
+  /// first block. So the blocks are then narrow.
+  Dim most_columns() const {
+    if (scheduler_.groups() > 1 || whole_.packed.is_transposed) return Packer::most_columns(depth_);
+    if (whole_.packed.width != 0) return tile_columns;
+    const Dim depth_stride =
+        whole_.has_stored_right() ? whole_.stored_right.row_stride : whole_.right.row_stride;
+    return depth_stride == 1 && Packer::may_skip_packing ? std::max<Dim>(tile_columns, 32)
+                                                         : Packer::most_columns(depth_);
   }
 
-  Prefetcher group_prefetcher(const Gemm<float>& p, Dim turn) const {
+  Gemm<T> block(Dim stage) const {
+    const Dim column = stage / depth_blocks_ * columns_;
+    const Dim k = stage % depth_blocks_ * depth_;
+    return whole_.part(0, column, whole_.rows, std::min(columns_, whole_.columns - column))
+        .depth_part(k, std::min(depth_, whole_.depth - k));
+  }
+
+  Prefetcher group_prefetcher(const Gemm<T>& p, Dim turn) const {
     const Dim group = scheduler_.group_at(turn);
-    return p.left.from(scheduler_.first_row(group), 0).prefetcher(scheduler_.rows(group), p.depth);
+    return p.left_prefetcher(scheduler_.first_row(group), scheduler_.rows(group));
+  }
+
+  /// Covers what a group of rows needs as it ends, beside its own result.
+  static std::array<Prefetcher, 4> operand_prefetchers(const Gemm<T>& part) {
+    std::array<Prefetcher, 4> all{};
+    if (part.addend.data != part.out.data && part.addend.row_stride != 0) {
+      all[0] = part.addend.prefetcher(part.rows, part.columns);
+    }
+    if (part.epilogue != nullptr) {
+      std::ranges::copy(part.epilogue->prefetchers(part.place()), all.begin() + 1);
+    }
+    return all;
   }
 
   /// `next_left` and `next_right` are the first things that the next stage will read.
-  void run_stage(Dim stage, const Prefetcher& next_left, Prefetcher next_right) const {
-    const Gemm<float> p = block(stage);
+  void run_stage(Dim stage, const Gemm<T>& p, const Prefetcher& next_left,
+                 Prefetcher next_right) const {
     const Dim steps = Packer::steps(p.depth);
     const Dim fetches_per_row = ceil_div(p.columns, tile_columns) * steps /
                                 Microkernel::steps_per_fetch / Microkernel::tile_rows;
-    std::optional<Panels<tile_columns>> right;
+    next_right.at_once =
+        std::min<Dim>(1 + next_right.lines / std::max<Dim>(p.rows * fetches_per_row, 1), 16);
+    std::optional<Panels<tile_columns, T>> right;
     for (Dim turn = 0; turn < scheduler_.groups(); ++turn) {
       const Dim group = scheduler_.group_at(turn);
       if (!scheduler_.is_open(group, stage)) continue;
       if (!right) right = packer_.right(p);
       if (!scheduler_.take(group, stage)) continue;
 
-      Gemm<float> part = p.part(scheduler_.first_row(group), 0, scheduler_.rows(group), p.columns);
-      part.left = packer_.left(part);
+      Gemm<T> part = p.part(scheduler_.first_row(group), 0, scheduler_.rows(group), p.columns);
+      const Matrix<T> left = packer_.left(part);
+      if (part.left_sums != nullptr) {
+        sum_rows(Packer::may_skip_packing ? left : part.left, part.rows, part.depth, stage == 0,
+                 part.left_sums);
+      }
+      part.left = left;
       part.depth = steps;
       const Dim later_rows = scheduler_.own_rows_after(turn);
       Prefetcher next_group = later_rows > 0 ? group_prefetcher(p, turn + 1) : next_left;
       // If it came any earlier, the rows that are still to come would push it out of the cache.
       const bool right_is_due = later_rows * fetches_per_row < 2 * next_right.lines;
+      std::array<Prefetcher, 4> operands = operand_prefetchers(part);
+      std::size_t due = 0;
       macrokernel<Microkernel>(part, *right, [&] {
+        while (due < operands.size() && operands[due].lines == 0) ++due;
+        if (due < operands.size()) return &operands[due];
         return next_group.lines == 0 && right_is_due ? &next_right : &next_group;
       });
+      part.run_epilogue();
       scheduler_.finish(group, stage);
     }
   }
 
-  const Gemm<float>& whole_;
+  const Gemm<T>& whole_;
   const RowScheduler& scheduler_;
   Packer packer_;
   Dim depth_, columns_, depth_blocks_;
 };
 
 /// Small factors, such as attention's, need no blocking.
-inline bool is_small_gemm(const Matrix<float>& right, Dim rows, Dim columns, Dim depth) {
+template <class T>
+bool is_small_gemm(const Matrix<T>& right, Dim rows, Dim columns, Dim depth) {
   return has_whole_vectors(right, columns) &&
          std::max({rows, columns, depth, right.row_stride}) <= compact_stride;
 }
 
-template <class Microkernel, class Packer>
-void small_gemm(Gemm<float> p, Prefetcher afterwards) {
-  Panels<Microkernel::tile_columns> right{p.right, Microkernel::tile_columns};
-  if constexpr (!Packer::may_skip_packing) {
+template <class Microkernel, class Packer, class T>
+void small_gemm(const Gemm<T>& p, Prefetcher afterwards) {
+  const auto prefetcher = [&] { return &afterwards; };
+  Panels<Microkernel::tile_columns, T> right{p.right, Microkernel::tile_columns};
+  if constexpr (Packer::may_skip_packing) {
+    macrokernel<Microkernel>(p, right, prefetcher);
+  } else {
     const Packer packer;
     if (!p.right_is_prepacked) right = packer.right(p);
-    p.left = packer.left(p);
-    p.depth = Packer::steps(p.depth);
+    Gemm<T> packed = p;
+    packed.left = packer.left(p);
+    packed.depth = Packer::steps(p.depth);
+    macrokernel<Microkernel>(packed, right, prefetcher);
   }
-  macrokernel<Microkernel>(p, right, [&] { return &afterwards; });
+  p.run_epilogue();
 }
 
-/// This is the GemmEngine::multiply_f32 of an engine with a microkernel.
-template <class Microkernel, class Packer>
-HWY_INLINE void microkernel_gemm(const Gemm<float>& p, const RowScheduler* scheduler,
+/// This is the GemmEngine::multiply_f32 or multiply_f64 of an engine with a microkernel.
+template <class Microkernel, class Packer, class T>
+HWY_INLINE void microkernel_gemm(const Gemm<T>& p, const RowScheduler* scheduler,
                                  const Prefetcher& next) {
-  if (scheduler == nullptr && !p.has_stored_right() &&
-      is_small_gemm(p.right, p.rows, p.columns, p.depth)) {
+  const bool is_plain = !p.has_stored_left() && !p.has_stored_right() && p.packed.width == 0 &&
+                        p.left_sums == nullptr;
+  if (scheduler == nullptr && is_plain && is_small_gemm(p.right, p.rows, p.columns, p.depth)) {
     return small_gemm<Microkernel, Packer>(p, next);
   }
-  const RowScheduler alone(p.rows);
+  const RowScheduler alone(p.rows, round_up(RowScheduler::most_rows, Microkernel::tile_rows));
   BlockedGemm<Microkernel, Packer>(p, scheduler != nullptr ? *scheduler : alone).run(next);
 }
 

@@ -22,10 +22,13 @@ void gemv(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetch
 /// Says whether the vectors are wide enough for the microkernel to beat OpenBLAS.
 bool has_f32_microkernel();
 void f32_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
+const WeightPacking* f32_packing();
+Dim f32_tile_columns();
 
 // engine_openblas.cpp
 void openblas_sgemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
-void openblas_dgemm(const Gemm<double>& gemm);
+void openblas_dgemm(const Gemm<double>& gemm, const RowScheduler* scheduler,
+                    const Prefetcher& next);
 const char* openblas_kernel_name();
 
 }  // namespace reel::detail::host

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "cpu/gemm/engine_gemv.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/gemm/epilogue.hpp"
+#include "cpu/gemm/write_back.hpp"
 #include "cpu/simd/widen.hpp"
 
 // With few rows, a linear layer takes as long as reading its weight does. So GEMV packs nothing: it

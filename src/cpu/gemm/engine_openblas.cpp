@@ -95,7 +95,10 @@ void openblas_sgemm(const Gemm<float>& gemm, const RowScheduler* /*scheduler*/,
                     const Prefetcher& /*next*/) {
   multiply_with(cblas_sgemm, gemm);
 }
-void openblas_dgemm(const Gemm<double>& gemm) { multiply_with(cblas_dgemm, gemm); }
+void openblas_dgemm(const Gemm<double>& gemm, const RowScheduler* /*scheduler*/,
+                    const Prefetcher& /*next*/) {
+  multiply_with(cblas_dgemm, gemm);
+}
 
 const char* openblas_kernel_name() { return openblas_get_corename(); }
 

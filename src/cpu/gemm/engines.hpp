@@ -14,7 +14,7 @@ namespace reel::detail::host {
 
 /// An engine is chosen by these facts alone, so the choice never depends on the thread count.
 struct GemmRequest {
-  /// The left factor and the result have this dtype.
+  /// The result has this dtype.
   DType dtype;
   Precision precision;
   Dim rows, columns;
@@ -23,6 +23,8 @@ struct GemmRequest {
   bool right_has_unit_stride = false;
   /// The product is a linear layer's, in which both factors are consecutive along the depth.
   bool is_rows_by_rows = false;
+  Dim depth = 0;
+  DType left_dtype = dtype;
 };
 
 /// A Partition says how the threads divide a product.
@@ -30,6 +32,7 @@ enum class Partition {
   /// The engine's bits depend on the cut, so the tiles follow from the shape alone.
   fixed_tiles,
   /// Any cut gives the same bits. The threads share a single product through a RowScheduler.
+  /// Such an engine runs a product's epilogue and sums its left factor itself, in blocking.hpp.
   work_stealing,
   /// The time goes into reading the right factor, so each task takes a long strip of its columns.
   column_strips,
@@ -55,10 +58,16 @@ struct GemmEngine {
   // These multiply on the calling thread. None of the three sizes is 0.
   /// With a scheduler, it does this thread's part. `next` is what the caller will read afterwards.
   void (*multiply_f32)(const Gemm<float>&, const RowScheduler* scheduler, const Prefetcher& next);
-  void (*multiply_f64)(const Gemm<double>&) = nullptr;
+  void (*multiply_f64)(const Gemm<double>&, const RowScheduler* scheduler,
+                       const Prefetcher& next) = nullptr;
   /// Packs a small right factor in place, once for many products of at most `rows` rows. It returns
   /// false, with nothing changed, where that does not apply.
   bool (*prepack)(const Matrix<float>& right, Dim rows, Dim columns, Dim depth) = nullptr;
+  /// Returns the packing in which the engine reads a weight of f32 or a widenable dtype, if any.
+  const WeightPacking* (*packing)() = nullptr;
+  // A product is cut at multiples of these, which suit the engine's tiles.
+  Dim row_unit = 12;
+  Dim (*column_unit)() = [] { return Dim{64}; };
 
   bool is_in_use() const { return is_enabled() && is_supported(); }
 };
@@ -70,11 +79,12 @@ std::span<const GemmEngine> gemm_engines();
 const GemmEngine& engine_for(const GemmRequest& request);
 
 template <class T>
-void multiply(const GemmEngine& engine, const Gemm<T>& gemm, const Prefetcher& next = {}) {
+void multiply(const GemmEngine& engine, const Gemm<T>& gemm, const Prefetcher& next = {},
+              const RowScheduler* scheduler = nullptr) {
   if constexpr (std::is_same_v<T, float>) {
-    engine.multiply_f32(gemm, nullptr, next);
+    engine.multiply_f32(gemm, scheduler, next);
   } else {
-    engine.multiply_f64(gemm);
+    engine.multiply_f64(gemm, scheduler, next);
   }
 }
 

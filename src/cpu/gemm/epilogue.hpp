@@ -1,49 +1,29 @@
-// An epilogue turns a product's finished sums into its result, while they are still in registers.
-// Highway includes this once for each target.
-#if defined(REEL_CPU_GEMM_EPILOGUE_HPP) == defined(HWY_TARGET_TOGGLE)
-#ifdef REEL_CPU_GEMM_EPILOGUE_HPP
-#undef REEL_CPU_GEMM_EPILOGUE_HPP
-#else
-#define REEL_CPU_GEMM_EPILOGUE_HPP
-#endif
+#pragma once
 
-#include "cpu/gemm/matrix.hpp"
-#include "cpu/simd/vectors.hpp"
+#include <array>
 
-HWY_BEFORE_NAMESPACE();
-namespace reel::detail::host::HWY_NAMESPACE {
+#include "core/fused_kernels.hpp"
+#include "cpu/gemm/prefetcher.hpp"
 
-/// Writes a microkernel's tile. `last` is the place of each row's last vector, full or not.
-template <int Rows, int Vectors, class Last>
-HWY_INLINE void write_tile(const Gemm<float>& p, Vec<float> (&sums)[Rows][Vectors], Last last) {
-  constexpr Dim width = lanes<float>;
-  float* out = p.out.data;
-  const float* addend = p.addend.data;
-  const Dim out_row = p.out.row_stride;
-  const Dim addend_row = p.addend.row_stride;
-  if (addend != nullptr) {
-#pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i, addend += addend_row) {
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors - 1; ++j) sums[i][j] += load(addend + j * width);
-      sums[i][Vectors - 1] += last.load(addend);
-    }
-  }
-#pragma GCC unroll 6
-  for (int i = 0; i < Rows; ++i, out += out_row) {
-#pragma GCC unroll 4
-    for (int j = 0; j < Vectors - 1; ++j) store(sums[i][j], out + j * width);
-    last.store(sums[i][Vectors - 1], out);
-  }
-}
+namespace reel::detail::host {
 
-/// Writes one dot product.
-HWY_INLINE void write_element(const Gemm<float>& p, Dim row, Dim column, float sum) {
-  p.out.data[row * p.out.row_stride + column] =
-      p.addend.data != nullptr ? sum + p.addend.data[row * p.addend.row_stride + column] : sum;
-}
+/// An Epilogue is the element-wise work that follows a product. It runs on each part of the result
+/// as that is finished, while it is still in the cache.
+struct Epilogue {
+  struct Part {
+    Dim row, column, rows, columns;
+  };
 
-}  // namespace reel::detail::host::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+  /// The product's whole result.
+  const View& out;
+  /// This optional row is added first. It is a bias for which the product's addend had no room.
+  const View& bias;
+  const GateCall* gate;
 
-#endif
+  void run(const Part& part) const;
+
+  /// Covers what `run` will read and write beside the result.
+  std::array<Prefetcher, 3> prefetchers(const Part& part) const;
+};
+
+}  // namespace reel::detail::host

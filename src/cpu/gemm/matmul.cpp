@@ -3,12 +3,22 @@
 #include "cpu/gemm/threading.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/memory/allocator.hpp"
+#include "cpu/threads/floating_point.hpp"
+#include "cpu/threads/parallel.hpp"
 
 // Here matmul and linear choose an engine, and decode for it a weight that it cannot read.
 namespace reel::detail::host {
 namespace {
 
-void multiply_batch(const GemmBatch& batch, Precision precision, bool is_linear);
+/// What a product's engine depends on, beside its factors.
+struct Purpose {
+  Precision precision;
+  /// A linear layer's product is a single one, and its addend is not the result itself.
+  bool is_linear = false;
+  bool is_batch_invariant = false;
+};
+
+void multiply_batch(const GemmBatch& batch, Purpose purpose);
 
 View part_of_matrix(View x, Dim row, Dim column, Dim rows, Dim columns) {
   if (!x.present) return x;
@@ -17,9 +27,17 @@ View part_of_matrix(View x, Dim row, Dim column, Dim rows, Dim columns) {
   return x;
 }
 
+/// Runs an epilogue that no product carries, on some columns of its result.
+void run_on_threads(const Epilogue& epilogue, Dim column, Dim columns) {
+  parallel_blocks(epilogue.out.shape[0], rows_per_task(columns), [&](Dim begin, Dim end) {
+    const FlushSubnormals flush;
+    epilogue.run({begin, column, end - begin, columns});
+  });
+}
+
 /// Any storage dtype works with any engine in this way. Its codec decodes the weight to f32 a block
 /// at a time, so that the weight is never widened whole.
-void multiply_decoding(const GemmBatch& whole, Precision precision) {
+void multiply_decoding(const GemmBatch& whole, Purpose purpose) {
   constexpr Dim block_elements = Dim{1} << 18;
   constexpr Dim most_depth = Dim{1} << 14;
   constexpr Dim unit = 64;
@@ -42,53 +60,98 @@ void multiply_decoding(const GemmBatch& whole, Precision precision) {
       copy(part_of_matrix(whole.right, k, column, depth, columns), decoded);
       multiply_batch({part_of_matrix(whole.left, 0, k, rows, depth), decoded,
                       k > 0 ? out : part_of_matrix(whole.addend, 0, column, rows, columns), out},
-                     precision, k == 0);
+                     {purpose.precision, purpose.is_linear && k == 0, purpose.is_batch_invariant});
     }
+    if (whole.epilogue != nullptr) run_on_threads(*whole.epilogue, column, columns);
   }
 }
 
-/// A linear layer's product is a single one, and its addend is a bias or absent.
-void multiply_batch(const GemmBatch& batch, Precision precision, bool is_linear) {
-  const auto& [left, right, addend, out, count, rows, columns, depth] = batch;
-  if (count * rows * columns == 0) return;
-  if (depth == 0) return addend.present ? copy(addend, out) : fill(0, out);
+GemmRequest request_for(const GemmBatch& batch, Purpose purpose) {
+  // A microkernel's rows have the same bits however many there are, and it takes this size.
+  const Dim least = purpose.is_batch_invariant ? 64 : 0;
+  const Shape& right = batch.right.strides;
+  return {.dtype = batch.out.dtype,
+          .precision = purpose.precision,
+          .rows = std::max(batch.rows, least),
+          .columns = std::max(batch.columns, least),
+          .right_dtype = batch.right.dtype,
+          .right_has_unit_stride = right[-2] == 1 || right[-1] == 1,
+          .is_rows_by_rows = purpose.is_linear && batch.left.strides[-1] == 1 && right[-2] == 1,
+          .depth = batch.depth,
+          .left_dtype = batch.left.dtype};
+}
 
-  const GemmRequest request{
-      .dtype = out.dtype,
-      .precision = precision,
-      .rows = rows,
-      .columns = columns,
-      .right_dtype = right.dtype,
-      .right_has_unit_stride = right.strides[-2] == 1 || right.strides[-1] == 1,
-      .is_rows_by_rows = is_linear && left.strides[-1] == 1 && right.strides[-2] == 1};
+void multiply_batch(const GemmBatch& batch, Purpose purpose) {
+  const View& out = batch.out;
+  if (batch.count * batch.rows * batch.columns == 0) return;
+  if (batch.depth == 0) {
+    batch.addend.present ? copy(batch.addend, out) : fill(0, out);
+    if (batch.epilogue != nullptr) run_on_threads(*batch.epilogue, 0, batch.columns);
+    return;
+  }
+  const GemmRequest request = request_for(batch, purpose);
   const GemmEngine& engine = engine_for(request);
-  if (right.dtype != out.dtype && !engine.reads_stored(request)) {
-    return multiply_decoding(batch, precision);
+  if (batch.right.dtype != out.dtype && !engine.reads_stored(request)) {
+    return multiply_decoding(batch, purpose);
   }
   ++times_taken(engine.path);
   multiply_on_threads(engine, batch);
+}
+
+View right_factor_of(const LinearCall& call) {
+  View right = call.weight;
+  std::swap(right.shape[0], right.shape[1]);
+  std::swap(right.strides[0], right.strides[1]);
+  return right;
+}
+
+Purpose purpose_of(const LinearCall& call) {
+  return {call.precision, !call.residual.present || call.residual.data != call.out.data,
+          call.is_batch_invariant};
+}
+
+/// A microkernel's engine adds up a transposed left factor as it packs it.
+bool sums_while_packing(const GemmBatch& batch, Purpose purpose) {
+  return batch.left.strides[0] == 1 && batch.columns > 0 && batch.depth > 0 &&
+         batch.left.dtype == batch.out.dtype && batch.right.dtype == batch.out.dtype &&
+         engine_for(request_for(batch, purpose)).partition == Partition::work_stealing;
 }
 
 }  // namespace
 
 void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision) {
   const View absent;
-  multiply_batch({a, b, accumulate ? out : absent, out}, precision, false);
+  multiply_batch({a, b, accumulate ? out : absent, out}, {precision});
 }
 
 void linear(const LinearCall& call) {
-  const View& x = call.x;
-  const View& weight = call.weight;
-  const View& bias = call.bias;
-  const View& out = call.out;
-  const Precision precision = call.precision;
-  const View transposed{weight.data,
-                        weight.dtype,
-                        {weight.shape[1], weight.shape[0]},
-                        {weight.strides[1], weight.strides[0]},
-                        true};
-  const View addend{bias.data, bias.dtype, out.shape, {0, 1}, bias.present};
-  multiply_batch({x, transposed, addend, out}, precision, true);
+  const View absent;
+  const View right = right_factor_of(call);
+  const View bias{call.bias.data, call.bias.dtype, call.out.shape, {0, 1}, call.bias.present};
+  const Epilogue epilogue{call.out, call.residual.present ? bias : absent, call.then};
+  GemmBatch batch{call.x, right, call.residual.present ? call.residual : bias, call.out};
+  if (epilogue.bias.present || epilogue.gate != nullptr) {
+    batch.epilogue = &epilogue;
+    ++times_taken(Path::epilogue);
+  }
+  if (right.packing != nullptr) ++times_taken(Path::packed_weight);
+  if (call.x_sums.present && sums_while_packing(batch, purpose_of(call))) {
+    batch.left_sums = call.x_sums.data;
+  } else if (const View& x = call.x; call.x_sums.present) {
+    reduce(Reduce::sum,
+           {x.data, x.dtype, {1, batch.depth, batch.rows}, {0, x.strides[1], x.strides[0]}, true},
+           {call.x_sums.data, call.x_sums.dtype, {1, batch.rows}, {batch.rows, 1}, true});
+  }
+  multiply_batch(batch, purpose_of(call));
+}
+
+const Packing* packing_for(const LinearCall& call) {
+  const View absent;
+  const View right = right_factor_of(call);
+  const GemmRequest request = request_for({call.x, right, absent, call.out}, purpose_of(call));
+  const GemmEngine& engine = engine_for(request);
+  const bool is_read = right.dtype == request.dtype || engine.reads_stored(request);
+  return is_read && engine.packing != nullptr ? engine.packing() : nullptr;
 }
 
 }  // namespace reel::detail::host

@@ -52,6 +52,8 @@ class Prefetcher {
 
  public:
   Dim lines = 0;
+  /// The microkernel fetches at least this many lines in each turn.
+  Dim at_once = 1;
 };
 
 }  // namespace reel::detail::host

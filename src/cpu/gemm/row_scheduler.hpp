@@ -14,12 +14,13 @@ namespace reel::detail::host {
 /// the block that it has packed already.
 class RowScheduler {
  public:
-  /// A group has at most this many rows, which are three cache lines of a transposed factor.
+  /// A group has at most this many rows, which are three cache lines of a transposed factor,
+  /// rounded up to the engine's tiles.
   static constexpr Dim most_rows = 48;
 
   /// One thread alone gets all the rows.
-  explicit RowScheduler(Dim rows)
-      : RowScheduler(rows, most_rows, nullptr, 0, ceil_div(rows, most_rows)) {}
+  RowScheduler(Dim rows, Dim group_rows)
+      : RowScheduler(rows, group_rows, nullptr, 0, ceil_div(rows, group_rows)) {}
 
   /// `progress` has a zero for each group. This thread's own groups are [begin, end).
   RowScheduler(Dim rows, Dim group_rows, std::atomic<Dim>* progress, Dim begin, Dim end)

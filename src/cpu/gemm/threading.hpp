@@ -12,6 +12,10 @@ struct GemmBatch {
   const View& right;
   const View& addend;
   const View& out;
+  // These two are optional, and for a single product.
+  const Epilogue* epilogue = nullptr;
+  /// As in Gemm. Only an engine that steals work may be given it.
+  std::byte* left_sums = nullptr;
 
   Dim count = out.shape.first(-2).numel();
   Dim rows = out.shape[-2];

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/vector_elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/math.hpp"
+#include "cpu/simd/activations.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
@@ -109,55 +109,13 @@ void binary_as(Binary op, const View& a, const View& b, const View& out) {
   }
 }
 
-/// The activation is x * gate(x).
-template <class T, class F>
-void gated(const View& x, const View& gradient, const View& out, F gate) {
-  using V = Vec<T>;
-  if (!gradient.present) return map<T>(x, out, [gate](V v) { return v * gate(v).value; });
-  map<T>(x, gradient, out, [gate](V v, V g) {
-    const Gate<V> at = gate(v);
-    return g * hn::MulAdd(v, at.slope, at.value);
-  });
-}
-
-/// GELU's approximate gate is (1 + tanh(u)) / 2, which is sigmoid(2u).
-template <class V>
-HWY_INLINE Gate<V> tanh_gate(V x) {
-  using T = Lane<V>;
-  constexpr double linear = 4 * inverse_root_two_pi;
-  constexpr double cubic = 0.044715 * linear;
-  // Far out the gate is flat, and the square must not reach infinity.
-  const V square = hn::Min(x * x, splat<T>(1e4));
-  const Gate<V> gate = sigmoid(x * hn::MulAdd(square, splat<T>(cubic), splat<T>(linear)));
-  return {gate.value, gate.slope * hn::MulAdd(square, splat<T>(3 * cubic), splat<T>(linear))};
-}
-
-template <class V>
-HWY_INLINE V where_positive(V x, V value) {
-  return hn::IfThenZeroElse(x <= splat<Lane<V>>(0), value);
-}
-
 template <class T>
 void activation_as(Nonlinearity f, const View& x, const View& gradient, const View& out) {
   using V = Vec<T>;
-  switch (f) {
-    case Nonlinearity::relu:
-      return map<T>(x, gradient.present ? gradient : x, out,
-                    [](V v, V passed) { return where_positive(v, passed); });
-    case Nonlinearity::relu_squared:
-      if (!gradient.present) return map<T>(x, out, [](V v) { return where_positive(v, v * v); });
-      return map<T>(x, gradient, out, [](V v, V g) { return where_positive(v, (v + v) * g); });
-    case Nonlinearity::gelu: return gated<T>(x, gradient, out, [](V v) { return normal_cdf(v); });
-    case Nonlinearity::gelu_tanh:
-      return gated<T>(x, gradient, out, [](V v) { return tanh_gate(v); });
-    case Nonlinearity::silu: return gated<T>(x, gradient, out, [](V v) { return sigmoid(v); });
-    case Nonlinearity::softplus:
-      if (gradient.present) {
-        return map<T>(x, gradient, out, [](V v, V g) { return g * sigmoid(v).value; });
-      }
-      return map_scalars<T>(
-          x, out, [](T v) { return std::max<T>(v, 0) + std::log1p(std::exp(-std::abs(v))); });
-  }
+  with_nonlinearity(f, [&]<Nonlinearity F>() {
+    if (!gradient.present) return map<T>(x, out, [](V v) { return activated<F>(v, v).value; });
+    map<T>(x, gradient, out, [](V v, V g) { return activated<F>(v, g).gradient; });
+  });
 }
 
 void floating_unary(Unary op, const View& x, double parameter, const View& out) {

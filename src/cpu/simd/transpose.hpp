@@ -20,9 +20,33 @@ HWY_INLINE void transpose_square(auto row, auto take) {
   Vec<T> rows[size];
 #pragma GCC unroll 16
   for (int i = 0; i < size; ++i) rows[i] = row(i);
+#if HWY_TARGET == HWY_AVX2
+  // Here a move between a vector's halves is slow, and this needs only one for each result.
+  if constexpr (size == 8) {
+    const Tag<T> d;
+    const auto pairs = [](Vec<T> v) { return hn::BitCast(Tag<double>{}, v); };
+    Vec<T> squares[size];
+#pragma GCC unroll 2
+    for (int i = 0; i < size; i += 4) {
+      const auto a = pairs(hn::InterleaveLower(d, rows[i], rows[i + 1]));
+      const auto b = pairs(hn::InterleaveLower(d, rows[i + 2], rows[i + 3]));
+      const auto c = pairs(hn::InterleaveUpper(d, rows[i], rows[i + 1]));
+      const auto e = pairs(hn::InterleaveUpper(d, rows[i + 2], rows[i + 3]));
+      squares[i] = hn::BitCast(d, hn::InterleaveLower(Tag<double>{}, a, b));
+      squares[i + 1] = hn::BitCast(d, hn::InterleaveUpper(Tag<double>{}, a, b));
+      squares[i + 2] = hn::BitCast(d, hn::InterleaveLower(Tag<double>{}, c, e));
+      squares[i + 3] = hn::BitCast(d, hn::InterleaveUpper(Tag<double>{}, c, e));
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) take(i, hn::ConcatLowerLower(d, squares[i + 4], squares[i]));
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) take(i + 4, hn::ConcatUpperUpper(d, squares[i + 4], squares[i]));
+    return;
+  }
+#endif
 #if HWY_TARGET != HWY_SCALAR
-    // Each round moves the lowest bit of a lane's index to the top of its vector's, and the
-    // lowest bit of the vector's to the top of the lane's.
+  // Each round moves the lowest bit of a lane's index to the top of its vector's, and the
+  // lowest bit of the vector's to the top of the lane's.
 #pragma GCC unroll 4
   for (int round = 1; round < size; round *= 2) {
     Vec<T> old[size];
