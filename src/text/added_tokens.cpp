@@ -26,14 +26,15 @@ bool AddedTokens::add(std::string_view text, AddedToken token) {
     node = nodes_[node].children[nodes_[node].bytes.find(byte)];
   }
   nodes_[node].token = token;
+  starts_token_[static_cast<unsigned char>(text[0])] = true;
   return true;
 }
 
 AddedTokens::Match AddedTokens::find(std::string_view text, std::size_t from) const {
   Match longest;
-  for (std::size_t start = from; longest.token == nullptr; ++start) {
-    start = text.find_first_of(nodes_[0].bytes, start);
-    if (start == std::string_view::npos) break;
+  if (nodes_.size() == 1) return longest;
+  for (std::size_t start = from; start < text.size() && longest.token == nullptr; ++start) {
+    if (!starts_token_[static_cast<unsigned char>(text[start])]) continue;
     const Node* node = nodes_.data();
     for (std::size_t place = start; place < text.size(); ++place) {
       const std::size_t child = node->bytes.find(text[place]);
@@ -46,7 +47,7 @@ AddedTokens::Match AddedTokens::find(std::string_view text, std::size_t from) co
 }
 
 void AddedTokens::split(std::string_view text, bool match_special,
-                        FunctionRef<void(TokenId)> on_token,
+                        FunctionRef<void(TokenId, std::string_view)> on_token,
                         FunctionRef<void(std::string_view)> on_text) const {
   std::size_t done = 0;
   for (Match match = find(text, 0); match.token != nullptr; match = find(text, match.end)) {
@@ -60,10 +61,11 @@ void AddedTokens::split(std::string_view text, bool match_special,
     std::string_view before = text.substr(done, std::max(match.start, done) - done);
     if (token.lstrip) before = without_last_spaces(before);
     if (!before.empty()) on_text(before);
-    on_token(token.id);
+    const std::size_t start = token.lstrip ? done + before.size() : match.start;
     done = token.rstrip
                ? text.size() - without_first_spaces(text.substr(std::max(match.end, done))).size()
                : match.end;
+    on_token(token.id, text.substr(start, done - start));
   }
   if (done < text.size()) on_text(text.substr(done));
 }

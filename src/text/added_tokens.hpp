@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "core/function_ref.hpp"
@@ -26,8 +27,9 @@ class AddedTokens {
   /// `text` is not empty. Returns false at the limit.
   [[nodiscard]] bool add(std::string_view text, AddedToken token);
 
-  /// Reports the tokens and the stretches between them, in order.
-  void split(std::string_view text, bool match_special, FunctionRef<void(TokenId)> on_token,
+  /// Reports the tokens, with the text that each takes, and the stretches between them, in order.
+  void split(std::string_view text, bool match_special,
+             FunctionRef<void(TokenId, std::string_view)> on_token,
              FunctionRef<void(std::string_view)> on_text) const;
 
  private:
@@ -48,6 +50,7 @@ class AddedTokens {
   Match find(std::string_view text, std::size_t from) const;
 
   std::vector<Node> nodes_{1};
+  std::array<bool, 256> starts_token_{};
 };
 
 }  // namespace reel::detail

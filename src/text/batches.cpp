@@ -1,6 +1,7 @@
 #include "reel/text/batches.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/require.hpp"
 #include "reel/ops/copy.hpp"
@@ -11,21 +12,58 @@ namespace reel {
 
 using detail::require;
 
+namespace {
+
+/// `row_of(item)` is a list of at most `width` numbers.
+template <class Items, class RowOf>
+Padded padded_rows(const Items& items, const RowOf& row_of, Dim width,
+                   const PadSequencesOptions& options) {
+  const Shape shape{std::ssize(items), width};
+  std::vector<Dim> ids(shape.numel(), options.id);
+  std::vector<bool> mask(ids.size());
+  for (Dim row = 0; row < shape[0]; ++row) {
+    const std::vector<Dim>& values = row_of(items[row]);
+    const Dim first = row * width + (options.left ? width - std::ssize(values) : 0);
+    std::copy(values.begin(), values.end(), ids.begin() + first);
+    std::fill_n(mask.begin() + first, values.size(), true);
+  }
+  return {to_device(from_values(ids, shape), options.device),
+          to_device(from_values(mask, shape), options.device)};
+}
+
+}  // namespace
+
 Padded pad_sequences(const Sequences& sequences, const PadSequencesOptions& options, Where where) {
   const Frame frame("pad_sequences", where);
   Dim width = 0;
   for (const auto& sequence : sequences) width = std::max(width, std::ssize(sequence));
-  const Shape shape{std::ssize(sequences), width};
-  std::vector<Dim> ids(shape.numel(), options.id);
-  std::vector<bool> mask(ids.size());
-  for (Dim row = 0; row < shape[0]; ++row) {
-    const Dim length = std::ssize(sequences[row]);
-    const Dim first = row * width + (options.left ? width - length : 0);
-    std::copy_n(sequences[row].begin(), length, ids.begin() + first);
-    std::fill_n(mask.begin() + first, length, true);
+  return padded_rows(sequences, std::identity(), width, options);
+}
+
+PaddedTexts pad_texts(const Tokenizer& tokenizer, const std::vector<EncodedText>& texts,
+                      const PadTextsOptions& options, Where where) {
+  const Frame frame("pad_texts", where);
+  constexpr Dim longest = Dim{1} << 31;
+  require(tokenizer.padding_token().has_value(), "the tokenizer has no pad_token");
+  require(options.multiple >= 1 && options.multiple <= longest,
+          "multiple must be from 1 to 2^31, not {}", options.multiple);
+  Dim width = options.length.value_or(0);
+  require(width >= 0 && width <= longest, "length must be from 0 to 2^31, not {}", width);
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const Dim size = std::ssize(texts[i].ids);
+    require(size == std::ssize(texts[i].types), "text {} has {} ids and {} types", i, size,
+            texts[i].types.size());
+    require(!options.length || size <= width, "text {} has {} tokens, but length is {}", i, size,
+            width);
+    width = std::max(width, size);
   }
-  return {to_device(from_values(ids, shape), options.device),
-          to_device(from_values(mask, shape), options.device)};
+  width = (width + options.multiple - 1) / options.multiple * options.multiple;
+  const bool left = options.side.value_or(tokenizer.padding_side()) == TextSide::left;
+  const Padded ids = padded_rows(texts, std::mem_fn(&EncodedText::ids), width,
+                                 {*tokenizer.padding_token(), left, options.device});
+  const Padded types =
+      padded_rows(texts, std::mem_fn(&EncodedText::types), width, {0, left, options.device});
+  return {ids.ids, types.ids, ids.mask};
 }
 
 TokenBatches::TokenBatches(Key key, std::vector<Sequences> sides, Dim max_tokens,

@@ -31,6 +31,20 @@ void run_splitters(std::span<const Splitter> steps, const Piece& piece, PieceSin
   steps[0](piece, [&](const Piece& part) { run_splitters(steps.subspan(1), part, sink); });
 }
 
+/// For each byte of `text`, the character that it is part of.
+std::vector<ByteSpan> own_characters(std::string_view text) {
+  // Normalizing may lengthen it 64 times, and a span has 32 bits.
+  constexpr std::size_t longest = 64'000'000;
+  require(text.size() <= longest, "a text with offsets is over the limit of {} bytes", longest);
+  std::vector<ByteSpan> origins(text.size());
+  for (std::uint32_t begin = 0; begin < text.size();) {
+    std::uint32_t end = begin + 1;
+    while (end < text.size() && !starts_character(text[end])) ++end;
+    for (const ByteSpan character{begin, end}; begin < end; ++begin) origins[begin] = character;
+  }
+  return origins;
+}
+
 /// One call of a Decoder.
 struct Decoding {
   void give(std::size_t index, std::string_view part, bool ends_token) {
@@ -85,26 +99,56 @@ void Pipeline::normalize(const Piece& piece, PieceSink sink) const {
   run_normalizers(normalizers, piece, longest_result(piece.text.size()), sink);
 }
 
+void Pipeline::tokenize(std::string_view text, const TextRules& rules, TextTokens& out) const {
+  Tokens& tokens = out.tokens;
+  Dim word_count = 0;
+  const auto end_word = [&](const Piece& word, bool is_added_token) {
+    if (!tokens.has_spans) return;
+    const Dim place = rules.word.value_or(word_count++);
+    for (std::size_t i = out.words.size(); i < tokens.spans.size(); ++i) {
+      tokens.spans[i] = word.origin_of(tokens.spans[i]);
+      out.words.push_back({place, is_added_token});
+    }
+  };
+  const auto on_word = [&](const Piece& word) {
+    pre_tokenizer.gives_bytes ? model->encode_bytes(word.text, tokens)
+                              : model->encode(word.text, tokens);
+    end_word(word, false);
+  };
+  const auto split_into_words = [&](const Piece& piece) {
+    run_splitters(pre_tokenizer.splitters, piece, on_word);
+  };
+  const auto on_plain_text = [&](const Piece& piece) {
+    if (!rules.word || !pre_tokenizer.before_given_words) return split_into_words(piece);
+    pre_tokenizer.before_given_words(piece, split_into_words);
+  };
+  const auto split_at = [&](const AddedTokens& set, const Piece& piece, const auto& on_text) {
+    const auto on_token = [&](TokenId id, std::string_view part) {
+      tokens.add(id, 0, part.size());
+      end_word(piece.sub(part), true);
+    };
+    set.split(piece.text, rules.match_special && !splits_special, on_token,
+              [&](std::string_view part) { on_text(piece.sub(part)); });
+  };
+
+  if (text.empty()) return;
+  const auto origins = tokens.has_spans ? own_characters(text) : std::vector<ByteSpan>();
+  const Piece whole{text, first_character(text).size, tokens.has_spans ? origins.data() : nullptr};
+  split_at(raw_tokens, whole, [&](const Piece& raw) {
+    normalize(raw,
+              [&](const Piece& normal) { split_at(normalized_tokens, normal, on_plain_text); });
+  });
+}
+
 std::vector<Dim> Pipeline::encode(std::string_view text, const EncodeOptions& options) const {
-  std::vector<Dim> ids;
+  TextTokens found;
+  std::vector<Dim>& ids = found.tokens.ids;
   // A token has about four bytes.
   ids.reserve(text.size() / 4);
   if (options.add_special) ids = around.before;
-  const auto on_token = [&](TokenId id) { ids.push_back(id); };
-  const auto on_word = [&](const Piece& word) {
-    pre_tokenizer.gives_bytes ? model->encode_bytes(word.text, ids) : model->encode(word.text, ids);
-  };
-  const bool match_special = options.match_special && !splits_special;
-  const auto on_normalized = [&](const Piece& piece) {
-    normalized_tokens.split(piece.text, match_special, on_token, [&](std::string_view part) {
-      run_splitters(pre_tokenizer.splitters, piece.sub(part), on_word);
-    });
-  };
-  const Piece whole{text, text.empty() ? 0 : first_character(text).size};
-  raw_tokens.split(text, match_special, on_token,
-                   [&](std::string_view part) { normalize(whole.sub(part), on_normalized); });
+  tokenize(text, {.match_special = options.match_special}, found);
   if (options.add_special) ids.insert(ids.end(), around.after.begin(), around.after.end());
-  return ids;
+  return std::move(ids);
 }
 
 const std::string& Pipeline::token(Dim id) const {

@@ -4,15 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
+
+#include "core/require.hpp"
 
 namespace reel::detail {
 namespace {
-
-void append_utf8(std::string& text, char32_t code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
-}
 
 /// Bytes that Latin-1 prints stand for themselves, and the 68 others take U+0100 onwards.
 struct ByteAlphabet {
@@ -31,26 +27,54 @@ struct ByteAlphabet {
 };
 constexpr ByteAlphabet alphabet;
 
-int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
-
 /// utf8proc's own ordering takes quadratic time on a long run of marks.
-void order_marks(std::vector<utf8proc_int32_t>& codes) {
-  const auto is_mark = [](auto code) { return combining_class(code) != 0; };
-  for (auto end = codes.begin(); end != codes.end();) {
-    const auto start = std::find_if(end, codes.end(), is_mark);
-    end = std::find_if_not(start, codes.end(), is_mark);
-    if (end - start < 2) continue;
-    std::stable_sort(start, end,
-                     [](auto a, auto b) { return combining_class(a) < combining_class(b); });
+void order_marks(std::vector<NormalCharacter>& characters) {
+  const auto is_mark = [](const NormalCharacter& each) { return each.combining_class != 0; };
+  const auto is_lower = [](const NormalCharacter& a, const NormalCharacter& b) {
+    return a.combining_class < b.combining_class;
+  };
+  for (auto end = characters.begin(); end != characters.end();) {
+    const auto start = std::find_if(end, characters.end(), is_mark);
+    end = std::find_if_not(start, characters.end(), is_mark);
+    if (!std::is_sorted(start, end, is_lower)) std::stable_sort(start, end, is_lower);
   }
+}
+
+/// Replaces `starter` with its composition with `next`, if there is one.
+bool compose_pair(NormalCharacter& starter, const NormalCharacter& next) {
+  // Nothing in these ranges, which have Cyrillic, kana and Han, joins the character before it.
+  const bool stands_alone = next.combining_class == 0 &&
+                            (next.code < 0x900 || (next.code > 0x2000 && next.code < 0x10000));
+  // utf8proc 2.8 would drop U+11A7 after a Hangul syllable.
+  if (stands_alone || next.code == 0x11A7) return false;
+  std::array pair{static_cast<utf8proc_int32_t>(starter.code),
+                  static_cast<utf8proc_int32_t>(next.code)};
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+  if (utf8proc_normalize_utf32(pair.data(), pair.size(), options) != 1) return false;
+  starter.code = pair[0];
+  starter.uses += next.uses;
+  return true;
+}
+
+void compose_characters(std::vector<NormalCharacter>& characters) {
+  NormalCharacter* starter = nullptr;
+  NormalCharacter* end = characters.data();
+  for (const NormalCharacter next : characters) {
+    const bool reaches_starter =
+        starter != nullptr &&
+        (starter == end - 1 || end[-1].combining_class < next.combining_class);
+    if (reaches_starter && compose_pair(*starter, next)) continue;
+    if (next.combining_class == 0) starter = end;
+    *end++ = next;
+  }
+  characters.resize(end - characters.data());
 }
 
 }  // namespace
 
 // utf8proc tells neither how long a fault is, nor whether more bytes could mend it.
-Character first_character(std::string_view bytes) {
+Character first_wide_character(std::string_view bytes) {
   const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return {Character::Kind::whole, 1, lead};
   if (lead < 0xC2 || lead > 0xF4) return {Character::Kind::invalid, 1};
   const std::size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
   // The second byte's range rules out overlong forms, surrogates and numbers beyond Unicode.
@@ -68,8 +92,18 @@ Character first_character(std::string_view bytes) {
 
 Character last_character(std::string_view text) {
   std::size_t start = text.size() - 1;
-  while ((text[start] & 0xC0) == 0x80) --start;
+  while (!starts_character(text[start])) --start;
   return first_character(text.substr(start));
+}
+
+std::size_t character_count(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), starts_character);
+}
+
+void append_utf8(std::string& text, char32_t code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size = utf8proc_encode_char(code, bytes.data());
+  for (int i = 0; i < size; ++i) text += static_cast<char>(bytes[i]);
 }
 
 std::optional<std::size_t> find_invalid_utf8(std::string_view bytes) {
@@ -81,8 +115,15 @@ std::optional<std::size_t> find_invalid_utf8(std::string_view bytes) {
   return std::nullopt;
 }
 
+void require_utf8(std::string_view bytes, std::string_view whose) {
+  if (const auto fault = find_invalid_utf8(bytes)) {
+    refuse("the byte 0x{:02X} at offset {}{} is not UTF-8",
+           static_cast<unsigned char>(bytes[*fault]), *fault, whose);
+  }
+}
+
 bool is_white_space(char32_t code) {
-  if ((code >= '\t' && code <= '\r') || code == 0x85) return true;
+  if (code < 0xA0) return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
   return utf8proc_category_string(code)[0] == 'Z';
 }
 
@@ -96,41 +137,28 @@ bool is_word_character(char32_t code) {
          category == "Pc" || is_joiner || is_enclosed_letter;
 }
 
-std::string_view category_of(char32_t code) { return utf8proc_category_string(code); }
+std::string_view category_of(char32_t code) { return {utf8proc_category_string(code), 2}; }
 
-bool is_surely_normal(std::string_view text, NormalForm form) {
-  // No form changes ASCII. NFC changes nothing below U+0300, whose first byte is 0xCC.
-  const unsigned char limit = form == NormalForm::nfc ? 0xCC : 0x80;
-  return std::all_of(text.begin(), text.end(), [&](unsigned char byte) { return byte < limit; });
-}
-
-std::string to_normal_form(std::string_view text, NormalForm form) {
-  if (is_surely_normal(text, form)) return std::string(text);
-  const bool composes = form == NormalForm::nfc || form == NormalForm::nfkc;
+void to_normal_form(std::string_view text, NormalForm form,
+                    std::vector<NormalCharacter>& characters) {
   const bool is_compatible = form == NormalForm::nfkc || form == NormalForm::nfkd;
-  const auto options = static_cast<utf8proc_option_t>(
-      UTF8PROC_STABLE | (composes ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
-      (is_compatible ? UTF8PROC_COMPAT : 0));
+  const auto options =
+      static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (is_compatible ? UTF8PROC_COMPAT : 0));
   // No decomposition is longer than that of U+FDFA.
   std::array<utf8proc_int32_t, 18> parts{};
-  std::vector<utf8proc_int32_t> codes;
+  characters.clear();
   while (!text.empty()) {
     const Character next = first_character(text);
     text.remove_prefix(next.size);
     const auto count =
         utf8proc_decompose_char(next.code, parts.data(), parts.size(), options, nullptr);
-    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+    for (int i = 0; i < count; ++i) {
+      characters.push_back({static_cast<char32_t>(parts[i]),
+                            utf8proc_get_property(parts[i])->combining_class, i == 0 ? 1 : 0});
+    }
   }
-  order_marks(codes);
-  std::string composed;
-  for (auto start = codes.begin(); start != codes.end();) {
-    // utf8proc 2.8 would drop U+11A7 after a Hangul syllable.
-    const auto end = std::find(start + 1, codes.end(), 0x11A7);
-    const auto count = utf8proc_normalize_utf32(&*start, end - start, options);
-    std::for_each(start, start + count, [&](auto code) { append_utf8(composed, code); });
-    start = end;
-  }
-  return composed;
+  order_marks(characters);
+  if (form == NormalForm::nfc || form == NormalForm::nfkc) compose_characters(characters);
 }
 
 std::string to_lower_case(std::string_view text) {

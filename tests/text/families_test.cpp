@@ -171,8 +171,8 @@ TEST_CASE_METHOD(Folder, "a folder that holds no tokenizer that reel can follow 
   CHECK_REFUSED(Tokenizer::load(folder), "not a whole SentencePiece model");
   put_parts("gpt2");
   CHECK_REFUSED(Tokenizer::load(folder + "/vocab.json"), "load its folder");
-  put("config.json", R"({"model_type": "roberta"})");
-  CHECK_REFUSED(Tokenizer::load(folder), "model_type = \"roberta\", which reel does not support");
+  put("config.json", R"({"model_type": "whisper"})");
+  CHECK_REFUSED(Tokenizer::load(folder), "model_type = \"whisper\", which reel does not support");
   put_config("gpt2", "CLIPTokenizer");
   CHECK_REFUSED(Tokenizer::load(folder), "\"CLIPTokenizer\", which reel does not support");
   put_config("gpt2", "GPT2Tokenizer");
@@ -184,8 +184,8 @@ TEST_CASE_METHOD(Folder, "a folder that holds no tokenizer that reel can follow 
 
 TEST_CASE_METHOD(Folder, "a setting that reel cannot follow is refused by name") {
   CHECK_REFUSED(
-      edited("gpt2", "/model/type", "Unigram"),
-      "Tokenizer::load: '" + path + "' has model.type = \"Unigram\", which reel does not");
+      edited("gpt2", "/model/type", "WordLevel"),
+      "Tokenizer::load: '" + path + "' has model.type = \"WordLevel\", which reel does not");
   CHECK_REFUSED(edited("gpt2", "/model/dropout", 0.1), "model.dropout = 0.1");
   CHECK_REFUSED(edited("qwen", "/normalizer/type", "NFX"), "normalizer.type = \"NFX\"");
   CHECK_REFUSED(edited("gpt2", "/pre_tokenizer/type", "Words"), "it supports BertPreTokenizer, ");

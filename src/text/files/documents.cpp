@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/require.hpp"
+#include "io/files.hpp"
 #include "reel/io.hpp"
 
 namespace reel::detail {
@@ -11,6 +12,45 @@ namespace {
 constexpr const char* qwen_words =
     R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
     R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
+constexpr Dim largest_word_list_bytes = 16'000'000;
+
+std::string unknown_token_name(const TokenizerFolder& folder) {
+  const char* key = "unk_token";
+  const auto name_in = [&](const Settings& file) {
+    return file.is_text(key) ? file.text(key) : file.object(key).text("content");
+  };
+  if (!folder.config.has("added_tokens_decoder")) {
+    const Settings older = folder.settings("special_tokens_map.json");
+    if (older.has(key)) return name_in(older);
+  }
+  return folder.config.has(key) ? name_in(folder.config) : "[UNK]";
+}
+
+/// A piece of a template: a token and its id, or with no id, the text "A" or "B".
+struct TemplatePiece {
+  std::string name;
+  std::optional<Dim> id{};
+  int type = 0;
+};
+
+Json template_step(const std::vector<TemplatePiece>& single,
+                   const std::vector<TemplatePiece>& pair) {
+  Json step = Json::parse(R"({"type": "TemplateProcessing", "special_tokens": {}})");
+  const auto write = [&](const char* key, const std::vector<TemplatePiece>& pieces) {
+    for (const TemplatePiece& piece : pieces) {
+      step[key].emplace_back()[piece.id ? "SpecialToken" : "Sequence"] = {{"id", piece.name},
+                                                                          {"type_id", piece.type}};
+      if (!piece.id) continue;
+      step["special_tokens"][piece.name] = {{"id", piece.name},
+                                            {"ids", Json::array({*piece.id})},
+                                            {"tokens", Json::array({piece.name})}};
+    }
+  };
+  write("single", single);
+  write("pair", pair);
+  return step;
+}
 
 Json read_merges(const std::string& path) {
   Json merges = Json::array();
@@ -50,11 +90,37 @@ Json convert_vocab_and_merges(const TokenizerFolder& folder) {
     document["pre_tokenizer"]["use_regex"] = false;
     document["pre_tokenizer"] = {{"type", "Sequence"},
                                  {"pretokenizers", {split, document["pre_tokenizer"]}}};
-  } else if (folder.kind.recipe != TokenizerRecipe::gpt2) {
-    folder.refuse_class("vocab.json", "GPT-2's and Qwen2's tokenizers");
+  } else if (folder.kind.recipe != TokenizerRecipe::gpt2 &&
+             folder.kind.recipe != TokenizerRecipe::roberta) {
+    folder.refuse_class("vocab.json", "GPT-2's, Qwen2's and RoBERTa's tokenizers");
   }
   document["model"]["vocab"] = read_json(folder.file("vocab.json"));
   document["model"]["merges"] = read_merges(folder.file("merges.txt"));
+  return document;
+}
+
+// A token's id is the number of its line. Of a repeated token, the last counts.
+Json convert_word_list(const TokenizerFolder& folder) {
+  if (folder.kind.recipe != TokenizerRecipe::bert && folder.kind.recipe != TokenizerRecipe::mpnet) {
+    folder.refuse_class("vocab.txt", "BERT's and MPNet's tokenizers");
+  }
+  Json document = Json::parse(R"({
+    "version": "1.0", "added_tokens": [],
+    "normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true,
+                   "strip_accents": null, "lowercase": true},
+    "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
+    "model": {"type": "WordPiece", "continuing_subword_prefix": "##",
+              "max_input_chars_per_word": 100, "vocab": {}}})");
+  const std::string path = folder.file("vocab.txt");
+  require(InputFile(path).size() <= largest_word_list_bytes, "'{}' is over the limit of {} bytes",
+          path, largest_word_list_bytes);
+  Json& vocab = document["model"]["vocab"];
+  Dim id = 0;
+  for (const std::string& token : read_lines(path)) vocab[token] = id++;
+  const std::string unknown = unknown_token_name(folder);
+  require(vocab.contains(unknown), "'{}' has no line with the unk_token '{:.80}'", path, unknown);
+  document["model"]["unk_token"] = unknown;
   return document;
 }
 
@@ -107,27 +173,58 @@ void set_sentencepiece_stages(Json& document, PrependScheme scheme, bool is_lega
 
 void set_template(Json& document, const std::vector<std::pair<std::string, Dim>>& before,
                   const std::vector<std::pair<std::string, Dim>>& after) {
-  Json step = Json::parse(R"({"type": "TemplateProcessing", "special_tokens": {}})");
-  const auto add = [&](const char* kind, const std::string& name, int text) {
-    Json piece;
-    piece[kind] = {{"id", name}, {"type_id", text}};
-    step["pair"].push_back(piece);
-    if (text == 0) step["single"].push_back(piece);
-  };
-  const auto add_side = [&](const std::vector<std::pair<std::string, Dim>>& side, int text) {
-    for (const auto& token : side) {
-      add("SpecialToken", token.first, text);
-      step["special_tokens"][token.first] = {{"id", token.first},
-                                             {"ids", Json::array({token.second})},
-                                             {"tokens", Json::array({token.first})}};
-    }
-  };
+  std::vector<TemplatePiece> single;
+  std::vector<TemplatePiece> pair;
   for (const int text : {0, 1}) {
-    add_side(before, text);
-    add("Sequence", text == 0 ? "A" : "B", text);
-    add_side(after, text);
+    for (const auto& token : before) pair.push_back({token.first, token.second, text});
+    pair.push_back({.name = text == 0 ? "A" : "B", .type = text});
+    for (const auto& token : after) pair.push_back({token.first, token.second, text});
+    if (text == 0) single = pair;
   }
-  document["post_processor"] = std::move(step);
+  document["post_processor"] = template_step(single, pair);
+}
+
+void set_class_template(Json& document, const TokenizerFolder& folder, const Pipeline& pipeline) {
+  const auto token = [&](Role role, int type = 0) {
+    const std::optional<Dim> id = pipeline.role(role);
+    require(id.has_value(), "'{}' has no {}, which its class puts around each text", folder.path,
+            token_roles[static_cast<int>(role)]);
+    return TemplatePiece{pipeline.token(*id), id, type};
+  };
+  const TemplatePiece a{"A"};
+  const TemplatePiece b{"B"};
+  switch (folder.kind.recipe) {
+    case TokenizerRecipe::bert: {
+      const TemplatePiece cls = token(Role::classifier);
+      const TemplatePiece sep = token(Role::separator);
+      document["post_processor"] = template_step(
+          {cls, a, sep}, {cls, a, sep, {.name = "B", .type = 1}, token(Role::separator, 1)});
+      return;
+    }
+    case TokenizerRecipe::mpnet:
+    case TokenizerRecipe::roberta: {
+      const TemplatePiece cls = token(Role::classifier);
+      const TemplatePiece sep = token(Role::separator);
+      document["post_processor"] = {{"type", "RobertaProcessing"},
+                                    {"cls", Json::array({cls.name, *cls.id})},
+                                    {"sep", Json::array({sep.name, *sep.id})},
+                                    {"trim_offsets", true},
+                                    {"add_prefix_space", false}};
+      return;
+    }
+    case TokenizerRecipe::xlm_roberta: {
+      const TemplatePiece start = token(Role::start);
+      const TemplatePiece end = token(Role::end);
+      document["post_processor"] = template_step({start, a, end}, {start, a, end, end, b, end});
+      return;
+    }
+    case TokenizerRecipe::t5: {
+      const TemplatePiece end = token(Role::end);
+      document["post_processor"] = template_step({a, end}, {a, end, b, end});
+      return;
+    }
+    default: return;
+  }
 }
 
 }  // namespace reel::detail

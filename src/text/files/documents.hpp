@@ -14,8 +14,12 @@ Json byte_level_document();
 
 /// From vocab.json and merges.txt.
 Json convert_vocab_and_merges(const TokenizerFolder& folder);
+/// From WordPiece's vocab.txt.
+Json convert_word_list(const TokenizerFolder& folder);
 /// From SentencePiece's tokenizer.model.
 Json convert_sentencepiece(const TokenizerFolder& folder);
+/// From SentencePiece's unigram model in the file `name`.
+Json convert_unigram(const TokenizerFolder& folder, const char* name);
 
 /// An entry of "added_tokens", with no id yet.
 Json added_token(const std::string& content, bool is_special);
@@ -32,5 +36,9 @@ void set_sentencepiece_stages(Json& document, PrependScheme scheme, bool is_lega
 /// Sets a post-processor that puts these tokens around each text, in a pair too.
 void set_template(Json& document, const std::vector<std::pair<std::string, Dim>>& before,
                   const std::vector<std::pair<std::string, Dim>>& after);
+
+/// Sets the post-processor of an encoder's class, with the tokens that have the roles in
+/// `pipeline`. Other classes have none.
+void set_class_template(Json& document, const TokenizerFolder& folder, const Pipeline& pipeline);
 
 }  // namespace reel::detail

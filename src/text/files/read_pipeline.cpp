@@ -1,4 +1,5 @@
 #include "core/require.hpp"
+#include "io/json.hpp"
 #include "text/stages/stages.hpp"
 
 namespace reel::detail {
@@ -42,25 +43,39 @@ void add_token(const Settings& entry, Pipeline& pipeline) {
          entry.path(), AddedTokens::most_bytes);
 }
 
+/// Where a role is not stated, the model knows its unknown token, and the padding its own.
+void read_roles(const Settings& document, Pipeline& pipeline) {
+  const Settings config = document.object("model").object(kept_config);
+  const auto id_of = [&](const std::string& token) {
+    return token.empty() ? std::nullopt : pipeline.find(token);
+  };
+  pipeline.role(Role::unknown) = pipeline.model->unknown();
+  pipeline.role(Role::padding) = id_of(document.object("padding").text("pad_token"));
+  for (std::size_t i = 0; i < token_roles.size(); ++i) {
+    if (config.has(token_roles[i])) pipeline.roles[i] = id_of(config.text(token_roles[i]));
+  }
+}
+
 }  // namespace
 
 Pipeline read_pipeline(const Settings& document, std::shared_ptr<const TokenizerModel> model) {
   Pipeline pipeline{.normalizers = read_normalizer(document),
                     .pre_tokenizer = read_pre_tokenizer(document),
                     .model = std::move(model),
-                    .around = read_post_processor(document),
+                    .post_processor = read_post_processor(document),
                     .decoder = read_decoder(document)};
   for (const Settings& entry : document.objects("added_tokens")) add_token(entry, pipeline);
 
   const Settings config = document.object("model").object(kept_config);
-  const auto id_of = [&](const std::string& token) {
-    return token.empty() ? std::nullopt : pipeline.find(token);
-  };
-  const std::string padding = document.object("padding").text("pad_token");
   pipeline.splits_special = config.flag("split_special_tokens", false);
-  pipeline.start_token = id_of(config.text("bos_token"));
-  pipeline.end_token = id_of(config.text("eos_token"));
-  pipeline.padding_token = id_of(config.text("pad_token", padding));
+  read_roles(document, pipeline);
+  pipeline.around = pipeline.post_processor.around();
+  const auto side_of = [&](const char* key) {
+    const bool is_left =
+        document.at(key).contains("direction") && document.at(key)["direction"] == "Left";
+    return is_left ? TextSide::left : TextSide::right;
+  };
+  pipeline.lengths = {.truncation_side = side_of("truncation"), .padding_side = side_of("padding")};
   return pipeline;
 }
 

@@ -1,4 +1,4 @@
-// SentencePiece's tokenizer.model, converted as transformers does for Llama and Gemma.
+// SentencePiece's model files, converted as transformers does for Llama, Gemma, XLM-R and T5.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -99,28 +99,73 @@ SentencePiece read_piece(std::string_view message, const std::string& path) {
   return piece;
 }
 
-/// In the order of their ids.
-std::vector<SentencePiece> read_pieces(const std::string& path) {
+struct SentencePieceModel {
+  enum Type : std::uint64_t { unigram = 1, bpe = 2 };
+
+  /// In the order of their ids.
+  std::vector<SentencePiece> pieces;
+  /// The table of the Precompiled normalizer.
+  std::string character_map;
+};
+
+/// Throws unless the model is of the type `expected`.
+SentencePieceModel read_sentencepiece(const std::string& path, SentencePieceModel::Type expected) {
   const InputFile file(path);
   require(file.size() <= largest_sentencepiece_bytes, "'{}' is over the limit of {} bytes", path,
           largest_sentencepiece_bytes);
   const std::string bytes = file.read(0, file.size());
-  constexpr std::uint64_t bpe_model = 2;
-  bool is_bpe = false;
-  std::vector<SentencePiece> pieces;
-  ProtoReader model(bytes, path);
-  while (!model.is_done()) {
-    const ProtoField field = model.next();
-    if (field.tag == 1) pieces.push_back(read_piece(field.bytes, path));
-    if (field.tag != 2) continue;
-    for (ProtoReader trainer_spec(field.bytes, path); !trainer_spec.is_done();) {
-      const ProtoField setting = trainer_spec.next();
-      if (setting.tag == 3) is_bpe = setting.number == bpe_model;
+  std::uint64_t type = SentencePieceModel::unigram;
+  SentencePieceModel model;
+  ProtoReader reader(bytes, path);
+  while (!reader.is_done()) {
+    const ProtoField field = reader.next();
+    if (field.tag == 1) model.pieces.push_back(read_piece(field.bytes, path));
+    const bool is_trainer = field.tag == 2;
+    const bool is_normalizer = field.tag == 3;
+    if (!is_trainer && !is_normalizer) continue;
+    for (ProtoReader spec(field.bytes, path); !spec.is_done();) {
+      const ProtoField setting = spec.next();
+      if (is_trainer && setting.tag == 3) type = setting.number;
+      if (is_normalizer && setting.tag == 2) model.character_map = setting.bytes;
     }
   }
-  model.expect(!pieces.empty());
-  require(is_bpe, "'{}' has a model_type that reel does not support; it supports BPE", path);
-  return pieces;
+  reader.expect(!model.pieces.empty());
+  require(type == expected,
+          "'{}' has a model_type that reel does not support; it supports {} for this class", path,
+          expected == SentencePieceModel::bpe ? "BPE" : "UNIGRAM");
+  return model;
+}
+
+/// Control and user-defined pieces are found in a text before it is normalized.
+Json added_tokens_of(const std::vector<SentencePiece>& pieces) {
+  Json tokens = Json::array();
+  for (const SentencePiece& piece : pieces) {
+    if (piece.type != SentencePiece::control && piece.type != SentencePiece::user_defined) continue;
+    const bool marks_turn = piece.text == "<start_of_turn>" || piece.text == "<end_of_turn>";
+    Json token = added_token(piece.text, piece.type == SentencePiece::control || marks_turn);
+    token["normalized"] = false;
+    tokens.push_back(std::move(token));
+  }
+  return tokens;
+}
+
+/// XLM-R keeps fairseq's ids: its four tokens stand for SentencePiece's three, and <mask> is last.
+void use_fairseq_ids(std::vector<SentencePiece>& pieces) {
+  pieces.erase(pieces.begin(), pieces.begin() + std::min<std::size_t>(3, pieces.size()));
+  pieces.insert(pieces.begin(), {{"<s>", 0, SentencePiece::control},
+                                 {"<pad>", 0, SentencePiece::control},
+                                 {"</s>", 0, SentencePiece::control},
+                                 {"<unk>", 0, SentencePiece::unknown}});
+  pieces.push_back({"<mask>", 0, SentencePiece::control});
+}
+
+/// T5's sentinel tokens count down from the last id.
+void add_sentinels(const Settings& config, std::vector<SentencePiece>& pieces) {
+  const Dim count = config.size("extra_ids", 100, 0);
+  config.expect(count <= 10'000, "extra_ids", "which is over the limit of 10000");
+  for (Dim i = count - 1; i >= 0; --i) {
+    pieces.push_back({fmt::format("<extra_id_{}>", i), 0, SentencePiece::control});
+  }
 }
 
 /// Every way to make a piece of two others. The best score goes first, then the longest parts.
@@ -129,13 +174,9 @@ Json merges_of(const std::vector<SentencePiece>& pieces) {
   for (const SentencePiece& piece : pieces) known.insert(piece.text);
   struct Merge {
     /// The score, and the characters in each part.
-    std::tuple<float, int, int> priority;
+    std::tuple<float, std::size_t, std::size_t> priority;
     std::string_view left;
     std::string_view right;
-  };
-  const auto characters = [](std::string_view text) {
-    return static_cast<int>(
-        std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
   };
   std::vector<Merge> merges;
   for (const SentencePiece& piece : pieces) {
@@ -144,7 +185,7 @@ Json merges_of(const std::vector<SentencePiece>& pieces) {
       const std::string_view left = text.substr(0, cut);
       const std::string_view right = text.substr(cut);
       if (!known.contains(left) || !known.contains(right)) continue;
-      merges.push_back({{piece.score, characters(left), characters(right)}, left, right});
+      merges.push_back({{piece.score, character_count(left), character_count(right)}, left, right});
     }
   }
   std::stable_sort(merges.begin(), merges.end(),
@@ -157,7 +198,8 @@ Json merges_of(const std::vector<SentencePiece>& pieces) {
 }  // namespace
 
 Json convert_sentencepiece(const TokenizerFolder& folder) {
-  const std::vector<SentencePiece> pieces = read_pieces(folder.file("tokenizer.model"));
+  const std::vector<SentencePiece> pieces =
+      read_sentencepiece(folder.file("tokenizer.model"), SentencePieceModel::bpe).pieces;
   const bool is_gemma = folder.kind.recipe == TokenizerRecipe::gemma;
   if (!is_gemma && folder.kind.recipe != TokenizerRecipe::llama) {
     folder.refuse_class("tokenizer.model", "Llama's and Gemma's tokenizers");
@@ -169,18 +211,45 @@ Json convert_sentencepiece(const TokenizerFolder& folder) {
     const SentencePiece& piece = pieces[id];
     model["vocab"][piece.text] = id;
     if (piece.type == SentencePiece::unknown) model["unk_token"] = piece.text;
-    if (piece.type != SentencePiece::control && piece.type != SentencePiece::user_defined) continue;
-    const bool marks_turn = piece.text == "<start_of_turn>" || piece.text == "<end_of_turn>";
-    Json token = added_token(piece.text, piece.type == SentencePiece::control || marks_turn);
-    token["normalized"] = false;
-    document["added_tokens"].push_back(std::move(token));
   }
+  document["added_tokens"] = added_tokens_of(pieces);
   model["merges"] = merges_of(pieces);
 
   const bool is_legacy = is_gemma || folder.config.flag("legacy", true);
   const bool prepends = !is_gemma && folder.config.flag("add_prefix_space", true);
   set_sentencepiece_stages(document, prepends ? PrependScheme::first : PrependScheme::never,
                            is_legacy);
+  return document;
+}
+
+Json convert_unigram(const TokenizerFolder& folder, const char* name) {
+  const bool is_t5 = folder.kind.recipe == TokenizerRecipe::t5;
+  if (!is_t5 && folder.kind.recipe != TokenizerRecipe::xlm_roberta) {
+    folder.refuse_class(name, "XLM-RoBERTa's and T5's tokenizers");
+  }
+  SentencePieceModel source = read_sentencepiece(folder.file(name), SentencePieceModel::unigram);
+  is_t5 ? add_sentinels(folder.config, source.pieces) : use_fairseq_ids(source.pieces);
+
+  Json document = Json::parse(R"({"version": "1.0",
+    "decoder": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true},
+    "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}]},
+    "model": {"type": "Unigram", "byte_fallback": false}})");
+  if (!is_t5 && !folder.config.flag("add_prefix_space", true)) {
+    document["decoder"]["prepend_scheme"] = "never";
+  }
+  document["pre_tokenizer"]["pretokenizers"].push_back(document["decoder"]);
+  if (!source.character_map.empty()) {
+    document["normalizer"] = {{"type", "Precompiled"},
+                              {"precompiled_charsmap", to_base64(source.character_map)}};
+  }
+  Json& model = document["model"];
+  for (const SentencePiece& piece : source.pieces) {
+    require(std::isfinite(piece.score), "'{}' has a piece whose score is infinite",
+            folder.file(name));
+    if (piece.type == SentencePiece::unknown) model["unk_id"] = model["vocab"].size();
+    model["vocab"].push_back(Json::array({piece.text, piece.score}));
+  }
+  document["added_tokens"] = added_tokens_of(source.pieces);
   return document;
 }
 

@@ -7,10 +7,6 @@
 namespace reel::detail {
 namespace {
 
-/// In the order in which transformers gives new ids.
-constexpr std::array<const char*, 7> token_roles{"bos_token", "eos_token", "unk_token", "sep_token",
-                                                 "pad_token", "cls_token", "mask_token"};
-
 /// The special tokens that a folder's settings name, as entries of "added_tokens".
 struct NamedTokens {
   /// An object's flags default to those of a special token only if `are_special`.
@@ -83,13 +79,9 @@ std::map<TokenId, Json> older_listed_tokens(const TokenizerFolder& folder,
 /// would add a default that the vocabulary lacks, but no model would have a row for it.
 void fill_roles(const TokenizerClass& kind, TokenizerDraft& draft, NamedTokens& named) {
   Json& kept = draft.stages["model"][kept_config];
-  const std::array<std::pair<const char*, std::string_view>, 4> defaults{
-      {{"bos_token", kind.bos_token},
-       {"eos_token", kind.eos_token},
-       {"unk_token", kind.unk_token},
-       {"pad_token", kind.pad_token}}};
-  for (const auto& [role, name] : defaults) {
-    const std::string token(name);
+  for (std::size_t i = 0; i < token_roles.size(); ++i) {
+    const char* role = token_roles[i];
+    const std::string token(kind.roles[i]);
     const bool is_known = !token.empty() && (draft.pipeline.find(token) || draft.has_added(token));
     if (is_known && !kept.contains(role)) named.by_role.emplace(role, added_token(token, true));
     const auto found = named.by_role.find(role);
@@ -109,6 +101,12 @@ void apply_tokens(const TokenizerFolder& folder, TokenizerDraft& draft) {
     draft.set_token(token);
   }
   fill_roles(folder.kind, draft, named);
+  // In these classes, a mask stands for a word with the space before it.
+  const TokenizerRecipe recipe = folder.kind.recipe;
+  Json& mask = named.by_role["mask_token"];
+  if (!mask.is_null() && (recipe == TokenizerRecipe::roberta || recipe == TokenizerRecipe::mpnet)) {
+    mask["lstrip"] = true;
+  }
   for (const Json& token : named.in_order()) {
     Json& entry = draft.add_token(token);
     entry["special"] = true;
@@ -170,19 +168,21 @@ void apply_prefix_space(const TokenizerFolder& folder, Json& stages) {
 void apply_template(const TokenizerFolder& folder, TokenizerDraft& draft) {
   const bool has_template = folder.has("tokenizer.json");
   if (has_template && !folder.kind.overrides_template) return;
+  if (!has_template) set_class_template(draft.stages, folder, draft.pipeline);
+  if (!has_template && draft.stages.contains("post_processor")) return;
   const Pipeline& pipeline = draft.pipeline;
-  Template around = pipeline.around;
+  Around around = pipeline.around;
   const auto decide = [&](const char* key, std::optional<Dim> token, std::vector<Dim>& side) {
     if (!folder.config.has(key)) return;
     side.clear();
     if (folder.config.flag(key, false) && token) side.push_back(*token);
   };
   // The classes that read a tokenizer.model start each text with a token by default.
-  if (!has_template && folder.kind.overrides_template && pipeline.start_token) {
-    around.before = {*pipeline.start_token};
+  if (!has_template && folder.kind.overrides_template && pipeline.role(Role::start)) {
+    around.before = {*pipeline.role(Role::start)};
   }
-  decide("add_bos_token", pipeline.start_token, around.before);
-  decide("add_eos_token", pipeline.end_token, around.after);
+  decide("add_bos_token", pipeline.role(Role::start), around.before);
+  decide("add_eos_token", pipeline.role(Role::end), around.after);
   if (around == pipeline.around) return;
   const auto with_names = [&](const std::vector<Dim>& ids) {
     std::vector<std::pair<std::string, Dim>> tokens;
@@ -191,6 +191,45 @@ void apply_template(const TokenizerFolder& folder, TokenizerDraft& draft) {
     return tokens;
   };
   set_template(draft.stages, with_names(around.before), with_names(around.after));
+}
+
+/// Sets each key of `step` that `config` states, under the name beside it.
+void copy_flags(const Settings& config, Json& step,
+                std::initializer_list<std::pair<const char*, const char*>> keys) {
+  for (const auto& [stated, key] : keys) {
+    if (config.has(stated)) step[key] = config.flag(stated, false);
+  }
+}
+
+/// The classes of BERT and RoBERTa set some flags of their stages from the config.
+void apply_class_flags(const TokenizerFolder& folder, Json& stages) {
+  const TokenizerRecipe recipe = folder.kind.recipe;
+  if (recipe == TokenizerRecipe::bert || recipe == TokenizerRecipe::mpnet) {
+    for (Json* step : find_steps(stages["normalizer"], "normalizers", "BertNormalizer")) {
+      copy_flags(folder.config, *step,
+                 {{"do_lower_case", "lowercase"},
+                  {"strip_accents", "strip_accents"},
+                  {"tokenize_chinese_chars", "handle_chinese_chars"}});
+    }
+  }
+  if (recipe != TokenizerRecipe::roberta || !stages.contains("post_processor")) return;
+  for (Json* step : find_steps(stages["post_processor"], "processors", "RobertaProcessing")) {
+    copy_flags(folder.config, *step,
+               {{"add_prefix_space", "add_prefix_space"}, {"trim_offsets", "trim_offsets"}});
+  }
+}
+
+/// A value that makes no sense is passed over, as `encode` needs none of these.
+void apply_lengths(const Settings& config, LengthSettings& lengths) {
+  // transformers writes 1e30 for no limit.
+  const Json& length = config.at(config.has("model_max_length") ? "model_max_length" : "max_len");
+  if (length.is_number() && length >= 1 && length <= 1e9) lengths.max_length = length.get<Dim>();
+  const auto read_side = [&](const char* key, TextSide& side) {
+    if (config.at(key) == "left") side = TextSide::left;
+    if (config.at(key) == "right") side = TextSide::right;
+  };
+  read_side("truncation_side", lengths.truncation_side);
+  read_side("padding_side", lengths.padding_side);
 }
 
 }  // namespace
@@ -209,6 +248,8 @@ void apply_side_files(const TokenizerFolder& folder, TokenizerDraft& draft) {
   // The template needs the ids of the new tokens.
   draft.rebuild();
   apply_template(folder, draft);
+  apply_class_flags(folder, draft.stages);
+  apply_lengths(config, draft.lengths);
 }
 
 }  // namespace reel::detail

@@ -29,14 +29,23 @@ TokenizerDraft draft_of_folder(const TokenizerFolder& folder) {
   if (folder.has("tokenizer.model")) {
     return draft_of_document(convert_sentencepiece(folder), folder.file("tokenizer.model"));
   }
-  for (const char* name : {"tekken.json", "tiktoken.model", "vocab.txt", "spiece.model"}) {
+  if (folder.has("vocab.txt")) {
+    return draft_of_document(convert_word_list(folder), folder.file("vocab.txt"));
+  }
+  for (const char* name : {"sentencepiece.bpe.model", "spiece.model"}) {
+    if (folder.has(name))
+      return draft_of_document(convert_unigram(folder, name), folder.file(name));
+  }
+  for (const char* name : {"tekken.json", "tiktoken.model"}) {
     require(!folder.has(name),
             "'{}' is in a format that reel does not read; it needs the model's "
             "tokenizer.json",
             folder.file(name));
   }
-  refuse("'{}' has no tokenizer.json, no vocab.json with merges.txt, and no tokenizer.model",
-         folder.path);
+  refuse(
+      "'{}' has no tokenizer.json, no vocab.json with merges.txt, no vocab.txt and no "
+      "SentencePiece model",
+      folder.path);
 }
 
 }  // namespace
@@ -55,6 +64,7 @@ TokenizerDraft::TokenizerDraft(TokenizerDocument document, std::string source, s
   if (stages["added_tokens"].is_null()) stages["added_tokens"] = Json::array();
   rebuild();
   original_ = stages;
+  lengths = pipeline.lengths;
   const Json& tokens = stages["added_tokens"];
   for (std::size_t i = 0; i < tokens.size(); ++i) places_[tokens[i]["content"]] = i;
 }
@@ -81,13 +91,17 @@ void TokenizerDraft::rebuild() {
 
 Pipeline TokenizerDraft::finish() && {
   rebuild();
-  for (const auto* side : {&pipeline.around.before, &pipeline.around.after}) {
-    for (const Dim id : *side) {
-      require(
-          pipeline.model->vocabulary().token(id) != nullptr || pipeline.added.token(id) != nullptr,
-          "'{}' has a post_processor that adds the id {}, which no token has", path_, id);
-    }
+  const auto is_stray = [&](const Slot& slot) {
+    return !slot.text && pipeline.model->vocabulary().token(slot.id) == nullptr &&
+           pipeline.added.token(slot.id) == nullptr;
+  };
+  for (const Slot& slot : pipeline.post_processor.single) {
+    require(!is_stray(slot), "'{}' has a post_processor that adds the id {}, which no token has",
+            path_, slot.id);
   }
+  Template& pair = pipeline.post_processor.pair;
+  if (std::any_of(pair.begin(), pair.end(), is_stray)) pair.clear();
+  pipeline.lengths = lengths;
   for (Json& token : stages["added_tokens"]) {
     token["id"] = pipeline.find(token["content"].get<std::string>()).value_or(0);
   }
@@ -100,8 +114,8 @@ Pipeline load_pipeline(const std::string& path, FolderRules* rules) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored)) {
     const std::filesystem::path name = std::filesystem::path(path).filename();
-    require(name != "vocab.json" && name != "merges.txt" && name != "tokenizer_config.json" &&
-                name.extension() != ".model",
+    require(name != "vocab.json" && name != "merges.txt" && name != "vocab.txt" &&
+                name != "tokenizer_config.json" && name.extension() != ".model",
             "'{}' is only a part of a tokenizer; load its folder", path);
     return draft_of_file(path).finish();
   }
@@ -137,7 +151,7 @@ Pipeline trained_pipeline(const LearnedBpe& learned, const TrainTokenizerOptions
 bool has_tokenizer(const std::string& folder) {
   const std::filesystem::path path = snapshot_of(folder);
   const auto names = {"tokenizer.json", "vocab.json", "tokenizer.model", "tekken.json",
-                      "tiktoken.model", "vocab.txt",  "spiece.model"};
+                      "tiktoken.model", "vocab.txt",  "spiece.model",    "sentencepiece.bpe.model"};
   return std::any_of(names.begin(), names.end(),
                      [&](const char* name) { return has_file(path / name); });
 }
@@ -149,6 +163,42 @@ std::string tokenizer_json(const Pipeline& pipeline) {
   if (!document["model"][kept_config].empty()) model.update(document["model"]);
   document["model"] = std::move(model);
   return document.dump() + "\n";
+}
+
+std::string tokenizer_config_json(const Pipeline& pipeline) {
+  const auto name_of = [](TextSide side) { return side == TextSide::left ? "left" : "right"; };
+  Json config = {{"tokenizer_class", "PreTrainedTokenizerFast"},
+                 {"truncation_side", name_of(pipeline.lengths.truncation_side)},
+                 {"padding_side", name_of(pipeline.lengths.padding_side)},
+                 {"split_special_tokens", pipeline.splits_special},
+                 {"clean_up_tokenization_spaces", false},
+                 {"model_input_names", Json::array({"input_ids", "attention_mask"})},
+                 // With this key, no older file that the folder may have counts.
+                 {"added_tokens_decoder", Json::object()}};
+  if (pipeline.lengths.max_length) config["model_max_length"] = *pipeline.lengths.max_length;
+  for (std::size_t i = 0; i < token_roles.size(); ++i) {
+    if (pipeline.roles[i]) config[token_roles[i]] = pipeline.token(*pipeline.roles[i]);
+  }
+  // Only an encoder, which has a separator, wants type ids.
+  const Template& pair = pipeline.post_processor.pair;
+  const auto has_type = [](const Slot& slot) { return slot.type != 0; };
+  if (pipeline.role(Role::separator) && std::any_of(pair.begin(), pair.end(), has_type)) {
+    config["model_input_names"] = Json::array({"input_ids", "token_type_ids", "attention_mask"});
+  }
+  Json stages = pipeline.changes.empty() ? parse_tokenizer(pipeline.source, "").settings
+                                         : Json::parse(pipeline.changes);
+  for (const Json& token : stages["added_tokens"]) {
+    const Settings entry = Settings::of(token, "");
+    const auto id = pipeline.find(entry.text("content"));
+    if (!id) continue;
+    config["added_tokens_decoder"][std::to_string(*id)] =
+        added_token(entry, entry.flag("special", false));
+  }
+  // transformers 4 would turn this off.
+  if (Json& step = stages["pre_tokenizer"]; step.is_object() && step["type"] == "ByteLevel") {
+    config["add_prefix_space"] = step["add_prefix_space"] != false;
+  }
+  return config.dump(2) + "\n";
 }
 
 }  // namespace reel::detail

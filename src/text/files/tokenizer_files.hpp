@@ -26,6 +26,8 @@ class TokenizerDraft {
   /// The document, whose "model" has only `kept_config`.
   Json stages;
   Pipeline pipeline;
+  /// These have no place in the document.
+  LengthSettings lengths;
 
  private:
   std::string source_;
@@ -47,5 +49,7 @@ bool has_tokenizer(const std::string& folder);
 
 /// The text of a tokenizer.json that gives the same pipeline.
 std::string tokenizer_json(const Pipeline& pipeline);
+/// The text of a tokenizer_config.json with which transformers takes that file as it is.
+std::string tokenizer_config_json(const Pipeline& pipeline);
 
 }  // namespace reel::detail

@@ -11,18 +11,38 @@ namespace {
 
 constexpr std::string_view end_of_text = "<|endoftext|>";
 
-constexpr std::array<TokenizerClass, 6> tokenizer_classes{{
-    {"GPT2Tokenizer", " gpt2 ", TokenizerRecipe::gpt2, false, end_of_text, end_of_text,
-     end_of_text},
-    {"Qwen2Tokenizer", " qwen2 qwen3 ", TokenizerRecipe::qwen2, false, "", end_of_text, end_of_text,
-     end_of_text},
-    {"LlamaTokenizer", " llama mistral phi3 ", TokenizerRecipe::llama, true, "<s>", "</s>",
-     "<unk>"},
-    {"CodeLlamaTokenizer", "", TokenizerRecipe::llama, true, "<s>", "</s>", "<unk>"},
-    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", TokenizerRecipe::gemma, true, "<bos>",
-     "<eos>", "<unk>", "<pad>"},
-    {"GPTNeoXTokenizer", " gpt_neox ", TokenizerRecipe::none, true, end_of_text, end_of_text,
-     end_of_text},
+// In the order bos, eos, unk, sep, pad, cls, mask.
+using RoleNames = decltype(TokenizerClass::roles);
+constexpr RoleNames gpt2_roles{end_of_text, end_of_text, end_of_text};
+constexpr RoleNames qwen_roles{"", end_of_text, end_of_text, "", end_of_text};
+constexpr RoleNames llama_roles{"<s>", "</s>", "<unk>"};
+constexpr RoleNames gemma_roles{"<bos>", "<eos>", "<unk>", "", "<pad>"};
+constexpr RoleNames bert_roles{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"};
+constexpr RoleNames mpnet_roles{"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"};
+constexpr RoleNames roberta_roles{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"};
+constexpr RoleNames t5_roles{"", "</s>", "<unk>", "", "<pad>"};
+
+constexpr TokenizerClass gpt2_class{"GPT2Tokenizer", " gpt2 ", TokenizerRecipe::gpt2, false,
+                                    gpt2_roles};
+constexpr TokenizerClass bert_class{"BertTokenizer", " bert ", TokenizerRecipe::bert, false,
+                                    bert_roles};
+
+constexpr std::array<TokenizerClass, 14> tokenizer_classes{{
+    gpt2_class,
+    {"Qwen2Tokenizer", " qwen2 qwen3 ", TokenizerRecipe::qwen2, false, qwen_roles},
+    {"LlamaTokenizer", " llama mistral phi3 ", TokenizerRecipe::llama, true, llama_roles},
+    {"CodeLlamaTokenizer", "", TokenizerRecipe::llama, true, llama_roles},
+    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", TokenizerRecipe::gemma, true,
+     gemma_roles},
+    {"GPTNeoXTokenizer", " gpt_neox ", TokenizerRecipe::none, true, gpt2_roles},
+    bert_class,
+    {"DistilBertTokenizer", " distilbert ", TokenizerRecipe::bert, false, bert_roles},
+    {"ElectraTokenizer", " electra ", TokenizerRecipe::bert, false, bert_roles},
+    {"MPNetTokenizer", " mpnet ", TokenizerRecipe::mpnet, false, mpnet_roles},
+    {"RobertaTokenizer", " roberta ", TokenizerRecipe::roberta, false, roberta_roles},
+    {"BartTokenizer", " bart ", TokenizerRecipe::roberta, false, roberta_roles},
+    {"XLMRobertaTokenizer", " xlm-roberta ", TokenizerRecipe::xlm_roberta, false, roberta_roles},
+    {"T5Tokenizer", " t5 mt5 ", TokenizerRecipe::t5, false, t5_roles},
 }};
 
 /// Beside a tokenizer.json, a config.json may be any program's own, and need not be an object.
@@ -41,8 +61,11 @@ Settings model_config(const TokenizerFolder& folder) {
 
 TokenizerClass class_of(const TokenizerFolder& folder) {
   if (folder.class_key.empty()) {
-    const bool is_gpt2 = !folder.has("tokenizer.json") && folder.has("vocab.json");
-    return is_gpt2 ? tokenizer_classes[0] : TokenizerClass{.name = "", .overrides_template = true};
+    if (!folder.has("tokenizer.json")) {
+      if (folder.has("vocab.json")) return gpt2_class;
+      if (folder.has("vocab.txt") && !folder.has("tokenizer.model")) return bert_class;
+    }
+    return {.name = "", .overrides_template = true};
   }
   const std::string name = folder.class_source.text(folder.class_key);
   for (const TokenizerClass& row : tokenizer_classes) {

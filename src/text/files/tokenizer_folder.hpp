@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -8,7 +9,18 @@
 namespace reel::detail {
 
 /// Whose stages transformers builds around a bare vocabulary.
-enum class TokenizerRecipe { none, gpt2, qwen2, llama, gemma };
+enum class TokenizerRecipe {
+  none,
+  gpt2,
+  qwen2,
+  llama,
+  gemma,
+  bert,
+  mpnet,
+  roberta,
+  xlm_roberta,
+  t5
+};
 
 /// What one of transformers' tokenizer classes adds to a folder's files.
 struct TokenizerClass {
@@ -19,11 +31,8 @@ struct TokenizerClass {
   TokenizerRecipe recipe = TokenizerRecipe::none;
   /// add_bos_token and add_eos_token override the template of tokenizer.json.
   bool overrides_template = false;
-  // The defaults of the roles.
-  std::string_view bos_token{};
-  std::string_view eos_token{};
-  std::string_view unk_token{};
-  std::string_view pad_token{};
+  /// The default of each of `token_roles`.
+  std::array<std::string_view, 7> roles{};
 };
 
 /// A model's folder, as Hugging Face's transformers writes it.

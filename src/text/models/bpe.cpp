@@ -1,12 +1,10 @@
 #include "text/models/bpe.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <limits>
 #include <queue>
 #include <utility>
 
-#include "core/lifetime.hpp"
 #include "core/require.hpp"
 #include "text/models/model_tables.hpp"
 #include "text/stages/stages.hpp"
@@ -17,38 +15,14 @@ namespace {
 
 constexpr TokenId merged_away = -1;
 
-struct CachedWord {
-  std::uint64_t model = 0;
-  std::uint8_t byte_count = 0;
-  std::uint8_t id_count = 0;
-  std::array<char, 22> bytes{};
-  std::array<TokenId, 8> ids{};
-};
-
-/// Each thread has its own cache, of 1 MiB, where a word displaces the last with the same hash.
-CachedWord& cache_entry(std::string_view word, std::uint64_t model) {
-  constexpr std::size_t size = 1 << 14;
-  auto& cache = per_thread([] { return std::vector<CachedWord>(size); });
-  return cache[(TextHash()(word) + model) % size];
-}
-
-std::uint64_t new_serial() {
-  static constinit std::atomic<std::uint64_t> count{0};
-  return count += 2;
-}
-
 }  // namespace
 
 Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
-    : vocabulary_(std::move(vocabulary)), options_(std::move(options)), serial_(new_serial()) {
-  const bool has_affixes = !options_.continuing_prefix.empty() || !options_.end_suffix.empty();
+    : vocabulary_(std::move(vocabulary)), options_(std::move(options)) {
+  if (options_.byte_fallback) fallback_ids_ = fallback_ids(vocabulary_);
+  if (!options_.continuing_prefix.empty() || !options_.end_suffix.empty()) return;
   for (int byte = 0; byte < 256; ++byte) {
-    if (!has_affixes) {
-      alphabet_ids_[byte] = vocabulary_.find(spell_bytes(std::string(1, static_cast<char>(byte))));
-    }
-    if (options_.byte_fallback) {
-      fallback_ids_[byte] = vocabulary_.find(fmt::format("<0x{:02X}>", byte));
-    }
+    alphabet_ids_[byte] = vocabulary_.find(spell_bytes(std::string(1, static_cast<char>(byte))));
   }
 }
 
@@ -68,77 +42,74 @@ bool Bpe::add_merge(std::string_view left, std::string_view right, std::string_v
   return true;
 }
 
-void Bpe::encode(std::string_view word, std::vector<Dim>& ids) const {
-  encode_cached(word, false, ids);
+std::optional<TokenId> Bpe::unknown() const {
+  return options_.unknown ? vocabulary_.find(*options_.unknown) : std::nullopt;
 }
 
-void Bpe::encode_bytes(std::string_view bytes, std::vector<Dim>& ids) const {
-  encode_cached(bytes, true, ids);
+void Bpe::encode(std::string_view word, Tokens& out) const {
+  words_.encode(word, out, [&] { encode_anew(word, false, out); });
 }
 
-void Bpe::encode_cached(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const {
-  if (word.size() > sizeof CachedWord::bytes) return encode_anew(word, is_bytes, ids);
-  const std::uint64_t model = serial_ + (is_bytes ? 1 : 0);
-  CachedWord& entry = cache_entry(word, model);
-  if (entry.model == model && word == std::string_view(entry.bytes.data(), entry.byte_count)) {
-    for (int i = 0; i < entry.id_count; ++i) ids.push_back(entry.ids[i]);
-    return;
-  }
-  const std::size_t start = ids.size();
-  encode_anew(word, is_bytes, ids);
-  if (ids.size() - start > entry.ids.size()) return;
-  entry.model = model;
-  entry.byte_count = word.copy(entry.bytes.data(), word.size());
-  entry.id_count = ids.size() - start;
-  std::copy(ids.begin() + start, ids.end(), entry.ids.begin());
+void Bpe::encode_bytes(std::string_view bytes, Tokens& out) const {
+  words_of_bytes_.encode(bytes, out, [&] { encode_anew(bytes, true, out); });
 }
 
-void Bpe::encode_anew(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const {
+void Bpe::encode_anew(std::string_view word, bool is_bytes, Tokens& out) const {
   if (options_.ignore_merges) {
     const auto id = vocabulary_.find(is_bytes ? spell_bytes(word) : word);
-    if (id) return ids.push_back(*id);
+    if (id) return out.add(*id, 0, word.size());
   }
-  if (!is_bytes) return merge(first_symbols(word), ids);
-  std::vector<TokenId> symbols;
-  symbols.reserve(word.size());
+  if (!is_bytes) return merge(first_symbols(word, out.has_spans), out);
+  Symbols symbols;
+  symbols.ids.reserve(word.size());
   for (const unsigned char byte : word) {
-    const std::optional<TokenId> id = alphabet_ids_[byte];
-    if (!id) return merge(first_symbols(spell_bytes(word)), ids);
-    symbols.push_back(*id);
+    if (!alphabet_ids_[byte]) break;
+    symbols.ids.push_back(*alphabet_ids_[byte]);
   }
-  merge(std::move(symbols), ids);
+  if (symbols.ids.size() == word.size()) return merge(std::move(symbols), out);
+  const std::string spelt = spell_bytes(word);
+  const std::size_t first = out.spans.size();
+  merge(first_symbols(spelt, out.has_spans), out);
+  unspell_spans(spelt, std::span(out.spans).subspan(first));
 }
 
-std::vector<TokenId> Bpe::first_symbols(std::string_view word) const {
-  std::vector<TokenId> symbols;
-  symbols.reserve(word.size());
+Bpe::Symbols Bpe::first_symbols(std::string_view word, bool needs_ends) const {
+  Symbols symbols;
+  symbols.ids.reserve(word.size());
+  std::size_t end = 0;
+  const auto add = [&](TokenId id, std::size_t size) {
+    symbols.ids.push_back(id);
+    if (needs_ends) symbols.ends.push_back(end += size);
+  };
   // As in Hugging Face, unknown tokens wait for the next character that has a token of its own.
-  bool owes_unknown = false;
+  std::size_t unknown_bytes = 0;
   const auto settle_unknown = [&] {
-    if (!std::exchange(owes_unknown, false) || !options_.unknown) return;
-    const auto id = vocabulary_.find(*options_.unknown);
+    const std::size_t size = std::exchange(unknown_bytes, 0);
+    if (size == 0 || !options_.unknown) return;
+    const auto id = unknown();
     if (!id) refuse("the text needs the unk_token '{}', which has no id", *options_.unknown);
-    symbols.push_back(*id);
+    add(*id, size);
   };
   const auto has_token = [&](unsigned char byte) { return fallback_ids_[byte].has_value(); };
   const bool has_affixes = !options_.continuing_prefix.empty() || !options_.end_suffix.empty();
   std::string marked;
   for (bool is_first = true; !word.empty(); is_first = false) {
-    std::string_view unit = word.substr(0, first_character(word).size);
-    word.remove_prefix(unit.size());
+    const std::size_t size = first_character(word).size;
+    std::string_view unit = word.substr(0, size);
+    word.remove_prefix(size);
     if (has_affixes) {
       marked.assign(is_first ? "" : options_.continuing_prefix).append(unit);
       if (word.empty()) marked += options_.end_suffix;
       unit = marked;
     }
     if (const auto id = vocabulary_.find(unit)) {
-      if (owes_unknown) settle_unknown();
-      symbols.push_back(*id);
+      if (unknown_bytes > 0) settle_unknown();
+      add(*id, size);
     } else if (std::all_of(unit.begin(), unit.end(), has_token)) {
-      for (const unsigned char byte : unit) symbols.push_back(fallback_ids_[byte].value_or(0));
+      for (const unsigned char byte : unit) add(fallback_ids_[byte].value_or(0), 1);
     } else {
       if (!options_.fuse_unknown) settle_unknown();
-      owes_unknown = true;
+      unknown_bytes += size;
     }
   }
   settle_unknown();
@@ -146,7 +117,8 @@ std::vector<TokenId> Bpe::first_symbols(std::string_view word) const {
 }
 
 // A linked list of symbols and a heap of possible merges, so that time grows as n log n.
-void Bpe::merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const {
+void Bpe::merge(Symbols word, Tokens& out) const {
+  std::vector<TokenId>& symbols = word.ids;
   constexpr int most_symbols = std::numeric_limits<int>::max();
   require(symbols.size() <= most_symbols, "a word is over the limit of {} bytes", most_symbols);
   const int size = static_cast<int>(symbols.size());
@@ -183,7 +155,12 @@ void Bpe::merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const {
     offer(links[left].previous);
     offer(left);
   }
-  for (int i = 0; i < size; i = links[i].next) ids.push_back(symbols[i]);
+  const auto start_of = [&](std::size_t i) {
+    return word.ends.empty() || i == 0 ? i : word.ends[i - 1];
+  };
+  for (int i = 0; i < size; i = links[i].next) {
+    out.add(symbols[i], start_of(i), start_of(links[i].next));
+  }
 }
 
 std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model, ModelTables&& tables) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "text/models/model.hpp"
+#include "text/models/word_cache.hpp"
 
 namespace reel::detail {
 
@@ -32,8 +32,9 @@ class Bpe final : public TokenizerModel {
                                std::string_view result);
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
-  void encode(std::string_view word, std::vector<Dim>& ids) const override;
-  void encode_bytes(std::string_view bytes, std::vector<Dim>& ids) const override;
+  std::optional<TokenId> unknown() const override;
+  void encode(std::string_view word, Tokens& out) const override;
+  void encode_bytes(std::string_view bytes, Tokens& out) const override;
 
  private:
   struct Merge {
@@ -42,26 +43,31 @@ class Bpe final : public TokenizerModel {
     TokenId result;
   };
 
+  /// A word before any merge.
+  struct Symbols {
+    std::vector<TokenId> ids{};
+    /// Where each ends in the word. Empty if each is one byte, or if no spans are wanted.
+    std::vector<std::size_t> ends{};
+  };
+
   std::optional<std::uint32_t> place_of(std::uint64_t pair) const {
     return merge_index_.find(pair, [&](std::uint32_t i) { return merges_[i].pair == pair; });
   }
 
-  void encode_cached(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
-  void encode_anew(std::string_view word, bool is_bytes, std::vector<Dim>& ids) const;
-  std::vector<TokenId> first_symbols(std::string_view word) const;
-  void merge(std::vector<TokenId> symbols, std::vector<Dim>& ids) const;
+  void encode_anew(std::string_view word, bool is_bytes, Tokens& out) const;
+  Symbols first_symbols(std::string_view word, bool needs_ends) const;
+  void merge(Symbols word, Tokens& out) const;
 
   Vocabulary vocabulary_;
   BpeOptions options_;
   /// The token of each byte in the byte-level alphabet, if it can stand anywhere in a word.
-  std::array<std::optional<TokenId>, 256> alphabet_ids_;
-  /// The tokens <0x00> to <0xFF>.
-  std::array<std::optional<TokenId>, 256> fallback_ids_;
+  ByteIds alphabet_ids_;
+  ByteIds fallback_ids_;
   std::vector<Merge> merges_;
   HashIndex merge_index_;
   std::int32_t next_rank_ = 0;
-  /// Tells this model's words from others' in a thread's cache. Words of bytes take the next.
-  std::uint64_t serial_;
+  WordCache words_;
+  WordCache words_of_bytes_;
 };
 
 }  // namespace reel::detail

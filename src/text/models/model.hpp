@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "io/settings.hpp"
 #include "text/models/vocabulary.hpp"
+#include "text/tokens.hpp"
 #include "text/unicode.hpp"
 
 namespace reel::detail {
@@ -15,16 +18,24 @@ class TokenizerModel {
   virtual ~TokenizerModel() = default;
 
   virtual const Vocabulary& vocabulary() const = 0;
+  /// The token that stands for what the others cannot spell.
+  virtual std::optional<TokenId> unknown() const = 0;
 
-  /// Appends the ids of `word`, which is UTF-8 and not empty.
-  virtual void encode(std::string_view word, std::vector<Dim>& ids) const = 0;
+  /// Appends the tokens of `word`, which is UTF-8 and not empty.
+  virtual void encode(std::string_view word, Tokens& out) const = 0;
 
   /// The same for a word that is yet to be spelt in the byte-level alphabet. A model may have a
   /// quicker way than to spell it.
-  virtual void encode_bytes(std::string_view bytes, std::vector<Dim>& ids) const {
-    encode(spell_bytes(bytes), ids);
-  }
+  virtual void encode_bytes(std::string_view bytes, Tokens& out) const;
 };
+
+/// Turns spans of a word in the byte-level alphabet into spans of the bytes that it spells.
+void unspell_spans(std::string_view spelt, std::span<ByteSpan> spans);
+
+/// A token for each byte.
+using ByteIds = std::array<std::optional<TokenId>, 256>;
+/// The tokens <0x00> to <0xFF>.
+ByteIds fallback_ids(const Vocabulary& vocabulary);
 
 struct ModelTables;
 
@@ -32,5 +43,7 @@ struct ModelTables;
 std::shared_ptr<const TokenizerModel> read_model(const Settings& model, ModelTables&& tables);
 
 std::shared_ptr<const TokenizerModel> read_bpe(const Settings& model, ModelTables&& tables);
+std::shared_ptr<const TokenizerModel> read_unigram(const Settings& model, ModelTables&& tables);
+std::shared_ptr<const TokenizerModel> read_word_piece(const Settings& model, ModelTables&& tables);
 
 }  // namespace reel::detail

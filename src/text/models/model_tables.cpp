@@ -1,5 +1,7 @@
 #include "text/models/model_tables.hpp"
 
+#include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "core/require.hpp"
@@ -8,23 +10,41 @@
 namespace reel::detail {
 namespace {
 
+/// Hugging Face's parser divides a number's digits by a power of ten, which may miss the nearest
+/// double by a bit. That bit decides between spellings of equal score, such as "a aa" and "aa a".
+double score_as_parsed(double score) {
+  std::string digits = fmt::format("{}", std::abs(score));
+  const std::size_t point = digits.find('.');
+  if (point == std::string::npos || digits.find('e') != std::string::npos) return score;
+  digits.erase(point, 1);
+  std::uint64_t whole = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), whole);
+  double power = 1;
+  for (std::size_t i = point; i < digits.size(); ++i) power *= 10;
+  return std::copysign(static_cast<double>(whole) / power, score);
+}
+
 /// A handler of nlohmann's SAX events, which builds the document but sends the entries of its
 /// tables straight to ModelTables. It gives up on anything unusual, by returning false.
 class TableReader {
  public:
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
-  bool number_integer(Json::number_integer_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool number_integer(Json::number_integer_t value) { return add_number(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add_number(value); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
 
   bool number_unsigned(Json::number_unsigned_t value) {
-    if (place_ != Place::vocab) return add(value);
+    if (place_ != Place::vocab) return add_number(value);
     return value <= largest_id && result.tables.vocabulary.add(key_, static_cast<TokenId>(value));
   }
 
   bool string(std::string& value) {
     if (place_ == Place::merges) return result.tables.merges.add_line(value);
+    if (place_ == Place::scored_token) {
+      result.tables.vocabulary.push_back(value);
+      return ++pair_size_ == 1;
+    }
     if (place_ != Place::pair) return add(value);
     result.tables.merges.add_token(value);
     return ++pair_size_ <= 2;
@@ -38,8 +58,11 @@ class TableReader {
   bool start_object(std::size_t /*size*/) { return open(Json::object(), "vocab", Place::vocab); }
 
   bool start_array(std::size_t /*size*/) {
-    if (place_ != Place::merges) return open(Json::array(), "merges", Place::merges);
-    place_ = Place::pair;
+    if (place_ != Place::merges && place_ != Place::scored_vocab) {
+      return key_ == "vocab" ? open(Json::array(), "vocab", Place::scored_vocab)
+                             : open(Json::array(), "merges", Place::merges);
+    }
+    place_ = place_ == Place::merges ? Place::pair : Place::scored_token;
     return true;
   }
 
@@ -50,8 +73,8 @@ class TableReader {
   }
 
   bool end_array() {
-    if (place_ != Place::pair) return end_object();
-    place_ = Place::merges;
+    if (place_ != Place::pair && place_ != Place::scored_token) return end_object();
+    place_ = place_ == Place::pair ? Place::merges : Place::scored_vocab;
     return std::exchange(pair_size_, 0) == 2;
   }
 
@@ -63,7 +86,14 @@ class TableReader {
   TokenizerDocument result;
 
  private:
-  enum class Place { elsewhere, vocab, merges, pair };
+  enum class Place { elsewhere, vocab, merges, pair, scored_vocab, scored_token };
+
+  template <class Number>
+  bool add_number(Number value) {
+    if (place_ != Place::scored_token) return add(value);
+    result.tables.scores.push_back(score_as_parsed(static_cast<double>(value)));
+    return ++pair_size_ == 2;
+  }
 
   bool add(Json value) {
     if (place_ != Place::elsewhere) return false;
@@ -103,6 +133,16 @@ Vocabulary read_vocabulary(const Settings& entries) {
   return vocabulary;
 }
 
+void read_scored_tokens(const Json& list, const std::string& path, ModelTables& tables) {
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const Json& entry = list[i];
+    require(entry.is_array() && entry.size() == 2 && entry[0].is_string() && entry[1].is_number(),
+            "'{}': model.vocab[{}] is not a token and its score", path, i);
+    tables.vocabulary.push_back(entry[0].get_ref<const std::string&>());
+    tables.scores.push_back(score_as_parsed(entry[1].get<double>()));
+  }
+}
+
 /// A merge is a list of two tokens, or a string with a space between them.
 MergeList read_merge_list(const Json& list, const std::string& path) {
   MergeList merges;
@@ -139,6 +179,9 @@ TokenizerDocument take_tables(Json document, const std::string& path) {
     alone["model"]["vocab"] = std::exchange(model["vocab"], Json::object());
     const Settings file = Settings::of(std::move(alone), path);
     result.tables.vocabulary = read_vocabulary(file.object("model").object("vocab"));
+  }
+  if (model.contains("vocab") && model["vocab"].is_array()) {
+    read_scored_tokens(std::exchange(model["vocab"], Json::array()), path, result.tables);
   }
   if (model.contains("merges") && model["merges"].is_array()) {
     result.tables.merges = read_merge_list(std::exchange(model["merges"], Json::array()), path);

@@ -30,9 +30,11 @@ class MergeList {
   std::vector<std::size_t> cuts_{0};
 };
 
-/// The bulk of a tokenizer.json: the model's "vocab", if that is an object, and its "merges".
+/// The bulk of a tokenizer.json: the model's "vocab" and its "merges".
 struct ModelTables {
   Vocabulary vocabulary;
+  /// By id, if "vocab" is a list of tokens with their scores.
+  std::vector<double> scores;
   MergeList merges;
 };
 

@@ -32,17 +32,27 @@ class Vocabulary {
   /// Returns false if the token or the id is taken.
   bool add(const std::string& text, TokenId id) {
     if (token(id) != nullptr || find(text)) return false;
-    entries_.push_back({text, id});
-    by_text_.push_back(TextHash()(text));
-    by_id_.push_back(id);
-    if (id >= end_) end_ = id + 1;
+    append(text, id, TextHash()(text));
     return true;
   }
 
+  /// Gives `text` the id `end()`. If it has one already, both spell it, and `find` gives the later.
+  void push_back(const std::string& text) {
+    const auto earlier = place_of(text);
+    if (earlier) entries_[*earlier].last_id = end_;
+    // No search leads to a repeat, so any hash will do.
+    append(text, end_, earlier ? end_ : TextHash()(text));
+  }
+
   std::optional<TokenId> find(std::string_view text) const {
-    const auto place =
-        by_text_.find(TextHash()(text), [&](std::uint32_t i) { return entries_[i].text == text; });
-    return place ? std::optional(entries_[*place].id) : std::nullopt;
+    const auto place = place_of(text);
+    return place ? std::optional(entries_[*place].last_id) : std::nullopt;
+  }
+
+  /// Calls `visit(text, id)` for each token.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const Entry& entry : entries_) visit(entry.text, entry.id);
   }
 
   /// Null if no token has the id. The pointer lasts until the next `add`.
@@ -59,7 +69,21 @@ class Vocabulary {
   struct Entry {
     std::string text;
     TokenId id;
+    /// Of those with this text.
+    TokenId last_id;
   };
+
+  std::optional<std::uint32_t> place_of(std::string_view text) const {
+    return by_text_.find(TextHash()(text),
+                         [&](std::uint32_t i) { return entries_[i].text == text; });
+  }
+
+  void append(const std::string& text, TokenId id, std::uint64_t hash) {
+    entries_.push_back({text, id, id});
+    by_text_.push_back(hash);
+    by_id_.push_back(id);
+    if (id >= end_) end_ = id + 1;
+  }
 
   std::vector<Entry> entries_;
   HashIndex by_text_;

@@ -8,42 +8,101 @@ namespace {
 
 using Normalizers = std::vector<Normalizer>;
 
-/// `map` takes a character's code and its bytes, and returns the text that stands for it.
+/// What stands for a character, if anything else does.
+using Change = std::optional<std::string>;
+
+/// `map` takes a character's code and its bytes, and returns a Change.
 template <class Map>
 Normalizer per_character(Map map) {
-  return [map](std::string_view text, Rewriter& out) {
-    while (!text.empty()) {
-      const Character next = first_character(text);
-      out.insert(map(next.code, text.substr(0, next.size)), text);
-      text.remove_prefix(next.size);
+  std::array<bool, 256> is_unchanged_ascii{};
+  for (char32_t code = 0; code < 0x80; ++code) {
+    is_unchanged_ascii[code] = !map(code, std::string(1, static_cast<char>(code)));
+  }
+  return [map, is_unchanged_ascii](std::string_view text, Rewriter& out) {
+    std::size_t done = 0;
+    for (std::size_t place = 0; place < text.size();) {
+      if (is_unchanged_ascii[static_cast<unsigned char>(text[place])]) {
+        place += 1;
+        continue;
+      }
+      const Character next = first_character(text.substr(place));
+      const std::string_view character = text.substr(place, next.size);
+      if (const Change change = map(next.code, character)) {
+        out.keep(text.substr(done, place - done));
+        out.insert(*change, character);
+        done = place + next.size;
+      }
+      place += next.size;
     }
+    out.keep(text.substr(done));
   };
 }
 
+Change change_to(std::string text, std::string_view character) {
+  return text != character ? Change(std::move(text)) : std::nullopt;
+}
+
 Normalizer dropping_category(std::string_view category) {
-  return per_character([category](char32_t code, std::string_view character) {
-    return category_of(code).starts_with(category) ? "" : character;
+  return per_character([category](char32_t code, std::string_view) {
+    return category_of(code).starts_with(category) ? Change("") : std::nullopt;
   });
+}
+
+/// Writes `characters`, the normal form of `text`. Each stands for the first character that it
+/// uses up, or else for the last one that was used.
+void write_normal_form(const std::vector<NormalCharacter>& characters, std::string_view text,
+                       Rewriter& out) {
+  std::string_view last_used = text.substr(0, 0);
+  for (const NormalCharacter& each : characters) {
+    std::string_view origin = last_used;
+    bool is_unchanged = false;
+    for (int i = 0; i < each.uses; ++i) {
+      const Character next = first_character(text);
+      last_used = text.substr(0, next.size);
+      text.remove_prefix(next.size);
+      if (i > 0) continue;
+      origin = last_used;
+      is_unchanged = next.code == each.code;
+    }
+    if (is_unchanged) {
+      out.keep(origin);
+    } else {
+      std::string bytes;
+      append_utf8(bytes, each.code);
+      out.insert(bytes, origin);
+    }
+  }
 }
 
 template <NormalForm Form>
 void add_normal_form(const Settings& /*step*/, Normalizers& steps) {
   steps.emplace_back([](std::string_view text, Rewriter& out) {
-    if (is_surely_normal(text, Form)) return out.keep(text);
-    // Characters may compose across the head's end, so the head is measured apart.
-    const std::string_view head = text.substr(0, out.source().head);
-    const std::string whole = to_normal_form(text, Form);
-    const std::string_view normal = whole;
-    std::size_t size = std::min(to_normal_form(head, Form).size(), normal.size());
-    while (size < normal.size() && (normal[size] & 0xC0) == 0x80) ++size;
-    out.insert(normal.substr(0, size), head);
-    out.insert(normal.substr(size), text.substr(head.size()));
+    // No form changes ASCII. NFC changes nothing below U+0300, whose first byte is 0xCC.
+    const auto may_change = [](unsigned char byte) {
+      return byte >= (Form == NormalForm::nfc ? 0xCC : 0x80);
+    };
+    const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
+    std::vector<NormalCharacter> characters;
+    while (true) {
+      std::size_t begin = std::find_if(text.begin(), text.end(), may_change) - text.begin();
+      if (begin == text.size()) return out.keep(text);
+      // The character before may take a mark, and nothing joins across an ASCII one.
+      const std::size_t end =
+          std::find_if(text.begin() + begin, text.end(), is_ascii) - text.begin();
+      if (begin > 0) begin -= last_character(text.substr(0, begin)).size;
+      const std::string_view stretch = text.substr(begin, end - begin);
+      out.keep(text.substr(0, begin));
+      to_normal_form(stretch, Form, characters);
+      write_normal_form(characters, stretch, out);
+      text.remove_prefix(end);
+    }
   });
 }
 
 void add_lowercase(const Settings& /*step*/, Normalizers& steps) {
-  steps.push_back(
-      per_character([](char32_t, std::string_view character) { return to_lower_case(character); }));
+  steps.push_back(per_character([](char32_t, std::string_view character) {
+    return change_to(to_lower_case(character), character);
+  }));
 }
 
 void add_strip_accents(const Settings& /*step*/, Normalizers& steps) {
@@ -72,25 +131,24 @@ void add_replace_normalizer(const Settings& step, Normalizers& steps) {
       if (!is_match) return out.keep(part);
       // As in Hugging Face, the content stands for the character before the match's end.
       const std::size_t end = out.source().offset_of(part) + part.size();
-      out.insert(content, text.substr(end > 0 ? end - 1 : 0));
+      out.insert(content, end > 0 ? text.substr(end - 1) : part);
     });
   });
 }
 
 void add_byte_level_normalizer(const Settings& /*step*/, Normalizers& steps) {
-  steps.push_back(
-      per_character([](char32_t, std::string_view character) { return spell_bytes(character); }));
+  steps.push_back(byte_spelling());
 }
 
 /// SentencePiece's rules for machine translation drop control characters, or make spaces of them.
 void add_nmt(const Settings& /*step*/, Normalizers& steps) {
-  steps.push_back(per_character([](char32_t code, std::string_view character) -> std::string_view {
+  steps.push_back(per_character([](char32_t code, std::string_view) -> Change {
     constexpr std::u32string_view spaces =
         U"\t\n\f\r\u1680\u200B\u200C\u200D\u200E\u200F\u2028\u2029\u2581\uFEFF\uFFFD";
     if (spaces.find(code) != std::u32string_view::npos) return " ";
     const bool is_control =
         (code > 0 && code < ' ') || code == 0x7F || code == 0x8F || code == 0x9F;
-    return is_control ? "" : character;
+    return is_control ? Change("") : std::nullopt;
   }));
 }
 
@@ -102,22 +160,23 @@ bool is_chinese(char32_t code) {
                                                            {0x2A700, 0x2B81F},
                                                            {0x2B920, 0x2CEAF},
                                                            {0x2F800, 0x2FA1F}}};
-  return std::any_of(ranges.begin(), ranges.end(),
-                     [&](const auto& range) { return code >= range[0] && code <= range[1]; });
+  return code >= ranges[0][0] && std::any_of(ranges.begin(), ranges.end(), [&](const auto& range) {
+           return code >= range[0] && code <= range[1];
+         });
 }
 
-std::string_view clean_for_bert(char32_t code, std::string_view character) {
+Change clean_for_bert(char32_t code, std::string_view /*character*/) {
   if (code == '\t' || code == '\n' || code == '\r') return " ";
   const std::string_view category = category_of(code);
   if (code == 0xFFFD || category == "Cc" || category == "Cf" || category == "Co") return "";
-  return is_white_space(code) ? " " : character;
+  return category[0] == 'Z' && code != ' ' ? Change(" ") : std::nullopt;
 }
 
 void add_bert_normalizer(const Settings& step, Normalizers& steps) {
   if (step.flag("clean_text", true)) steps.push_back(per_character(clean_for_bert));
   if (step.flag("handle_chinese_chars", true)) {
     steps.push_back(per_character([](char32_t code, std::string_view character) {
-      return is_chinese(code) ? " " + std::string(character) + " " : std::string(character);
+      return is_chinese(code) ? Change(std::string(1, ' ').append(character) + ' ') : std::nullopt;
     }));
   }
   const bool lowercase = step.flag("lowercase", true);
@@ -151,6 +210,12 @@ constexpr std::array normalizer_rows{
 };
 
 }  // namespace
+
+Normalizer byte_spelling() {
+  return per_character([](char32_t, std::string_view character) {
+    return change_to(spell_bytes(character), character);
+  });
+}
 
 std::vector<Normalizer> read_normalizer(const Settings& document) {
   Normalizers steps;

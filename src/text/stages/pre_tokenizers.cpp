@@ -64,12 +64,40 @@ Splitter prefixing(std::string prefix, PrependScheme scheme) {
   };
 }
 
-void spell_piece(const Piece& piece, PieceSink sink) {
-  Rewriter out(piece);
-  const std::string_view head = piece.text.substr(0, piece.head);
-  out.insert(spell_bytes(head), head);
-  out.insert(spell_bytes(piece.text.substr(head.size())), piece.text.substr(head.size()));
-  sink(out.result());
+Splitter spelling_pieces() {
+  return [spell = byte_spelling()](const Piece& piece, PieceSink sink) {
+    Rewriter out(piece);
+    spell(piece.text, out);
+    sink(out.result());
+  };
+}
+
+/// Drops white space, and gives a piece of its own to each character that `stands_alone`.
+template <class StandsAlone>
+Splitter splitting_at_spaces(StandsAlone stands_alone) {
+  std::array<bool, 256> is_ascii_of_word{};
+  for (char32_t code = 0; code < 0x80; ++code) {
+    is_ascii_of_word[code] = !is_white_space(code) && !stands_alone(code);
+  }
+  return [stands_alone, is_ascii_of_word](const Piece& piece, PieceSink sink) {
+    const std::string_view text = piece.text;
+    std::size_t start = 0;
+    for (std::size_t place = 0; place < text.size();) {
+      if (is_ascii_of_word[static_cast<unsigned char>(text[place])]) {
+        place += 1;
+        continue;
+      }
+      const Character next = first_character(text.substr(place));
+      const bool is_space = is_white_space(next.code);
+      if (is_space || stands_alone(next.code)) {
+        if (place > start) sink(piece.sub(text.substr(start, place - start)));
+        if (!is_space) sink(piece.sub(text.substr(place, next.size)));
+        start = place + next.size;
+      }
+      place += next.size;
+    }
+    if (start < text.size()) sink(piece.sub(text.substr(start)));
+  };
 }
 
 void add_byte_level_splitter(const Settings& step, PreTokenizer& stage) {
@@ -80,6 +108,7 @@ void add_byte_level_splitter(const Settings& step, PreTokenizer& stage) {
     stage.splitters.push_back(splitter_of(Pattern(gpt2_words), Behavior::isolated));
   }
   stage.gives_bytes = true;
+  stage.before_given_words = prefixing(" ", PrependScheme::always);
 }
 
 void add_metaspace_splitter(const Settings& step, PreTokenizer& stage) {
@@ -128,7 +157,7 @@ void add_punctuation(const Settings& step, PreTokenizer& stage) {
 }
 
 void add_whitespace_split(const Settings& /*step*/, PreTokenizer& stage) {
-  stage.splitters.push_back(splitter_of(Pattern(R"(\s+)"), Behavior::removed));
+  stage.splitters.push_back(splitting_at_spaces([](char32_t) { return false; }));
 }
 
 void add_whitespace(const Settings& /*step*/, PreTokenizer& stage) {
@@ -138,9 +167,11 @@ void add_whitespace(const Settings& /*step*/, PreTokenizer& stage) {
   stage.splitters.push_back(splitter_of(Pattern::pcre2(words), Behavior::removed, true));
 }
 
-void add_bert_splitter(const Settings& step, PreTokenizer& stage) {
-  add_whitespace_split(step, stage);
-  add_punctuation(step, stage);
+void add_bert_splitter(const Settings& /*step*/, PreTokenizer& stage) {
+  stage.splitters.push_back(splitting_at_spaces([](char32_t code) {
+    const char kind = category_of(code)[0];
+    return kind == 'P' || (kind == 'S' && code < 0x80);
+  }));
 }
 
 void add_unicode_scripts(const Settings& /*step*/, PreTokenizer& stage) {
@@ -186,7 +217,7 @@ PreTokenizer read_pre_tokenizer(const Settings& document) {
     // A step after ByteLevel must see the spelt text, which may be twice as long.
     if (std::exchange(stage.gives_bytes, false)) {
       step.expect(++spellings <= 4, "type", "which follows more than the limit of 4 ByteLevels");
-      stage.splitters.emplace_back(spell_piece);
+      stage.splitters.push_back(spelling_pieces());
     }
     row_of(pre_tokenizer_rows, step).read(step, stage);
   }

@@ -1,4 +1,5 @@
 // The Precompiled normalizer: SentencePiece's table of replacements, as a double-array trie.
+#include <array>
 #include <cstdint>
 
 #include "core/require.hpp"
@@ -9,15 +10,15 @@ namespace reel::detail {
 namespace {
 
 constexpr std::size_t longest_replacement = 256;
+constexpr std::string_view base64_digits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 std::optional<std::string> from_base64(std::string_view text) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string bytes;
   std::uint32_t bits = 0;
   int count = 0;
   for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t value = digits.find(digit);
+    const std::size_t value = base64_digits.find(digit);
     if (value == std::string_view::npos) return std::nullopt;
     bits = (bits & 0xFFU) << 6 | value;
     count += 6;
@@ -39,27 +40,52 @@ class CharacterMap {
   /// `trie` is a whole number of units. `replacements` holds strings that each end with a zero.
   CharacterMap(std::string_view trie, std::string_view replacements) : replacements_(replacements) {
     for (; !trie.empty(); trie.remove_prefix(4)) units_.push_back(little_endian_u32(trie));
+    for (char byte = ' '; byte <= '~'; ++byte) {
+      is_plain_[static_cast<unsigned char>(byte)] = !place_of({&byte, 1});
+    }
   }
 
   /// Hugging Face replaces a short grapheme whole if any start of it is in the table, and otherwise
   /// goes by characters.
   void operator()(std::string_view text, Rewriter& out) const {
     while (!text.empty()) {
+      const std::string_view plain = plain_start(text);
+      out.keep(plain);
+      text.remove_prefix(plain.size());
+      if (text.empty()) return;
       std::string_view grapheme = text.substr(0, first_grapheme_size(text));
       text.remove_prefix(grapheme.size());
-      if (const auto whole = grapheme.size() < 6 ? find(grapheme) : std::nullopt) {
-        out.insert(*whole, grapheme);
-        continue;
-      }
+      if (grapheme.size() < 6 && replace(grapheme, out)) continue;
       while (!grapheme.empty()) {
         const std::string_view character = grapheme.substr(0, first_character(grapheme).size);
-        out.insert(find(character).value_or(character), character);
+        if (!replace(character, out)) out.keep(character);
         grapheme.remove_prefix(character.size());
       }
     }
   }
 
  private:
+  /// The printable ASCII characters that start `text`, are graphemes and are not in the table.
+  std::string_view plain_start(std::string_view text) const {
+    std::size_t size = 0;
+    while (size < text.size() && is_plain_[static_cast<unsigned char>(text[size])]) ++size;
+    const bool may_take_mark = size > 0 && size < text.size();
+    return text.substr(0, may_take_mark ? size - 1 : size);
+  }
+
+  /// Each new character stands for the old one in its place, or else for the last.
+  bool replace(std::string_view old, Rewriter& out) const {
+    const std::optional<std::size_t> place = place_of(old);
+    if (!place) return false;
+    for (std::string_view rest = replacement_at(*place); !rest.empty();) {
+      const std::size_t size = first_character(rest).size;
+      out.insert(rest.substr(0, size), old);
+      rest.remove_prefix(size);
+      if (first_character(old).size < old.size()) old.remove_prefix(first_character(old).size);
+    }
+    return true;
+  }
+
   /// A unit out of range has a label that no byte matches, and a value beyond any replacement.
   std::uint32_t unit_at(std::size_t place) const {
     return place < units_.size() ? units_[place] : UINT32_MAX;
@@ -67,15 +93,15 @@ class CharacterMap {
 
   static std::uint32_t offset(std::uint32_t unit) { return unit >> 10 << ((unit & 0x200U) >> 6); }
 
-  /// The replacement of the shortest key that `text` starts with.
-  std::optional<std::string_view> find(std::string_view text) const {
+  /// Where the replacement lies of the shortest key that `text` starts with.
+  std::optional<std::size_t> place_of(std::string_view text) const {
     std::size_t node = offset(unit_at(0));
     for (const unsigned char byte : text) {
       node ^= byte;
       const std::uint32_t unit = unit_at(node);
       if (byte == 0 || (unit & 0x800000FFU) != byte) break;
       node ^= offset(unit);
-      if ((unit & 0x100U) != 0) return replacement_at(unit_at(node) & 0x7FFFFFFFU);
+      if ((unit & 0x100U) != 0) return unit_at(node) & 0x7FFFFFFFU;
     }
     return std::nullopt;
   }
@@ -90,9 +116,22 @@ class CharacterMap {
 
   std::vector<std::uint32_t> units_;
   std::string replacements_;
+  std::array<bool, 256> is_plain_{};
 };
 
 }  // namespace
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  std::uint32_t bits = 0;
+  int count = 0;
+  for (const unsigned char byte : bytes) {
+    bits = (bits & 0xFFU) << 8 | byte;
+    for (count += 8; count >= 6; count -= 6) text += base64_digits[bits >> (count - 6) & 63];
+  }
+  if (count > 0) text += base64_digits[bits << (6 - count) & 63];
+  return text.append((4 - text.size() % 4) % 4, '=');
+}
 
 // The blob is the trie's size in bytes, the trie, and the replacements.
 Normalizer read_precompiled(const Settings& step) {

@@ -16,10 +16,14 @@ constexpr const char* kept_config = "tokenizer_config";
 Pipeline read_pipeline(const Settings& document, std::shared_ptr<const TokenizerModel> model);
 std::vector<Normalizer> read_normalizer(const Settings& document);
 PreTokenizer read_pre_tokenizer(const Settings& document);
-Template read_post_processor(const Settings& document);
+PostProcessor read_post_processor(const Settings& document);
 Decoder read_decoder(const Settings& document);
 
 Normalizer read_precompiled(const Settings& step);
+/// As a Precompiled step keeps its table.
+std::string to_base64(std::string_view bytes);
+/// Spells a text in the byte-level alphabet.
+Normalizer byte_spelling();
 /// Matches each run of one script, with the spaces after it.
 Pattern script_runs();
 
