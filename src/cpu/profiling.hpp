@@ -35,10 +35,13 @@ inline double attention_flops(const AttentionCall& call, Dim over_keys, Dim over
   if (Timeline::current() == nullptr) return 0;
   const AttentionPlan plan(call);
   Dim scores = 0;
-  for (Dim query = 0; query < plan.queries; ++query) {
-    scores += std::max<Dim>(plan.keys_seen_by({query, query + 1}).size(), 0);
+  for (Dim index = 0; index < plan.sequences; ++index) {
+    const Sequence sequence = plan.sequence(index);
+    for (Dim query = 0; query < sequence.queries; ++query) {
+      scores += std::max<Dim>(sequence.keys_seen_by({query, query + 1}).size(), 0);
+    }
   }
-  return 2 * static_cast<double>(scores * call.q.shape[0] * plan.heads) *
+  return 2 * static_cast<double>(scores * plan.heads) *
          static_cast<double>(over_keys * plan.key_width + over_values * plan.value_width);
 }
 

@@ -15,7 +15,7 @@ using namespace detail;
 namespace {
 
 /// The places of the inputs and of the saved tensors.
-enum Slot : Dim { query, key, value, bias, allow, statistics };
+enum Slot : Dim { query, key, value, bias, distance_bias, allow, boundaries, statistics };
 
 /// The options that are not tensors.
 struct AttentionSettings {
@@ -35,9 +35,28 @@ Tensor compose(const std::vector<Tensor>& in, const AttentionSettings& settings)
                                  .scale = settings.scale,
                                  .dropout = settings.dropout,
                                  .key = settings.key,
-                                 .soft_cap = settings.soft_cap};
+                                 .soft_cap = settings.soft_cap,
+                                 .boundaries = in[boundaries],
+                                 .distance_bias = in[distance_bias]};
   const Tensor scores = attention_scores(in[query], in[key], options);
   return attention_output(attention_weights(scores, options), in[value]);
+}
+
+/// The inputs for some queries and keys alone, whose last ones line up, within one sequence.
+std::vector<Tensor> part_of(const std::vector<Tensor>& in, Dim first_query, Dim first_key,
+                            Dim queries_end, Dim keys_end) {
+  std::vector<Tensor> part = in;
+  part[query] = slice(in[query], -2, first_query, queries_end);
+  for (const Slot slot : {key, value}) part[slot] = slice(in[slot], -2, first_key, keys_end);
+  for (const Slot slot : {bias, allow}) {
+    Tensor& term = part[slot];
+    if (!term.defined()) continue;
+    const Shape leading = term.shape().first(std::max<Dim>(term.rank() - 2, 0));
+    term = expand(term, join(leading, {in[query].size(-2), in[key].size(-2)}));
+    term = slice(slice(term, -2, first_query, queries_end), -1, first_key, keys_end);
+  }
+  part[boundaries] = Tensor();
+  return part;
 }
 
 /// The composition for a block of causal queries at a time, over the keys that they can see, so
@@ -51,16 +70,23 @@ Tensor compose_in_blocks(const std::vector<Tensor>& in, const AttentionSettings&
   std::vector<Tensor> outputs;
   for (Dim start = 0; start < n; start += block) {
     const Dim stop = std::min(start + block, n);
-    const Dim seen = m - n + stop;
-    std::vector<Tensor> part{slice(in[query], -2, start, stop), slice(in[key], -2, 0, seen),
-                             slice(in[value], -2, 0, seen), in[bias], in[allow]};
-    for (const Slot slot : {bias, allow}) {
-      Tensor& term = part[slot];
-      if (!term.defined()) continue;
-      const Shape leading = term.shape().first(std::max<Dim>(term.rank() - 2, 0));
-      term = slice(slice(expand(term, join(leading, {n, m})), -2, start, stop), -1, 0, seen);
-    }
-    outputs.push_back(compose(part, settings));
+    outputs.push_back(compose(part_of(in, start, 0, stop, m - n + stop), settings));
+  }
+  return concat(outputs, -2);
+}
+
+/// Calls `whole` on each packed sequence alone, unless dropout ties the weights to their places.
+Tensor by_sequence(const std::vector<Tensor>& in, const AttentionSettings& settings,
+                   decltype(compose) whole) {
+  if (!in[boundaries].defined() || settings.dropout > 0 || in[query].size(-2) == 0) {
+    return whole(in, settings);
+  }
+  const std::vector<Dim> offsets = in[boundaries].to_vector<Dim>();
+  std::vector<Tensor> outputs;
+  for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
+    const Dim start = offsets[i];
+    const Dim stop = offsets[i + 1];
+    if (stop > start) outputs.push_back(whole(part_of(in, start, start, stop, stop), settings));
   }
   return concat(outputs, -2);
 }
@@ -83,7 +109,9 @@ AttentionCall call_of(const std::vector<Tensor>& saved, const Tensor& out,
           .window = settings.window,
           .dropout = settings.dropout,
           .key = settings.key,
-          .precision = precision()};
+          .precision = precision(),
+          .boundaries = view(saved[boundaries]),
+          .distance_bias = view(saved[distance_bias])};
 }
 
 void attention_backward(Backward& b, const AttentionSettings& settings) {
@@ -96,15 +124,21 @@ void attention_backward(Backward& b, const AttentionSettings& settings) {
     }
     results.push_back(b.needs(bias) ? allocate(scores_shape(saved), saved[query].options())
                                     : Tensor());
+    results.push_back(b.needs(distance_bias)
+                          ? allocate(saved[distance_bias].shape(), saved[query].options())
+                          : Tensor());
     const Tensor grad = as_rows(b.grad(), b.grad().shape());
-    if (kernels->attention_backward(call_of(saved, b.output(), settings),
-                                    {view(grad), view(results[query]), view(results[key]),
-                                     view(results[value]), view(results[bias])})) {
-      for (const Slot slot : {query, key, value, bias}) b.set(slot, std::move(results[slot]));
+    if (kernels->attention_backward(
+            call_of(saved, b.output(), settings),
+            {view(grad), view(results[query]), view(results[key]), view(results[value]),
+             view(results[bias]), view(results[distance_bias])})) {
+      for (const Slot slot : {query, key, value, bias, distance_bias})
+        b.set(slot, std::move(results[slot]));
       return;
     }
   }
-  differentiate(b, [&](const std::vector<Tensor>& in) { return compose(in, settings); });
+  differentiate(b,
+                [&](const std::vector<Tensor>& in) { return by_sequence(in, settings, compose); });
 }
 
 /// x [..., a, b, c] with its leading axes broadcast to `batch` and merged into one.
@@ -117,6 +151,10 @@ Tensor with_one_batch_axis(const Tensor& x, const Shape& batch) {
 /// A mask or a bias is left to broadcast where it can, so that it is never copied for that.
 Tensor as_scores_term(const Tensor& x, const Shape& batch) {
   return !x.defined() || x.rank() <= 3 || batch.size() == 1 ? x : with_one_batch_axis(x, batch);
+}
+
+Tensor for_each_head(const Tensor& table, Dim heads) {
+  return table.defined() ? contiguous(expand(table, {heads, table.size(1)})) : table;
 }
 
 Tensor as_heads(const Tensor& x, const Shape& batch) {
@@ -135,17 +173,19 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   require(k.shape()[-3] == v.shape()[-3], "k {} and v {} must have the same heads", k.shape(),
           v.shape());
 
-  if (options.boundaries.defined() || options.distance_bias.defined()) {
-    return attention_output(attention_weights(attention_scores(q, k, options), options), v);
-  }
   const Shape batch = shape.first(-3);
-  const std::vector<Tensor> in{as_heads(q, batch), as_heads(k, batch), as_heads(v, batch),
-                               as_scores_term(options.bias, batch),
-                               as_scores_term(options.allow, batch)};
+  const std::vector<Tensor> in{
+      as_heads(q, batch),
+      as_heads(k, batch),
+      as_heads(v, batch),
+      as_scores_term(options.bias, batch),
+      for_each_head(options.distance_bias, shape[-3]),
+      as_scores_term(options.allow, batch),
+      options.boundaries.defined() ? contiguous(options.boundaries) : Tensor()};
   const AttentionSettings settings{
       scale_of(q, options),         options.causal,  options.window, options.dropout,
       options.key.value_or(Key(0)), options.soft_cap};
-  if (options.soft_cap > 0) return reshape(compose_in_blocks(in, settings), shape);
+  if (options.soft_cap > 0) return reshape(by_sequence(in, settings, compose_in_blocks), shape);
   if (FusedKernels* kernels = fused(q)) {
     // In the queries' order, so that merging the heads again copies nothing.
     Tensor y = allocate_in_order_of(in[query], with_size(in[query].shape(), -1, shape[-1]));
@@ -157,7 +197,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
       return reshape(y, shape);
     }
   }
-  return reshape(compose(in, settings), shape);
+  return reshape(by_sequence(in, settings, compose), shape);
 }
 
 }  // namespace reel

@@ -107,6 +107,9 @@ Samples attentions() {
   const Shape long_q{2, 4, 139, 19};
   const Shape long_k{2, 2, 203, 19};
   const Shape long_v{2, 2, 203, 37};
+  const auto cuts = [](const Tensors& x, const std::vector<Dim>& offsets) {
+    return to_device(from_values(offsets), x[0].device());
+  };
   const auto attend = [](const Tensors& x, const AttentionOptions& options = {}) {
     return attention(x[0], x[1], x[2], options);
   };
@@ -123,7 +126,19 @@ Samples attentions() {
       SAMPLE(attend(x, {.allow = x[3]}), long_q, long_k, long_v, mask({2, 1, 1, 203})),
       SAMPLE(attend(x, {.bias = x[3]}), long_q, long_k, long_v, {4, 139, 203}).threaded(),
       SAMPLE(attend(x, {.causal = true}), {2, 4, 1, 19}, long_k, long_v),
-      // From 1,024 tokens on, backward shares a single head among threads.
+      SAMPLE(attend(x, {.distance_bias = x[3]}), q, kv, kv, {2, 3}),
+      SAMPLE(attend(x, {.causal = true, .distance_bias = x[3]}), q, shared, shared, {1, 11}),
+      SAMPLE(attend(x, {.distance_bias = x[3]}), long_q, long_k, long_v, {4, 181}).threaded(),
+      SAMPLE(attend(x, {.boundaries = cuts(x, {0, 1, 1, 4}), .distance_bias = x[3]}), kv, shared,
+             shared, {2, 3}),
+      SAMPLE(attend(x, {.dropout = 0.3, .key = Key(5), .boundaries = cuts(x, {0, 3, 4})}), kv, kv,
+             kv),
+      SAMPLE(attend(x, {.allow = x[3], .bias = x[4], .boundaries = cuts(x, {0, 2, 4})}), kv, kv, kv,
+             mask({4, 4}), {2, 1, 4}),
+      SAMPLE(attend(x, {.window = 40, .boundaries = cuts(x, {0, 7, 7, 150, 203})}), long_k, long_k,
+             long_v)
+          .threaded(),
+      // Backward shares a single head among threads.
       SAMPLE(attention(x[0], x[0], x[1]), {1, 1031, 3}, {1, 1031, 2}).threaded(),
   };
 }

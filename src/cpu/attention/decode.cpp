@@ -31,7 +31,8 @@ class DecodeAttention {
   DecodeAttention(const AttentionPlan& plan, Dim most_rows)
       : plan_(plan),
         call_(plan.call),
-        seen_(plan.keys_seen_by({0, plan.queries})),
+        sequence_(plan.sequence(0)),
+        seen_(sequence_.keys_seen_by({0, plan.queries})),
         padded_width_(round_up(plan.key_width, width)),
         padded_keys_(round_up(seen_.size(), width)),
         memory_(padded_width_ * attention_block +
@@ -115,11 +116,17 @@ class DecodeAttention {
       const Matrix<float> bias = matrix_of<float>(call_.bias, head).from(query, seen_.begin);
       for (Dim i = 0; i < seen_.size(); ++i) scores[i] += *bias.at(0, i);
     }
+    if (const View& table = call_.distance_bias; table.present) {
+      const float* row = table.as<float>() + head.head * table.strides[0];
+      for (Dim i = 0; i < seen_.size(); ++i) {
+        scores[i] += row[sequence_.bias_column(query, seen_.begin + i, table.shape[1])];
+      }
+    }
     if (call_.allow.present) {
       const Matrix<bool> allow = matrix_of<bool>(call_.allow, head).from(query, seen_.begin);
       for (Dim i = 0; i < seen_.size(); ++i) scores[i] = *allow.at(0, i) ? scores[i] : masked;
     }
-    const Range own = plan_.keys_seen_by({query, query + 1});
+    const Range own = sequence_.keys_seen_by({query, query + 1});
     const auto place = [&](Dim key) { return std::clamp<Dim>(key - seen_.begin, 0, seen_.size()); };
     std::fill(scores, scores + place(own.begin), masked);
     std::fill(scores + place(own.end), scores + padded_keys_, masked);
@@ -152,6 +159,8 @@ class DecodeAttention {
 
   const AttentionPlan& plan_;
   const AttentionCall& call_;
+  /// Every item of the batch has this one's sizes.
+  Sequence sequence_;
   /// Some query may see each of these keys. Column 0 of the scores is the first of them.
   Range seen_;
   /// A key's width and the number of seen keys are rounded up to whole vectors.
@@ -170,7 +179,8 @@ void decode_attention(const AttentionCall& call) {
   // A group is cut up only to give every thread some work.
   const Dim part_rows = ceil_div(rows, ceil_div(available_threads(), groups));
   const Dim parts = ceil_div(rows, part_rows);
-  parallel_blocks(groups * parts, plan.parts_per_task(part_rows), [&](Dim begin, Dim end) {
+  const Dim work = std::max<Dim>(part_rows, 16) * plan.keys * (plan.key_width + plan.value_width);
+  parallel_blocks(groups * parts, ceil_div(least_gemm_work, work), [&](Dim begin, Dim end) {
     const FlushSubnormals flush;
     const DecodeAttention worker(plan, part_rows);
     for (Dim task = begin; task < end; ++task) {
@@ -192,11 +202,10 @@ HWY_EXPORT(decode_attention);
 
 bool suits_decode_attention(const AttentionCall& call) {
   constexpr Dim most_queries = 8;
-  if (call.q.shape[2] > most_queries || call.dropout > 0) return false;
+  if (call.q.shape[2] > most_queries || call.dropout > 0 || call.boundaries.present) return false;
   if (call.q.shape.numel() == 0 || call.v.shape.numel() == 0) return false;
   // Backward cuts the scores in another way, and must find the same bits.
-  const GemmEngine& engine = AttentionPlan(call).engine;
-  return engine.partition == Partition::work_stealing && engine.precision == Precision::full;
+  return AttentionPlan(call).has_f32_microkernel();
 }
 
 void decode_attention(const AttentionCall& call) {

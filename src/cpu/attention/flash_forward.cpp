@@ -1,120 +1,169 @@
 #include "cpu/element_types.hpp"
 #include "cpu/kernels.hpp"
-#include "cpu/threads/floating_point.hpp"
 #include "cpu/threads/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/attention/flash_forward.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/attention/query_block.hpp"
+#include "cpu/attention/band_pass.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
 namespace {
 
-/// Flash attention's online softmax keeps a running maximum, sum and output for a block of queries,
-/// while the blocks of keys go by.
+/// Flash attention's online softmax keeps a running maximum, sum and output for each query, while
+/// the blocks of keys go by.
 template <class T>
-class FlashForward : QueryBlock<T> {
-  using Block = QueryBlock<T>;
-  using Block::columns;
-  using Block::plan;
+class FlashForward : BandPass<T> {
+  using Pass = BandPass<T>;
+  using Pass::band;
+  using Pass::call;
+  using Pass::plan;
+  using Pass::products;
 
  public:
-  FlashForward(const AttentionPlan& plan, Head head, Dim index) : Block(plan, head, index) {
-    TileArena<T> arena(plan.key_width + plan.value_width + 2 * attention_block + 2);
-    queries_ = {arena.take(plan.key_width), plan.key_width, columns};
-    output_ = arena.take(plan.value_width);
-    tile_ = arena.take(attention_block);
-    dropout_mask_ = arena.take(attention_block);
-    row_max_ = arena.take(1).data;
-    row_sum_ = arena.take(1).data;
+  FlashForward(const AttentionPlan& plan, const Band& band) : Pass(plan, band) {
+    using Arena = TileArena<T>;
+    const Dim count = band.slots.size();
+    Arena arena(2 * tile_stride + count * Arena::padded(plan.key_width) +
+                (count + 1) * Arena::padded(plan.value_width));
+    tile_ = arena.take_rows(tile_stride);
+    dropout_mask_ = arena.take_rows(tile_stride);
+    values_ = arena.take_rows(plan.value_width);
+    for (Dim i = 0; i < count; ++i) {
+      start(blocks_[i], this->slot(i), arena);
+    }
   }
 
-  void run() {
-    this->pack(plan.call.q, plan.call.scale, queries_.buffer);
-    queries_.prepack(plan.engine);
-    std::fill_n(output_.data, plan.value_width * attention_block, 0);
-    std::fill_n(row_max_, columns, Block::masked);
-    std::fill_n(row_sum_, columns, 0);
-    const Range seen = plan.keys_seen_by(this->queries);
-    for (Dim block = seen.begin / attention_block; block * attention_block < seen.end; ++block) {
-      add_key_block(this->visible_keys(block), this->visible_keys(block + 1));
+  void run(const Band* next) {
+    const std::span blocks(blocks_.data(), band.slots.size());
+    for (Dim index = band.key_blocks.begin; index < band.key_blocks.end; ++index) {
+      const Range keys = block_of(index, this->sequence.keys);
+      pack_rows(this->key_rows(call.v, keys), keys.size(), plan.value_width, 1, values_);
+      const RightFactor<T> values = products.factor(values_, keys.size(), plan.value_width);
+      this->prefetch_after(index, next, {&call.q, &call.out}, {&call.v, &call.k});
+      for (Block& block : blocks) {
+        this->for_each_patch(block.slot, keys, [&](const Patch& patch) {
+          add(block, patch, values.with_rows(patch.keys.begin - keys.begin, patch.keys.size()));
+        });
+      }
     }
-    finish();
+    for (Block& block : blocks) finish(block);
   }
 
  private:
+  struct Block {
+    Slot slot;
+    /// Scaled and transposed.
+    RightFactor<T> queries;
+    Matrix<T> output;
+    std::array<T, attention_block> largest, total;
+  };
+
   /// This is taken off the scores before exp. It is 0 for a query that has seen no key.
   static Vec<T> shift_for(Vec<T> largest) {
-    return hn::IfThenZeroElse(largest == splat<T>(Block::masked), largest);
+    return hn::IfThenZeroElse(largest == splat<T>(Pass::masked), largest);
   }
 
-  void add_key_block(Range keys, Range next_keys) {
-    const bool drops = plan.call.dropout > 0;
-    this->score(queries_, keys, tile_);
-    if (drops) this->draw_dropout_mask(keys, dropout_mask_);
-    const Dim end = keys.size() * attention_block;
-    for (Dim j = 0; j < columns; j += lanes<T>) {
-      T* scores = tile_.data + j;
-      const T* dropout_mask = dropout_mask_.data + j;
-      const Vec<T> old_max = load(row_max_ + j);
-      Vec<T> largest = old_max;
-      for (Dim i = 0; i < end; i += attention_block) largest = hn::Max(largest, load(scores + i));
-      const Vec<T> shift = shift_for(largest);
-      Vec<T> total = splat<T>(0);
-      for (Dim i = 0; i < end; i += attention_block) {
-        const Vec<T> weight = exp_of_negative(load(scores + i) - shift);
-        total += weight;
-        store(drops ? weight * load(dropout_mask + i) : weight, scores + i);
+  void start(Block& block, const Slot& slot, TileArena<T>& arena) const {
+    const Dim count = slot.queries.size();
+    const Matrix<T> queries = arena.take_columns(plan.key_width);
+    pack_transposed(this->query_rows(call.q, slot), count, plan.key_width, call.scale,
+                    queries.data);
+    block.slot = slot;
+    block.queries = products.factor(queries, plan.key_width, count);
+    block.output = arena.take_rows(plan.value_width);
+    clear_rows(block.output, count);
+    block.largest.fill(Pass::masked);
+    block.total.fill(0);
+  }
+
+  void add(Block& block, const Patch& patch, const RightFactor<T>& values) {
+    const Dim first = patch.queries.begin - block.slot.queries.begin;
+    const Dim count = patch.queries.size();
+    this->score(patch, block.queries.with_columns(first, round_up(count, lanes<T>)), tile_);
+    for (Dim j = 0; j < count; j += lanes<T>) {
+      exponentiate(block, first + j, tile_.data + j, patch.keys.size());
+    }
+    if (call.dropout > 0) drop(patch);
+    products.add(block.output.from(first, 0), count, tile_.transposed(), values);
+  }
+
+  /// Turns the scores of one vector of queries, from `query` on, into weights.
+  HWY_FLATTEN void exponentiate(Block& block, Dim query, T* scores, Dim keys) const {
+    const auto score = [=](Dim i) { return load(scores + i * tile_stride); };
+    const Vec<T> old_largest = load(&block.largest[query]);
+    Vec<T> largest = old_largest;
+    Vec<T> other = score(keys - 1);
+    for (Dim i = 0; i + 1 < keys; i += 2) {
+      largest = hn::Max(largest, score(i));
+      other = hn::Max(other, score(i + 1));
+    }
+    largest = hn::Max(largest, other);
+    const Vec<T> shift = shift_for(largest);
+    Vec<T> total = splat<T>(0);
+    for_each_exp<T>(
+        keys, [=](Dim i) { return score(i) - shift; },
+        [&total, scores](Dim i, Vec<T> weight) {
+          total += weight;
+          store(weight, scores + i * tile_stride);
+        });
+    store(largest, &block.largest[query]);
+
+    // What came before was measured against the old largest score.
+    Vec<T> old_total = load(&block.total[query]);
+    if (!hn::AllTrue(Tag<T>{}, hn::Or(largest == old_largest, old_total == splat<T>(0)))) {
+      Vec<T> rescale[1] = {old_largest - shift};
+      softmax_exp(rescale);
+      old_total *= rescale[0];
+      std::array<T, lanes<T>> factors;
+      store(rescale[0], factors.data());
+      const Matrix<T> rows = block.output.from(query, 0);
+      unpack_rows(
+          rows, std::min(lanes<T>, block.slot.queries.size() - query), rows.row_stride,
+          [&](Dim i) { return factors[i]; }, rows);
+    }
+    store(old_total + total, &block.total[query]);
+  }
+
+  void drop(const Patch& patch) const {
+    this->draw_dropout_mask(patch, dropout_mask_);
+    for (Dim i = 0; i < patch.keys.size(); ++i) {
+      T* weights = tile_.at(i, 0);
+      const T* mask = dropout_mask_.at(i, 0);
+      for (Dim j = 0; j < patch.queries.size(); j += lanes<T>) {
+        store(load(weights + j) * load(mask + j), weights + j);
       }
-      // What came before was measured against the old largest score.
-      const Vec<T> rescale = exp_of_negative(old_max - shift);
-      store(hn::MulAdd(load(row_sum_ + j), rescale, total), row_sum_ + j);
-      store(largest, row_max_ + j);
-      Block::scale_lanes(output_, plan.value_width, j, rescale);
     }
-    this->multiply({plan.value_width, columns, keys.size(),
-                    this->rows_of(plan.call.v, keys).transposed(), tile_, output_, output_},
-                   next_keys.size() > 0 ? this->prefetcher(plan.call.k, next_keys)
-                                        : this->next_queries(plan.call.q, -1));
   }
 
-  void finish() {
-    for (Dim j = 0; j < columns; j += lanes<T>) {
-      const Vec<T> total = load(row_sum_ + j);
-      const Vec<T> inverse = hn::IfThenZeroElse(total == splat<T>(0), splat<T>(1) / total);
-      Block::scale_lanes(output_, plan.value_width, j, inverse);
-      store(inverse, row_sum_ + j);
-      store(shift_for(load(row_max_ + j)), row_max_ + j);
+  void finish(Block& block) const {
+    const Dim count = block.slot.queries.size();
+    for (Dim j = 0; j < count; j += lanes<T>) {
+      const Vec<T> total = load(&block.total[j]);
+      store(hn::IfThenZeroElse(total == splat<T>(0), splat<T>(1) / total), &block.total[j]);
+      store(shift_for(load(&block.largest[j])), &block.largest[j]);
     }
-    const Dim count = this->queries.size();
-    const Matrix<T> out = this->rows_of(plan.call.out);
-    transpose(output_.data, attention_block, plan.value_width, count, out.data, out.row_stride);
-    const Matrix<T> statistics = this->rows_of(plan.call.statistics);
+    unpack_rows(
+        block.output, count, plan.value_width, [&](Dim j) { return block.total[j]; },
+        this->query_rows(call.out, block.slot));
+    const Matrix<T> statistics = this->query_rows(call.statistics, block.slot);
     for (Dim j = 0; j < count; ++j) {
-      *statistics.at(j, 0) = row_max_[j];
-      *statistics.at(j, 1) = row_sum_[j];
+      *statistics.at(j, 0) = block.largest[j];
+      *statistics.at(j, 1) = block.total[j];
     }
   }
 
-  RightFactor<T> queries_;
-  Matrix<T> output_, tile_, dropout_mask_;
-  T* row_max_;
-  T* row_sum_;
+  Matrix<T> tile_, dropout_mask_, values_;
+  std::array<Block, most_band_blocks> blocks_;
 };
 
 void flash_attention(const AttentionCall& call) {
   const AttentionPlan plan(call);
-  const Dim blocks = ceil_div(plan.queries, attention_block);
-  const Dim per_task = plan.parts_per_task(std::min(plan.queries, attention_block));
-  parallel_each(call.q.shape[0] * plan.heads * blocks, per_task, [&](Dim task) {
-    const FlushSubnormals flush;
-    const Head head{task / blocks / plan.heads, task / blocks % plan.heads};
-    // Later queries see more keys, so they go first and the short tasks even out the end.
-    const Dim block = blocks - 1 - task % blocks;
-    with_floating_type(call.q.dtype, [&]<class T>(T) { FlashForward<T>(plan, head, block).run(); });
+  BandSchedule bands(plan, available_threads());
+  with_floating_type(call.q.dtype, [&]<class T>(T) {
+    bands.run([&](Dim index) { FlashForward<T>(plan, bands[index]).run(bands.after(index)); });
   });
 }
 
