@@ -178,6 +178,13 @@ void OutputFile::write(std::string_view bytes) {
   check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), stream_.get()) == bytes.size());
 }
 
+void OutputFile::rewrite_start(std::string_view bytes) {
+  require(!temporary_.empty(), "'{}' must be a file, and not a pipe or a device", path_);
+  check(fseeko(stream_.get(), 0, SEEK_SET) == 0);
+  write(bytes);
+  check(fseeko(stream_.get(), 0, SEEK_END) == 0);
+}
+
 void OutputFile::commit() {
   check(std::fflush(stream_.get()) == 0);
   if (temporary_.empty()) return;

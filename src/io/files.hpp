@@ -60,6 +60,8 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  /// Writes over the file's first bytes. Throws for one that is written to directly.
+  void rewrite_start(std::string_view bytes);
   void commit();
 
  private:

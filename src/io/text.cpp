@@ -15,6 +15,7 @@
 #include "core/require.hpp"
 #include "io/files.hpp"
 #include "reel/io.hpp"
+#include "reel/streams.hpp"
 
 namespace reel {
 
@@ -82,26 +83,58 @@ Conversion convert_to_utf8(std::string_view bytes, const char* from, const auto&
   return {bytes.size() - left, fault == EINVAL};
 }
 
+}  // namespace
+
+namespace detail {
+
 /// Reads block by block, so that a fault is refused without reading what follows it.
 class TextReader {
  public:
-  TextReader(std::istream& stream, const std::string& name, TextLimits limits)
-      : stream_(stream), name_(name), limits_(limits) {}
+  TextReader(std::istream& stream, std::string name, TextLimits limits)
+      : stream_(stream), name_(std::move(name)), limits_(limits) {}
 
   std::string read() && {
-    read_block();
-    encoding_ = *std::find_if(encodings.begin(), encodings.end(), [&](Encoding known) {
-      return bytes_.starts_with(known.byte_order_mark);
-    });
-    bytes_.erase(0, encoding_.byte_order_mark.size());
-    if (bytes_.starts_with("\x1F\x8B")) {
-      refuse_text(name_, "", "the file is compressed with gzip; unpack it first");
+    while (advance()) {
     }
-    for (take_characters(); !stream_.eof(); take_characters()) read_block();
     return std::move(text_);
   }
 
+  /// The whole lines of the next block or more, or what is left at the end.
+  std::string take_lines() {
+    while (line_start_ == 0 && advance()) {
+    }
+    const bool is_last = line_start_ == 0;
+    if (is_last && lines_taken_ == 0 && !text_.empty() && text_.find('\r') < text_.size() - 1) {
+      refuse_here("the lines end with CR alone; save the file with LF or CRLF");
+    }
+    std::string lines = text_.substr(0, is_last ? text_.size() : line_start_);
+    text_.erase(0, lines.size());
+    line_start_ = 0;
+    lines_taken_ += std::count(lines.begin(), lines.end(), '\n');
+    return lines;
+  }
+
  private:
+  /// Adds a block to the text, and returns false if there was none left.
+  bool advance() {
+    if (encoding_name_ != nullptr && stream_.eof()) return false;
+    read_block();
+    if (encoding_name_ == nullptr) find_encoding();
+    take_characters();
+    return true;
+  }
+
+  void find_encoding() {
+    const Encoding encoding =
+        *std::find_if(encodings.begin(), encodings.end(),
+                      [&](Encoding known) { return bytes_.starts_with(known.byte_order_mark); });
+    encoding_name_ = encoding.name;
+    bytes_.erase(0, encoding.byte_order_mark.size());
+    if (bytes_.starts_with("\x1F\x8B")) {
+      refuse_here("the file is compressed with gzip; unpack it first");
+    }
+  }
+
   /// Reads a whole block, or up to the stream's end.
   void read_block() {
     constexpr std::size_t block_bytes = 1 << 16;
@@ -136,23 +169,23 @@ class TextReader {
 
   void take_characters() {
     const auto append = [&](std::string_view piece) { this->append(piece); };
-    const bool is_utf8 = encoding_.name == "UTF-8"sv;
+    const bool is_utf8 = encoding_name_ == "UTF-8"sv;
     const auto [valid_bytes, is_cut] =
-        is_utf8 ? check_utf8(bytes_) : convert_to_utf8(bytes_, encoding_.name, append);
+        is_utf8 ? check_utf8(bytes_) : convert_to_utf8(bytes_, encoding_name_, append);
     if (is_utf8) append(std::string_view(bytes_).substr(0, valid_bytes));
     bytes_.erase(0, valid_bytes);
     if (bytes_.empty() || (is_cut && !stream_.eof())) return;
     if (!is_utf8) {
-      refuse_text(name_, text_,
-                  fmt::format("the bytes are not {}, as the byte-order mark says; the file is "
-                              "probably cut short or damaged",
-                              encoding_.name));
+      refuse_here(
+          fmt::format("the bytes are not {}, as the byte-order mark says; the file is "
+                      "probably cut short or damaged",
+                      encoding_name_));
     }
     if (bytes_.find('\0') != std::string::npos) refuse_zero_byte();
-    refuse_text(name_, text_,
-                fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
-                            "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
-                            static_cast<unsigned char>(bytes_[0]), is_cut ? "cut short, or " : ""));
+    refuse_here(
+        fmt::format("the byte 0x{:02X} is not UTF-8; the file is probably {}in a legacy "
+                    "encoding such as Windows-1252 or Latin-1; save it as UTF-8",
+                    static_cast<unsigned char>(bytes_[0]), is_cut ? "cut short, or " : ""));
   }
 
   void append(std::string_view piece) {
@@ -162,10 +195,10 @@ class TextReader {
       // A CR may yet turn out to be part of the line's end.
       const bool has_cr = (line.empty() ? text_ : line).ends_with('\r');
       if (text_.size() + line.size() - line_start_ - (has_cr ? 1 : 0) > limits_.line_bytes) {
-        refuse_text(name_, text_,
-                    fmt::format("the line is over the limit of {} bytes; lines must end with LF "
-                                "or CRLF",
-                                limits_.line_bytes));
+        refuse_here(
+            fmt::format("the line is over the limit of {} bytes; lines must end with LF "
+                        "or CRLF",
+                        limits_.line_bytes));
       }
       text_ += line;
       if (line.size() == piece.size()) break;
@@ -178,21 +211,31 @@ class TextReader {
             limits_.bytes);
   }
 
+  [[noreturn]] void refuse_here(std::string_view fault) const {
+    refuse("'{}', line {}: {}", name_,
+           lines_taken_ + std::count(text_.begin(), text_.end(), '\n') + 1, fault);
+  }
+
   [[noreturn]] void refuse_zero_byte() const {
-    refuse_text(name_, text_,
-                "a zero byte is not text; the file is probably binary, or UTF-16 without a "
-                "byte-order mark; save it as UTF-8");
+    refuse_here(
+        "a zero byte is not text; the file is probably binary, or UTF-16 without a "
+        "byte-order mark; save it as UTF-8");
   }
 
   std::istream& stream_;
-  const std::string& name_;
+  std::string name_;
   TextLimits limits_;
-  Encoding encoding_{};
+  const char* encoding_name_ = nullptr;
   /// Read, and yet to become text.
   std::string bytes_;
   std::string text_;
   std::size_t line_start_ = 0;
+  Dim lines_taken_ = 0;
 };
+
+}  // namespace detail
+
+namespace {
 
 std::string read_stream(std::istream& stream, const std::string& name, TextLimits limits) {
   errno = 0;
@@ -238,6 +281,51 @@ std::vector<std::string> read_lines(const std::string& path, Where where) {
 std::vector<std::string> read_lines(std::istream& stream, const std::string& name, Where where) {
   const Frame frame("read_lines", where);
   return split_lines(read_stream(stream, name, line_limit));
+}
+
+struct LineReader::Source {
+  explicit Source(const std::string& path)
+      : file(path, std::ios::binary),
+        reader(file, path, line_limit),
+        pending(reader.take_lines()) {}
+  Source(std::istream& stream, const std::string& name) : reader(stream, name, line_limit) {}
+
+  std::ifstream file;
+  TextReader reader;
+  /// Whole lines, of which those before `start` have been given out.
+  std::string pending;
+  std::size_t start = 0;
+};
+
+LineReader::LineReader(const std::string& path, Where where) {
+  const Frame frame("LineReader", where);
+  require_not_dangling(path);
+  source_ = std::make_unique<Source>(path);
+}
+
+LineReader::LineReader(std::istream& stream, const std::string& name)
+    : source_(std::make_unique<Source>(stream, name)) {}
+
+LineReader::~LineReader() = default;
+
+std::vector<std::string> LineReader::next(Dim count, Where where) {
+  const Frame frame("LineReader::next", where);
+  require(count > 0, "the count must be positive, not {}", count);
+  constexpr std::size_t enough_bytes = 4 << 20;
+  auto& [file, reader, pending, start] = *source_;
+  std::vector<std::string> lines;
+  for (std::size_t bytes = 0; std::ssize(lines) < count && bytes < enough_bytes;) {
+    if (start >= pending.size()) {
+      errno = 0;
+      pending = reader.take_lines();
+      start = 0;
+      if (pending.empty()) break;
+    }
+    lines.push_back(pending.substr(start, pending.find('\n', start) - start));
+    start += lines.back().size() + 1;
+    bytes += lines.back().size();
+  }
+  return lines;
 }
 
 }  // namespace reel
