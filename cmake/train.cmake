@@ -9,3 +9,4 @@ endif()
 
 reel_add_component(train)
 target_link_libraries(reel_train PRIVATE reel::csv reel::utf8proc)
+target_include_directories(reel_train PRIVATE modules)

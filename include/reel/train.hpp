@@ -2,6 +2,7 @@
 
 // The pieces that a training loop calls. Link reel::train.
 #include "reel/train/batches.hpp"
+#include "reel/train/datasets.hpp"
 #include "reel/train/exponential_average.hpp"
 #include "reel/train/finetune.hpp"
 #include "reel/train/fingerprint.hpp"
@@ -13,6 +14,7 @@
 #include "reel/train/signals.hpp"
 #include "reel/train/split.hpp"
 #include "reel/train/table.hpp"
+#include "reel/train/tasks.hpp"
 #include "reel/train/tensorboard.hpp"
 #include "reel/train/token_examples.hpp"
 #include "reel/train/token_writer.hpp"

@@ -5,7 +5,6 @@
 #include <ostream>
 
 #include "core/require.hpp"
-#include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/random.hpp"
 #include "reel/optim/adam.hpp"
@@ -13,6 +12,7 @@
 #include "reel/train/run.hpp"
 #include "train/encode_examples.hpp"
 #include "train/finetune_identity.hpp"
+#include "train/steps.hpp"
 
 namespace reel::train {
 
@@ -36,16 +36,6 @@ FinetuneOptions completed(FinetuneOptions o) {
           o.model.dtype);
   if (o.learning_rate == 0) o.learning_rate = o.lora ? 5e-4 : 5e-5;
   return o;
-}
-
-/// The adapters to train, or nothing if the weights themselves are.
-std::optional<nn::Lora> prepare_parameters(nn::Pretrained& pretrained,
-                                           const std::optional<nn::LoraOptions>& options) {
-  std::optional<nn::Lora> lora = pretrained.take_adapter();
-  if (options) return lora ? std::move(lora) : nn::Lora(pretrained.model(), *options);
-  if (lora) lora->merge();
-  pretrained.model().unfreeze();
-  return std::nullopt;
 }
 
 /// Goes through the examples again and again, each time in a new order. `Shuffle` would give
@@ -76,31 +66,29 @@ class ExampleOrder {
   std::vector<Dim> order_;
 };
 
-void run_steps(const nn::LanguageModel& model, const NamedTensors& parameters,
-               const std::vector<TokenExample>& data, const FinetuneOptions& options,
-               optim::AdamW& optimizer, Run& run) {
-  const optim::DecayOptions schedule{
-      .steps = options.steps, .warmup = options.steps / 20, .floor = 0.1};
+void train_on_tokens(const nn::LanguageModel& model, const NamedTensors& parameters,
+                     const std::vector<TokenExample>& data, const FinetuneOptions& options,
+                     optim::AdamW& optimizer, Run& run) {
   const Dim count = options.batch * options.batches_per_step;
   const Key seed(options.model.seed);
   ExampleOrder order(seed.fold("order"), data);
-  while (run.next()) {
-    const std::vector<TokenExample> examples = order.take(run.step() * count, count);
-    const nn::Pass pass = nn::Pass::training(seed.fold(run.step()));
+  std::vector<TokenExample> examples;
+  const auto loss = [&](Dim step, const nn::Pass& pass) {
+    examples = order.take(step * count, count);
     // Each batch is divided by the whole step's targets, so that every token weighs the same.
     const Dim targets = count_targets(examples);
-    Gradients gradients;
-    double loss = 0;
+    LossParts parts;
     for (Dim first = 0; first < count; first += options.batch) {
       const auto batch = std::span(examples).subspan(first, options.batch);
-      const Tensor share = summed_loss(model, batch, pass) / targets;
-      backward(share, parameters, {.into = &gradients});
-      loss += share.item<double>();
+      parts.emplace_back([=, &model] { return summed_loss(model, batch, pass) / targets; });
     }
-    clip_norm(gradients, 1.0);
-    optimizer.step(gradients, cosine_schedule(run.step(), schedule));
-    run.log("loss", loss);
-  }
+    return parts;
+  };
+  const auto schedule = [&](Dim step) {
+    return optim::cosine_schedule(
+        step, {.steps = options.steps, .warmup = options.steps / 20, .floor = 0.1});
+  };
+  run_steps(run, optimizer, parameters, seed, {loss, schedule});
 }
 
 std::string describe_data(const std::vector<TokenExample>& data, const FinetuneOptions& o) {
@@ -132,8 +120,7 @@ void warn_of_unknown_end(const nn::Pretrained& pretrained, const Tokenizer& toke
 FinetuneResult finetune_language_model(const std::string& model, const std::string& out,
                                        FinetuneOptions options) {
   const MixedPrecision precision(options.precision);
-  std::vector<std::string> outputs{"config.json", "model.safetensors"};
-  if (options.lora) outputs = {"adapter_config.json", "adapter_model.safetensors"};
+  std::vector<std::string> outputs = saved_names(options.lora.has_value());
   require_run_folder(out, outputs);
   const std::optional<Metadata> saved = saved_identity(out);
   const FinetuneRules& rules = finetune_rules_of(saved);
@@ -151,11 +138,7 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
       options.validation.empty() ? std::vector<TokenExample>() : read(options.validation);
   const std::optional<nn::Lora> lora = prepare_parameters(pretrained, options.lora);
   const NamedTensors parameters = lora ? lora->parameters() : network.parameters();
-  // Saving may replace any earlier model, but a new run has written none.
-  for (const std::string& name :
-       lora ? pretrained.check_save_adapter(out) : pretrained.check_save(out)) {
-    if (!saved) outputs.push_back(name);
-  }
+  claim_saved_names(pretrained, lora.has_value(), out, outputs);
 
   const auto validate = [&] { return perplexity(network, held_out, {options.progress}); };
   const bool shows_before = !held_out.empty() && options.progress != nullptr;
@@ -183,7 +166,7 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
         fmt::format("Validation perplexity before: {:.2f}", (before ? *before : validate()).value));
   }
 
-  run_steps(network, parameters, data, options, optimizer, run);
+  train_on_tokens(network, parameters, data, options, optimizer, run);
   lora ? pretrained.save_adapter(*lora, out) : pretrained.save(out);
   FinetuneResult result{parameters.numel(), options.steps, run.seconds(),
                         run.metrics().smoothed("loss")};

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <sstream>
 
@@ -28,6 +29,27 @@ std::string fingerprint_of_data(const std::vector<train::TokenExample>& data) {
     tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
   }
   return train::fingerprint(from_values(tokens));
+}
+
+std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::Head& head) {
+  std::vector<Dim> numbers;
+  const auto add = [&](const std::vector<Dim>& list) {
+    numbers.push_back(std::ssize(list));
+    numbers.insert(numbers.end(), list.begin(), list.end());
+  };
+  for (const TaskExample& example : data) {
+    for (const EncodedText& input : example.inputs) {
+      add(input.ids);
+      add(input.types);
+    }
+    add(example.classes);
+    for (const double number : example.numbers) numbers.push_back(std::bit_cast<Dim>(number));
+  }
+  return train::fingerprint(from_values(numbers)) + train::fingerprint(head.labels);
+}
+
+std::string precision_setting(Precision precision) {
+  return precision == Precision::bf16 && cpu_info().bf16_products ? "bf16" : "fp32";
 }
 
 std::string fingerprint_of_settings(const nn::Pretrained& pretrained,
@@ -72,18 +94,33 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
                            const std::vector<train::TokenExample>& data,
                            const std::optional<Metadata>& saved) {
   const FinetuneRules& rules = finetune_rules_of(saved);
-  const bool is_mixed = options.precision == Precision::bf16 && cpu_info().bf16_products;
   return {{"--lora", lora_settings(options.lora, saved)},
           {"--batches-per-step", std::to_string(options.batches_per_step)},
           {"--batch", std::to_string(options.batch)},
           {"--learning-rate", fmt::format("{}", options.learning_rate)},
-          {"--precision", is_mixed ? "bf16" : "fp32"},
+          {"--precision", precision_setting(options.precision)},
           {"--seed", std::to_string(options.model.seed)},
           {"--steps", std::to_string(options.steps)},
           {"--weights", to_string(options.model.dtype)},
           {"the data", fingerprint_of_data(data)},
           {"the model's settings", fingerprint_of_settings(pretrained, lora)},
           {rules.weights_key, rules.fingerprint(pretrained.model().parameters())}};
+}
+
+Metadata task_identity(const train::FinetuneTaskOptions& options, const nn::TextModel& model,
+                       const std::optional<nn::Lora>& lora, const std::vector<TaskExample>& data) {
+  return {{"--task", rules_of(model.head().task).name},
+          {"--problem", std::to_string(static_cast<int>(model.head().problem))},
+          {"--lora", lora_settings(options.lora, std::nullopt)},
+          {"--batch", std::to_string(options.batch)},
+          {"--learning-rate", fmt::format("{}", options.learning_rate)},
+          {"--precision", precision_setting(options.precision)},
+          {"--seed", std::to_string(options.model.seed)},
+          {"the steps, by --epochs or --steps", std::to_string(options.steps)},
+          {"--weights", to_string(options.model.dtype)},
+          {"the data", fingerprint_of_data(data, model.head())},
+          {"the model's settings", fingerprint_of_settings(model.pretrained(), lora)},
+          {"the model's weights", train::fingerprint(model.encoder().parameters())}};
 }
 
 }  // namespace reel::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "train/finetune_rules.hpp"
+#include "train/task.hpp"
 
 // What tells one fine-tuning run from another.
 namespace reel::detail {
@@ -14,5 +15,9 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
                            const std::optional<nn::Lora>& lora,
                            const std::vector<train::TokenExample>& data,
                            const std::optional<Metadata>& saved);
+
+/// The same for a task. `options` has its defaults filled in.
+Metadata task_identity(const train::FinetuneTaskOptions& options, const nn::TextModel& model,
+                       const std::optional<nn::Lora>& lora, const std::vector<TaskExample>& data);
 
 }  // namespace reel::detail

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 #include <numeric>
 
 #include "core/require.hpp"
@@ -54,7 +52,7 @@ class ColumnReader {
             listed(table_.columns));
   }
 
-  std::string_view text_in(Dim row) const {
+  std::string_view text_in(Dim row, bool may_be_list = false) const {
     const TableCells::Cell* best = nullptr;
     int best_likeness = 0;
     bool is_tied = false;
@@ -68,8 +66,10 @@ class ColumnReader {
     if (best == nullptr) refuse_cell(row, "is missing");
     if (is_tied) refuse_cell(row, "is there twice; rename one of the columns");
     if (best->kind == TableCells::Kind::null) refuse_cell(row, "is null");
-    if (best->kind == TableCells::Kind::nested)
+    if (best->kind == TableCells::Kind::nested ||
+        (best->kind == TableCells::Kind::list && !may_be_list)) {
       refuse_cell(row, "is a list or an object, not text");
+    }
     return table_.text_of(*best);
   }
 
@@ -83,14 +83,6 @@ class ColumnReader {
   /// For each of the table's columns: 2 for the very name, 1 in another case, 0 for another name.
   std::vector<int> likeness_;
 };
-
-std::optional<double> parse_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return {};
-  return value;
-}
 
 /// As in 1,234.5 or 1.234.567.
 bool has_several_marks(std::string_view cell) {
@@ -204,6 +196,31 @@ std::vector<double> Table::numbers(std::string_view column, Where where) const {
     result.push_back(*number);
   }
   return result;
+}
+
+std::vector<std::vector<std::string>> Table::lists(std::string_view column, Where where) const {
+  const Frame frame("Table::lists", where);
+  const ColumnReader reader(cells(), column);
+  reader.require_column();
+  std::vector<std::vector<std::string>> result;
+  for (const Dim row : rows_) {
+    std::string_view rest = reader.text_in(row, true);
+    const auto items = parse_list(rest);
+    result.push_back(items.value_or(std::vector<std::string>()));
+    while (!items && !rest.empty()) {
+      const std::string_view item = rest.substr(0, rest.find_first_of(",;|"));
+      if (!trimmed(item).empty()) result.back().emplace_back(trimmed(item));
+      rest.remove_prefix(std::min(item.size() + 1, rest.size()));
+    }
+  }
+  return result;
+}
+
+bool Table::has_lists(std::string_view column) const {
+  const ColumnReader reader(cells(), column);
+  return std::any_of(cells().cells.begin(), cells().cells.end(), [&](const auto& cell) {
+    return reader.covers(cell) && parse_list(cells().text_of(cell));
+  });
 }
 
 Table Table::select(const std::vector<Dim>& rows, Where where) const {

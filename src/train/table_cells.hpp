@@ -18,7 +18,8 @@ constexpr Dim most_table_columns = 16'384;
 
 /// Rows hold only the cells that they have, so memory follows the file's size whatever its shape.
 struct TableCells {
-  enum class Kind : std::uint8_t { text, null, nested };
+  /// A flat list's text is its JSON.
+  enum class Kind : std::uint8_t { text, null, list, nested };
   struct Cell {
     /// Where its text lies in `text`.
     std::size_t start;
@@ -50,6 +51,8 @@ struct TableCells {
 
 /// Without spaces, tabs, line breaks and no-break spaces at its ends.
 std::string_view trimmed(std::string_view text);
+/// The finite number that the whole text spells, with a decimal point.
+std::optional<double> parse_number(std::string_view text);
 /// What a column's name is compared by: trimmed, case-folded and normalised.
 std::string folded(std::string_view name);
 /// The start of a text in quotes and on one line, for a message.
@@ -64,6 +67,8 @@ bool has_header(std::string_view text, const std::vector<std::string>& columns);
 
 // table_json.cpp
 TableCells read_json_lines(std::string_view text, const std::string& name);
+/// The items of a list of strings or numbers, as JSON or Python writes it. Nothing for other text.
+std::optional<std::vector<std::string>> parse_list(std::string_view text);
 /// Whether the text opens as an object with a key does, alone or in a list.
 bool opens_with_json_object(std::string_view text);
 

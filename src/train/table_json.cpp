@@ -1,4 +1,5 @@
 // JSON Lines: each line is an object, and each key a column.
+#include <algorithm>
 #include <map>
 
 #include "core/require.hpp"
@@ -28,9 +29,16 @@ Json parse_object(std::string_view text, const std::string& name, Dim line) {
   return object;
 }
 
+bool is_flat_list(const Json& value) {
+  return value.is_array() && std::all_of(value.begin(), value.end(), [](const Json& item) {
+           return item.is_string() || item.is_number();
+         });
+}
+
 void add_value(TableCells& table, Dim column, const Json& value) {
   if (value.is_string()) return table.add_cell(column, value.get_ref<const std::string&>());
   if (value.is_null()) return table.add_cell(column, "", TableCells::Kind::null);
+  if (is_flat_list(value)) return table.add_cell(column, value.dump(), TableCells::Kind::list);
   if (value.is_structured()) return table.add_cell(column, "", TableCells::Kind::nested);
   table.add_cell(column, value.dump());
 }
@@ -57,6 +65,19 @@ TableCells read_json_lines(std::string_view text, const std::string& name) {
   }
   require(!table.rows.empty(), "'{}' is empty", name);
   return table;
+}
+
+std::optional<std::vector<std::string>> parse_list(std::string_view text) {
+  std::string json(trimmed(text));
+  if (!json.starts_with('[') || !json.ends_with(']')) return std::nullopt;
+  if (json.find('"') == std::string::npos) std::replace(json.begin(), json.end(), '\'', '"');
+  const Json list = Json::parse(json, nullptr, false);
+  if (!is_flat_list(list)) return std::nullopt;
+  std::vector<std::string> items;
+  for (const Json& item : list) {
+    items.push_back(item.is_string() ? item.get<std::string>() : item.dump());
+  }
+  return items;
 }
 
 bool opens_with_json_object(std::string_view text) {

@@ -49,10 +49,63 @@ void read_token_examples(const std::string& folder) {
   }
 }
 
+std::vector<Files> text_table_seeds(const std::string& scratch) {
+  std::vector<Files> seeds = table_seeds(scratch);
+  seeds.push_back({{"t.csv", "a red cat,one blue dog,2.5\r\nthe fish,a cat,\"4,5\"\r\n"}});
+  seeds.push_back({{"t.csv", "premise,hypothesis,labels\na,b,\"['x', 1]\"\nc,d,x;y\n"}});
+  return seeds;
+}
+
+void read_text_table(const std::string& folder) {
+  for (const auto& file : read_folder(folder)) {
+    const std::string path = folder + "/" + file.first;
+    const auto [texts, pairs, lines] = train::read_texts(path);
+    insist(texts.size() == lines.size() && (pairs.empty() || pairs.size() == texts.size()),
+           "each row has its texts");
+    const train::Table table = train::Table::read(path);
+    if (table.has_lists("labels")) table.lists("labels");
+  }
+}
+
+std::vector<Files> tagged_seeds(const std::string& /*scratch*/) {
+  return {{{"t", "token\ttag\nAnna\tB-x\n#\tI-x\n\t\nsat\tO\n"}},
+          {{"t", "-DOCSTART- -X- O\n\n# id = 1\nAnna NN S-x\r\n"}},
+          {{"t", "1-2\ta\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta\t_\tX\t_\t_\t_\t_\t_\t_\n"}},
+          {{"t", R"({"tokens":["a","b"],"tags":[0,"B-x"]})"}}};
+}
+
+void read_tagged_file(const std::string& folder) {
+  for (const train::TaggedSentence& sentence : train::read_tagged(folder + "/t")) {
+    insist(!sentence.words.empty() && sentence.words.size() == sentence.tags.size(),
+           "each word has a tag");
+    const F1 scores = entity_f1({sentence.tags}, {sentence.tags});
+    insist(scores.precision == scores.recall, "tags agree with themselves");
+  }
+}
+
+std::vector<Files> question_seeds(const std::string& /*scratch*/) {
+  return {
+      {{"t.json",
+        R"({"data":[{"paragraphs":[{"context":"c","qas":[{"question":"q","answers":[{"text":"the a."}]}]}]}]})"}},
+      {{"t.csv", "question,context,answer\nq,c,a\n"}}};
+}
+
+void read_question_file(const std::string& folder) {
+  for (const auto& file : read_folder(folder)) {
+    const auto [questions, contexts, answers] = train::read_questions(folder + "/" + file.first);
+    insist(questions.size() == contexts.size(), "each question has a context");
+    if (!answers.empty()) answer_scores(questions, answers);
+  }
+}
+
 }  // namespace
 
 std::vector<Target> train_targets() {
-  return {{"table", table_seeds, read_table}, {"jsonl", example_seeds, read_token_examples}};
+  return {{"table", table_seeds, read_table},
+          {"jsonl", example_seeds, read_token_examples},
+          {"columns", text_table_seeds, read_text_table},
+          {"conll", tagged_seeds, read_tagged_file},
+          {"squad", question_seeds, read_question_file}};
 }
 
 }  // namespace reel::fuzz

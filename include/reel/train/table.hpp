@@ -55,6 +55,11 @@ class Table {
   std::vector<std::string> labels(std::string_view column, Where where = {}) const;
   /// Finite numbers. The column may have decimal commas, unless each could mark thousands.
   std::vector<double> numbers(std::string_view column, Where where = {}) const;
+  /// Each cell as a list: one of JSON, or else its text parted at commas, semicolons and bars. An
+  /// empty cell has no items.
+  std::vector<std::vector<std::string>> lists(std::string_view column, Where where = {}) const;
+  /// Whether some row has a list of JSON, or of Python, in this column.
+  bool has_lists(std::string_view column) const;
 
   /// The given rows, in the given order.
   Table select(const std::vector<Dim>& rows, Where where = {}) const;
