@@ -55,5 +55,11 @@ if(REEL_BUILD_TESTS)
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reel_cli> -DWITH_HUB=$<TARGET_EXISTS:reel::hub>
             -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch
             -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/command.cmake)
-  set_tests_properties(command PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
+  add_test(NAME command_encoders
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reel_cli>
+            -DWRITE_ENCODERS=$<TARGET_FILE:tiny_encoders>
+            -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_encoders
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/encoders.cmake)
+  set_tests_properties(command command_encoders
+    PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
 endif()

@@ -7,8 +7,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "common_flags.hpp"
-#include "json_line.hpp"
+#include "reel/train/tasks.hpp"
+#include "text_flags.hpp"
 #include "verbs.hpp"
 
 namespace cli {
@@ -21,6 +21,13 @@ struct AdapterFlags {
   std::string targets = "decoder.*";
 };
 
+/// What only --task takes.
+struct TaskFlags {
+  std::string name{};
+  std::string problem{};
+  reel::train::FinetuneTaskOptions options{};
+};
+
 struct FinetuneFlags {
   ModelFlags model{};
   std::string out{};
@@ -29,6 +36,7 @@ struct FinetuneFlags {
   bool recompute = false;
   bool lora = false;
   AdapterFlags adapter{};
+  TaskFlags task{};
   bool json = false;
 };
 
@@ -49,7 +57,67 @@ reel::nn::LoraOptions lora_options(AdapterFlags flags) {
       flags.rank, flags.alpha, flags.dropout, {std::istream_iterator<std::string>(patterns), {}}};
 }
 
-void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
+void print_folder(const FinetuneFlags& flags) {
+  fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
+}
+
+void finetune_language_model(const FinetuneFlags& flags, const std::string& model,
+                             const reel::train::FinetuneOptions& options) {
+  const reel::train::FinetuneResult result = reel::train::finetune(model, flags.out, options);
+  const auto& validation = result.validation;
+  if (validation) fmt::print("Validation perplexity after: {:.2f}\n", validation->value);
+  print_folder(flags);
+  if (!flags.json) return;
+  program::print_json({{validation ? "validation_loss" : "last_loss",
+                        validation ? validation->loss : result.last_loss},
+                       {"parameters", result.parameters},
+                       {"steps", result.steps},
+                       {"train_seconds", result.seconds}});
+}
+
+/// A task has its own defaults for the flags that were not given.
+reel::train::FinetuneTaskOptions task_options(const TaskFlags& flags, const CLI::App& verb,
+                                              const reel::train::FinetuneOptions& shared) {
+  using reel::nn::Problem;
+  reel::train::FinetuneTaskOptions options = flags.options;
+  if (flags.problem == "single") options.problem = Problem::single_label;
+  if (flags.problem == "multi") options.problem = Problem::multi_label;
+  if (flags.problem == "number") options.problem = Problem::regression;
+  options.data = shared.data;
+  options.validation = shared.validation;
+  options.max_length = shared.context;
+  options.model = shared.model;
+  options.lora = shared.lora;
+  if (options.lora && verb.count("--targets") == 0) options.lora->targets.clear();
+  if (verb.count("--steps") > 0) options.steps = shared.steps;
+  if (verb.count("--batch") > 0) options.batch = shared.batch;
+  options.learning_rate = shared.learning_rate;
+  options.precision = shared.precision;
+  options.checkpoint_every = shared.checkpoint_every;
+  options.resume = shared.resume;
+  options.stop_on_signals = shared.stop_on_signals;
+  options.progress = shared.progress;
+  options.warnings = shared.warnings;
+  return options;
+}
+
+void finetune_encoder(const FinetuneFlags& flags, const std::string& model,
+                      const reel::train::FinetuneTaskOptions& options) {
+  const reel::train::FinetuneTaskResult result =
+      reel::train::finetune_task(task_named(flags.task.name), model, flags.out, options);
+  program::JsonFields fields{{"last_loss", result.last_loss},
+                             {"parameters", result.parameters},
+                             {"steps", result.steps},
+                             {"train_seconds", result.seconds}};
+  for (const auto& [name, value] : result.validation) {
+    fmt::print("Validation {}: {:.4f}\n", name, value);
+    fields.emplace_back("validation_" + name, value);
+  }
+  print_folder(flags);
+  if (flags.json) program::print_json(fields);
+}
+
+void run_finetune(const FinetuneFlags& flags, const CLI::App& verb, const Frontend& frontend) {
   if (!flags.lora) {
     if (flags.model.weights == "bf16") {
       throw reel::Error("bf16 weights are frozen; add --lora, or leave out --weights");
@@ -57,9 +125,14 @@ void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
     refuse_adapter_flags(flags.adapter, "needs --lora");
   }
   const ModelSource source = locate(flags.model, frontend);
-  if (!reel::nn::Pretrained::inspect(source.path, source.options).adapter_folder.empty()) {
+  const reel::nn::PretrainedInfo info = reel::nn::Pretrained::inspect(source.path, source.options);
+  if (!info.adapter_folder.empty()) {
     refuse_adapter_flags(flags.adapter,
                          "is for new adapters, and the model has one; merge it first");
+  }
+  if (info.encoder && flags.task.name.empty()) {
+    throw reel::Error(
+        fmt::format("{} is an encoder; add --task classify, tag, embed or mask", info.family));
   }
 
   reel::train::FinetuneOptions options = flags.options;
@@ -70,17 +143,28 @@ void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
   if (program::precision_in_use() == "bf16") options.precision = reel::Precision::bf16;
   options.progress = frontend.training_progress;
   options.warnings = &std::cerr;
-  const reel::train::FinetuneResult result = reel::train::finetune(source.path, flags.out, options);
+  if (flags.task.name.empty()) return finetune_language_model(flags, source.path, options);
+  finetune_encoder(flags, source.path, task_options(flags.task, verb, options));
+}
 
-  const auto& validation = result.validation;
-  if (validation) fmt::print("Validation perplexity after: {:.2f}\n", validation->value);
-  fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
-  if (!flags.json) return;
-  program::print_json({{validation ? "validation_loss" : "last_loss",
-                        validation ? validation->loss : result.last_loss},
-                       {"parameters", result.parameters},
-                       {"steps", result.steps},
-                       {"train_seconds", result.seconds}});
+void add_task_flags(CLI::App& verb, TaskFlags& flags) {
+  CLI::Option* task = verb.add_option("--task", flags.name, "What an encoder is to learn")
+                          ->check(CLI::IsMember({"classify", "tag", "embed", "mask"}))
+                          ->excludes("--batches-per-step");
+  verb.add_option("--epochs", flags.options.epochs, "Passes over the data, in place of --steps")
+      ->transform(program::whole_number(1, 1e6))
+      ->excludes("--steps")
+      ->needs(task);
+  for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true))
+    column->needs(task);
+  verb.add_option("--problem", flags.problem,
+                  "Whether a text has one label, several or a number; by default the labels decide")
+      ->check(CLI::IsMember({"single", "multi", "number"}))
+      ->needs(task);
+  verb.add_option("--hold-out", flags.options.hold_out, "The share of the data to validate on")
+      ->transform(program::number(1e-6, 0.9))
+      ->excludes("--validation")
+      ->needs(task);
 }
 
 void add_adapter_flags(CLI::App& verb, AdapterFlags& flags) {
@@ -106,25 +190,27 @@ void define_finetune(CLI::App& verb, const Frontend& frontend) {
   add_model_flags(verb, flags->model);
   add_weights_flag(verb, flags->model);
   add_text(verb, "--data", options.data,
-           "Plain text, or CSV, TSV or JSON Lines with prompt and completion")
+           "Plain text, or CSV, TSV or JSON Lines with prompt and completion; or a task's data")
       ->required();
   add_text(verb, "--out", flags->out, "The folder for the result, its checkpoints and its losses")
       ->required();
   add_text(verb, "--validation", options.validation,
-           "Held-out data, whose perplexity is shown before and after");
-  verb.add_option("--context", options.context,
+           "Held-out data, which is scored before and after, or after each epoch of a task");
+  verb.add_option("--context,--max-length", options.context,
                   "The most tokens in an example; by default 256 of plain text")
       ->transform(whole_number(1));
-  verb.add_option("--steps", options.steps, "Training steps")
+  verb.add_option("--steps", options.steps, "Training steps; a task goes by epochs")
       ->transform(whole_number(1))
       ->capture_default_str();
-  verb.add_option("--batch", options.batch, "Examples that run together")
+  verb.add_option("--batch", options.batch,
+                  "Examples that run together; a task has its own default")
       ->transform(whole_number(1, 1e4))
       ->capture_default_str();
   verb.add_option("--batches-per-step", options.batches_per_step, "Batches in a step")
       ->transform(whole_number(1, 1e4))
       ->capture_default_str();
-  verb.add_option("--learning-rate", options.learning_rate, "By default 5e-5, or 5e-4 with --lora")
+  verb.add_option("--learning-rate", options.learning_rate,
+                  "By default 5e-5, or 5e-4 with --lora; a task has its own")
       ->transform(program::number(1e-12, 10));
   verb.add_option("--seed", flags->seed, "The same seed gives the same run")
       ->transform(whole_number(0, 1e15))
@@ -137,8 +223,9 @@ void define_finetune(CLI::App& verb, const Frontend& frontend) {
       ->transform(whole_number(0))
       ->capture_default_str();
   verb.add_flag("--resume", options.resume, "Go on from the newest checkpoint, if any");
+  add_task_flags(verb, flags->task);
   add_json_flag(verb, flags->json);
-  program::set_action(verb, [flags, &frontend] { run_finetune(*flags, frontend); });
+  program::set_action(verb, [flags, &verb, &frontend] { run_finetune(*flags, verb, frontend); });
 }
 
 }  // namespace cli

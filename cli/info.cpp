@@ -1,4 +1,6 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <span>
 
 #include "common_flags.hpp"
 #include "json_line.hpp"
@@ -58,8 +60,21 @@ void describe_cpu(Report& report) {
   report.add("Matrix engines", rows, "matrix_engines", in_use);
 }
 
+void describe_head(const reel::nn::PretrainedInfo& model, Report& report) {
+  const reel::nn::Head& head = model.encoder->head;
+  report.add_text("Task", "task", task_name(head.task));
+  report.add_count("Longest text", "max_length", model.text.max_length);
+  if (head.labels.empty()) return;
+  const auto shown = std::span(head.labels).first(std::min<std::size_t>(head.labels.size(), 8));
+  report.add("Labels",
+             fmt::format("{}: {}{}", head.labels.size(), fmt::join(shown, ", "),
+                         shown.size() < head.labels.size() ? ", ..." : ""),
+             "labels", head.labels);
+}
+
 void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Report& report) {
-  const reel::nn::StackOptions& stack = model.options.decoder;
+  const reel::nn::StackOptions& stack =
+      model.encoder ? model.encoder->encoder : model.options.decoder;
   report.add_text("Model", "model", model.folder);
   if (!model.adapter_folder.empty()) report.add_text("Adapter", "adapter", model.adapter_folder);
   report.add_text("Family", "family", model.family);
@@ -70,13 +85,15 @@ void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Re
   report.add_count("Heads", "heads", stack.heads);
   report.add_count("Key/value heads", "kv_heads", stack.kv_heads);
   report.add_count("Head width", "head_dim", stack.head_dim);
-  report.add_count("Vocabulary", "vocab", model.options.vocab);
+  report.add_count("Vocabulary", "vocab",
+                   model.encoder ? model.encoder->vocab : model.options.vocab);
   report.add_count("Context", "context_length", model.context_length);
   report.add_text("Stored as", "stored_dtype", to_string(model.stored_dtype));
 
   const Dim weights = model.parameters * size_of(dtype);
   report.add("Weights' memory", fmt::format("{} as {}", in_bytes(weights), to_string(dtype)),
              "weight_bytes", weights);
+  if (model.encoder) return describe_head(model, report);
   const Dim cache =
       2 * stack.depth * stack.kv_heads * stack.head_dim * size_of(compute_dtype(dtype));
   report.add("KV cache",

@@ -9,9 +9,19 @@
 
 namespace program {
 
+struct JsonField;
+using JsonFields = std::vector<JsonField>;
+
+struct JsonObject {
+  JsonFields fields;
+};
+
 using JsonValue = std::variant<bool, reel::Dim, double, std::string, std::vector<reel::Dim>,
-                               std::vector<std::string>>;
-using JsonFields = std::vector<std::pair<std::string, JsonValue>>;
+                               std::vector<std::string>, JsonObject, std::vector<JsonObject>>;
+
+struct JsonField : std::pair<std::string, JsonValue> {
+  using pair::pair;
+};
 
 /// Prints an object on one line of stdout. A number that is not finite becomes null.
 void print_json(const JsonFields& fields);

@@ -1,10 +1,35 @@
 #include "open_model.hpp"
 
-#include <future>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "reel/runtime.hpp"
 
 namespace cli {
+namespace {
+
+struct TaskName {
+  reel::nn::Task task;
+  const char* name;
+  /// The verbs that run a model with such a head.
+  const char* verbs;
+};
+
+constexpr auto task_names = std::to_array<TaskName>({
+    {reel::nn::Task::embed, "embed", "embed or search"},
+    {reel::nn::Task::classify, "classify", "classify or rerank"},
+    {reel::nn::Task::tag, "tag", "tag"},
+    {reel::nn::Task::answer, "answer", "answer"},
+    {reel::nn::Task::mask, "mask", "embed, or finetune --task"},
+});
+
+const TaskName& names_of(reel::nn::Task task) {
+  return *std::find_if(task_names.begin(), task_names.end(),
+                       [&](const TaskName& row) { return row.task == task; });
+}
+
+}  // namespace
 
 ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts parts) {
   ModelSource source{flags.model, {.adapter = flags.adapter, .map = frontend.maps_weights}};
@@ -28,14 +53,31 @@ ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts part
   return source;
 }
 
-// A tokenizer takes longer to load than mapped weights do, so the two load side by side.
-Model open_model(const ModelFlags& flags, const Frontend& frontend) {
-  const ModelSource source = locate(flags, frontend);
-  const std::string path = reel::nn::Pretrained::find_tokenizer(source.path, source.options);
+std::future<reel::Tokenizer> load_tokenizer_aside(const std::string& path) {
   const auto policy =
       reel::threads() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
-  auto tokenizer = std::async(policy, [&path] { return reel::Tokenizer::load(path); });
-  return {reel::nn::Pretrained::load(source.path, source.options), tokenizer.get()};
+  return std::async(policy, [path] { return reel::Tokenizer::load(path); });
+}
+
+Model open_model(const ModelFlags& flags, const Frontend& frontend) {
+  const ModelSource source = locate(flags, frontend);
+  auto tokenizer =
+      load_tokenizer_aside(reel::nn::Pretrained::find_tokenizer(source.path, source.options));
+  auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
+  if (const reel::nn::PretrainedInfo info = pretrained.info(); info.encoder) {
+    throw reel::Error(fmt::format("{} is an encoder, which does not continue a text; use {}",
+                                  info.family, names_of(info.encoder->head.task).verbs));
+  }
+  return {std::move(pretrained), tokenizer.get()};
+}
+
+const char* task_name(reel::nn::Task task) { return names_of(task).name; }
+
+reel::nn::Task task_named(const std::string& name) {
+  for (const TaskName& row : task_names) {
+    if (row.name == name) return row.task;
+  }
+  throw reel::Error("there is no task " + name);
 }
 
 }  // namespace cli

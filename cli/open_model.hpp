@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <future>
 
 #include "command.hpp"
 #include "reel/nn/pretrained.hpp"
@@ -26,11 +27,19 @@ struct ModelSource {
 /// Downloads what the flags name, unless it is here.
 ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts parts = Parts::all);
 
+/// A tokenizer takes longer to load than mapped weights do, so the two load side by side.
+std::future<reel::Tokenizer> load_tokenizer_aside(const std::string& path);
+
 struct Model {
   reel::nn::Pretrained pretrained;
   reel::Tokenizer tokenizer;
 };
 
+/// Of a language model. For an encoder it throws, naming the verbs that run one.
 Model open_model(const ModelFlags& flags, const Frontend& frontend);
+
+/// As --task spells it.
+const char* task_name(reel::nn::Task task);
+reel::nn::Task task_named(const std::string& name);
 
 }  // namespace cli

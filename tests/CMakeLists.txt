@@ -83,6 +83,12 @@ if(TARGET reel_mpi)
   add_subdirectory(mpi)
 endif()
 
+# The docs' and the command's tests run this for their models.
+add_executable(tiny_encoders tiny_encoders/main.cpp)
+target_include_directories(tiny_encoders PRIVATE .)
+target_compile_options(tiny_encoders PRIVATE -O0)
+target_link_libraries(tiny_encoders PRIVATE reel::reel)
+
 add_subdirectory(compatibility)
 add_subdirectory(docs)
 if(TARGET reel_train)

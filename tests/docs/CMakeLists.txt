@@ -23,6 +23,7 @@ foreach(page IN LISTS pages)
   set(run ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${name}>
     -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch/${stem}
     -DMODEL=${PROJECT_SOURCE_DIR}/tests/reference/pretrained/gpt2
+    -DWRITE_ENCODERS=$<TARGET_FILE:tiny_encoders>
     "-DEXPECTED=${expected_${stem}}" -P ${CMAKE_CURRENT_SOURCE_DIR}/run.cmake)
   list(TRANSFORM components PREPEND reel::)
   target_link_libraries(${name} PRIVATE reel::reel ${components})

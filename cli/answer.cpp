@@ -1,0 +1,56 @@
+#include "reel/io.hpp"
+#include "text_flags.hpp"
+#include "verbs.hpp"
+
+namespace cli {
+namespace {
+
+struct AnswerFlags {
+  TextFlags text{};
+  std::string context{};
+  bool allow_none = false;
+};
+
+program::JsonFields answer_fields(const reel::nn::TextSpan& span, const std::string& context) {
+  program::JsonFields fields = SpanFields(context)(span);
+  fields.emplace_back("answer", span.text);
+  return fields;
+}
+
+void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
+  const auto model = open_text_model(locate(flags.text.model, frontend), reel::nn::Task::answer);
+  reel::nn::AnswerOptions options{.allow_none = flags.allow_none, .input = flags.text.input};
+  if (flags.context.empty()) {
+    const reel::train::Questions all =
+        reel::train::read_questions(flags.text.file, flags.text.columns);
+    Dim index = 0;
+    for (const auto& span : reel::nn::answer(model, all.questions, all.contexts, options)) {
+      program::print_json(answer_fields(span, all.contexts[index++]));
+    }
+    return;
+  }
+  const std::vector<std::string> context{reel::read_text(flags.context)};
+  for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
+    for (Dim i = 0; i < std::ssize(chunk.texts); ++i) {
+      options.input.on_cut = [&](Dim) { chunk.input.on_cut(i); };
+      const auto spans = reel::nn::answer(model, {chunk.texts[i]}, context, options);
+      chunk.print(i, answer_fields(spans[0], context[0]));
+    }
+  });
+}
+
+}  // namespace
+
+void define_answer(CLI::App& verb, const Frontend& frontend) {
+  const auto flags = std::make_shared<AnswerFlags>();
+  add_text_model_flags(verb, flags->text);
+  add_text(
+      verb, "--file", flags->text.file,
+      "SQuAD's JSON or a table of questions and contexts; with --context, a question on each line")
+      ->required();
+  add_text(verb, "--context", flags->context, "A text file in which to find all the answers");
+  verb.add_flag("--allow-none", flags->allow_none, "Let a model for SQuAD 2 give an empty answer");
+  program::set_action(verb, [flags, &frontend] { run_answer(*flags, frontend); });
+}
+
+}  // namespace cli
