@@ -45,8 +45,14 @@ Problem likely_problem(const train::Table& table, const std::vector<std::string>
     numbers += number ? 1 : 0;
     has_fraction = has_fraction || (number && *number != std::floor(*number));
   }
-  if (has_fraction && 10 * numbers >= 9 * table.size()) return Problem::regression;
-  return joins_labels(table, columns[0]) ? Problem::multi_label : Problem::single_label;
+  const bool is_number = has_fraction && 10 * numbers >= 9 * table.size();
+  const bool is_several = joins_labels(table, columns[0]);
+  require(!is_number || !is_several,
+          "the commas in the column {} may be decimal ones, or part labels; give --problem number "
+          "or multi",
+          quoted_cell(columns[0]));
+  if (is_number) return Problem::regression;
+  return is_several ? Problem::multi_label : Problem::single_label;
 }
 
 void add_labels(const train::Table& table, const std::vector<std::string>& columns,

@@ -137,7 +137,6 @@ class ColumnFinder {
       case Needs::nothing: return true;
       case Needs::label: return has_label;
       case Needs::pair_or_label: return has_pair || has_label;
-      case Needs::pair_and_score: return has_pair && has_label;
       case Needs::context: return has_pair;
     }
     return false;
@@ -237,7 +236,6 @@ const char* flags_for(Needs needs) {
     case Needs::nothing: return "--text-column";
     case Needs::label: return "--text-column and --label-column";
     case Needs::pair_or_label: return "--text-column, and --pair-column or --label-column";
-    case Needs::pair_and_score: return "--text-column, --pair-column and --label-column";
     case Needs::context: return "--text-column for the question and --pair-column for the context";
   }
   return "";

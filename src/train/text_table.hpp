@@ -7,7 +7,7 @@
 namespace reel::detail {
 
 /// What a task needs beside a text.
-enum class Needs { nothing, label, pair_or_label, pair_and_score, context };
+enum class Needs { nothing, label, pair_or_label, context };
 
 struct TextTable {
   std::string path;
