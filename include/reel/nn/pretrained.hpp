@@ -87,6 +87,16 @@ struct ExportOptions {
   std::optional<DType> dtype{};
 };
 
+/// What a config states and a model of one's own does not know.
+struct FamilyOptions {
+  /// The model_type to write, such as "xlm-roberta". The default is the first that fits.
+  std::string family{};
+  /// The most tokens that the model was trained on, unless its position table says so.
+  Dim context_length = 2048;
+  /// The tokens that end a language model's text.
+  std::vector<Dim> end_tokens{};
+};
+
 /// A model from a Hugging Face folder, and the way back to one. GPT-2, Llama, Mistral, Qwen2 and 3,
 /// Gemma 2 and 3, Phi-3 and SmolLM3 fill a LanguageModel. BERT, DistilBERT, RoBERTa, XLM-R, MPNet
 /// and ModernBERT fill a TextEncoder, from a sentence-transformers folder too.
@@ -108,9 +118,12 @@ class Pretrained {
                                     const PretrainedOptions& options = {}, Where where = {});
 
   /// A model of one's own as the first family that it fits, to be saved. The two share their
-  /// weights. Throws if none fits, naming the option that keeps it from the nearest one.
-  static Pretrained of(const LanguageModel& model, Where where = {});
-  static Pretrained of(const TextEncoder& model, Where where = {});
+  /// weights, and a bias that only the family has is 0. Throws if none fits, naming the options
+  /// that keep it from the nearest one.
+  static Pretrained of(const LanguageModel& model, const FamilyOptions& options = {},
+                       Where where = {});
+  static Pretrained of(const TextEncoder& model, const FamilyOptions& options = {},
+                       Where where = {});
 
   Pretrained(Pretrained&&) = default;
   Pretrained& operator=(Pretrained&& other) noexcept;
