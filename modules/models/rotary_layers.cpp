@@ -10,14 +10,10 @@ namespace reel::nn::detail {
 
 RotaryLayers::RotaryLayers(const StackOptions& options) : dims_(options.rotary_dims) {
   if (options.positions != Positions::rotary) return;
-  const std::string order = sublayer_order(options);
-  std::vector<AttentionOverrides> layers = options.per_layer;
-  layers.resize(std::count(order.begin(), order.end(), 'a'));
-  for (const AttentionOverrides& layer : layers) {
+  for (const AttentionSettings& layer : attention_settings(options)) {
     places_.emplace_back();
     if (!layer.rotary) continue;
-    const RotationOptions own{.base = layer.rotary_base.value_or(options.rotary_base),
-                              .scaling = layer.rotary_scaling.value_or(options.rotary_scaling)};
+    const RotationOptions own{.base = layer.rotary_base, .scaling = layer.rotary_scaling};
     const auto same = std::find_if(distinct_.begin(), distinct_.end(), [&](const auto& other) {
       return other.base == own.base && other.scaling == own.scaling;
     });

@@ -1,6 +1,7 @@
 #include "models/stack_options.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "layers/checks.hpp"
 
@@ -120,6 +121,20 @@ std::string sublayer_order(const StackOptions& o) {
   std::string order(outer, 'a');
   for (Dim i = o.sandwich_coef; i < o.depth; ++i) order += block;
   return order.append(outer, 'f');
+}
+
+std::vector<AttentionSettings> attention_settings(const StackOptions& o) {
+  std::vector<AttentionSettings> layers(std::ranges::count(sublayer_order(o), 'a'));
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const AttentionOverrides own = o.per_layer.empty() ? AttentionOverrides() : o.per_layer[i];
+    layers[i] = {.window = o.windows.empty() ? o.window : o.windows[i],
+                 .scale = own.scale.value_or(o.scores.scale.value_or(1 / std::sqrt(o.head_dim))),
+                 .norm = own.norm,
+                 .rotary = o.positions == Positions::rotary && own.rotary,
+                 .rotary_base = own.rotary_base.value_or(o.rotary_base),
+                 .rotary_scaling = own.rotary_scaling.value_or(o.rotary_scaling)};
+  }
+  return layers;
 }
 
 }  // namespace reel::nn::detail

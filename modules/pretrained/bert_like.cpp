@@ -1,5 +1,8 @@
 #include "pretrained/bert_like.hpp"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
 #include "core/require.hpp"
 #include "pretrained/heads.hpp"
 
@@ -39,6 +42,29 @@ TextEncoderOptions bert_options(const Settings& config) {
           .embedding_dropout = dropout,
           .padding_index = padding_row(config, vocab),
           .tie = config.flag("tie_word_embeddings", true)};
+}
+
+nlohmann::json bert_config(const TextEncoderOptions& model, Dim length) {
+  const StackOptions& stack = model.encoder;
+  return {{"vocab_size", model.vocab},
+          {"hidden_size", stack.dim},
+          {"num_hidden_layers", stack.depth},
+          {"num_attention_heads", stack.heads},
+          {"intermediate_size", stack.ff_dim},
+          {"hidden_act", activation_name(*stack.activation)},
+          {"max_position_embeddings", length},
+          {"layer_norm_eps", stack.norm_eps},
+          {"hidden_dropout_prob", stack.branch_dropout},
+          {"attention_probs_dropout_prob", stack.attention_dropout},
+          {"pad_token_id", padding_id(model.padding_index)},
+          {"tie_word_embeddings", model.tie}};
+}
+
+nlohmann::json write_bert(const TextEncoderOptions& model, Dim length) {
+  nlohmann::json config = bert_config(model, length);
+  config["type_vocab_size"] = std::max<Dim>(model.token_types, 1);
+  config["classifier_dropout"] = model.head_layers.dropout;
+  return config;
 }
 
 std::vector<StoredModule> bert_modules(Dim depth) {

@@ -20,6 +20,10 @@ Head configured_head(const Settings& config);
 
 /// Reads the keys that BERT, RoBERTa and MPNet have in common.
 TextEncoderOptions bert_options(const Settings& config);
+/// Writes them.
+nlohmann::json bert_config(const TextEncoderOptions& model, Dim length);
+/// The same with the keys that MPNet lacks.
+nlohmann::json write_bert(const TextEncoderOptions& model, Dim length);
 /// BERT's modules but for the head's, named without the backbone.
 std::vector<StoredModule> bert_modules(Dim depth);
 /// RoBERTa's positions, which follow the padding's row in a table of max_position_embeddings.

@@ -9,22 +9,23 @@ namespace reel::nn::detail {
 namespace {
 
 constexpr std::array families{
-    &gpt2_family,      &gemma2_family,      &gemma3_family, &llama_family,
-    &ministral_family, &mistral_family,     &phi3_family,   &qwen2_family,
-    &qwen3_family,     &smollm3_family,     &bert_family,   &distilbert_family,
-    &roberta_family,   &xlm_roberta_family, &mpnet_family,  &modernbert_family};
+    &gpt2_family,      &llama_family,       &mistral_family, &qwen2_family,
+    &qwen3_family,     &gemma2_family,      &gemma3_family,  &phi3_family,
+    &ministral_family, &smollm3_family,     &bert_family,    &distilbert_family,
+    &roberta_family,   &xlm_roberta_family, &mpnet_family,   &modernbert_family};
 
 /// The layers are laid out before the files can vouch for their number.
 constexpr Dim most_layers = 10'000;
 
+/// The first name of an activation is the one that is written.
 constexpr auto activation_names = std::to_array<std::pair<std::string_view, Activation>>({
     {"gelu", Activation::gelu},
     {"gelu_python", Activation::gelu},
+    {"gelu_pytorch_tanh", Activation::gelu_tanh},
     {"gelu_accurate", Activation::gelu_tanh},
     {"gelu_fast", Activation::gelu_tanh},
     {"gelu_new", Activation::gelu_tanh},
     {"gelu_python_tanh", Activation::gelu_tanh},
-    {"gelu_pytorch_tanh", Activation::gelu_tanh},
     {"linear", Activation::linear},
     {"relu", Activation::relu},
     {"relu2", Activation::relu_squared},
@@ -35,6 +36,8 @@ constexpr auto activation_names = std::to_array<std::pair<std::string_view, Acti
 });
 
 }  // namespace
+
+std::span<const Family* const> all_families() { return families; }
 
 const Family& family_of(const Settings& config) {
   config.require_keys({"model_type"});
@@ -60,10 +63,21 @@ Activation activation_of(const Settings& config, const char* key) {
   config.reject(key, "which reel does not support");
 }
 
+std::string_view activation_name(Activation activation) {
+  for (const auto& [name, known] : activation_names) {
+    if (known == activation) return name;
+  }
+  reel::detail::refuse("there is no such activation");
+}
+
 std::optional<Dim> padding_row(const Settings& config, Dim vocab) {
   const nlohmann::json& id = config.at("pad_token_id");
   if (!id.is_number_integer() || id < -vocab || id >= vocab) return std::nullopt;
   return (id.get<Dim>() % vocab + vocab) % vocab;
+}
+
+nlohmann::json padding_id(std::optional<Dim> row) {
+  return row ? nlohmann::json(*row) : nlohmann::json();
 }
 
 void add_layers(std::vector<StoredModule>& modules, const std::vector<StoredModule>& layer,

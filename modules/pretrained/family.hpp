@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,12 +64,18 @@ struct Architecture {
   std::map<std::string, std::string> files{};
 };
 
+/// Gives the family's config that comes nearest to a model's options, which have every default
+/// filled in. `length` is its context's. What the family lacks is passed over.
+template <class Options>
+using ConfigWriter = nlohmann::json (*)(const Options& model, Dim length);
+
 struct Family {
   std::string_view model_type;
   /// A JSON object with the values that transformers' config class gives to absent keys.
   std::string_view defaults;
   /// Takes the config with those defaults filled in. Throws on a setting that it cannot follow.
   Architecture (*read)(const Settings& config);
+  std::variant<ConfigWriter<LanguageModelOptions>, ConfigWriter<TextEncoderOptions>> write;
   /// A JSON object from the other names of keys to their own: transformers' attribute_map.
   std::string_view aliases = "{}";
   /// The start of transformers' class names, if the family has a choice of heads.
@@ -80,15 +87,22 @@ extern const Family bert_family, distilbert_family, modernbert_family, mpnet_fam
 extern const Family gemma2_family, gemma3_family, gpt2_family, llama_family, ministral_family,
     mistral_family, phi3_family, qwen2_family, qwen3_family, smollm3_family;
 
+/// A model of one's own is saved as the first of these that it fits.
+std::span<const Family* const> all_families();
+
 /// The family that `model_type` names. Like transformers, it does not go by the class's name.
 const Family& family_of(const Settings& config);
 
 /// Reads num_hidden_layers or its like.
 Dim depth_of(const Settings& config, const char* key);
 Activation activation_of(const Settings& config, const char* key);
+/// transformers' usual name for it.
+std::string_view activation_name(Activation activation);
 /// The row of pad_token_id. As in PyTorch, a negative one counts from the end. One outside the
 /// table is no row.
 std::optional<Dim> padding_row(const Settings& config, Dim vocab);
+/// The pad_token_id of a padding row, or null.
+nlohmann::json padding_id(std::optional<Dim> row);
 
 /// Adds the modules of one `layer` for each layer of the stack at `path`. Their names follow
 /// "<stored>.<layer>.", and each part starts with the letter of its sublayer in `order`.

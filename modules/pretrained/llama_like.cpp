@@ -1,5 +1,8 @@
 #include "pretrained/llama_like.hpp"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
 #include "core/require.hpp"
 
 namespace reel::nn::detail {
@@ -92,6 +95,51 @@ std::vector<Dim> layer_windows(const Settings& config, Dim window,
   }
   config.expect(std::ssize(windows) == depth, "layer_types", "which is not one for each layer");
   return windows;
+}
+
+AttentionSettings layer_of_kind(const StackOptions& stack, bool slides) {
+  const std::vector<AttentionSettings> layers = attention_settings(stack);
+  const auto found = std::ranges::find_if(
+      layers, [&](const AttentionSettings& layer) { return (layer.window > 0) == slides; });
+  return found != layers.end() ? *found : layers.empty() ? AttentionSettings() : layers[0];
+}
+
+nlohmann::json llama_config(const LanguageModelOptions& model, Dim length, const char* class_name,
+                            const char* activation_key) {
+  const StackOptions& stack = model.decoder;
+  const AttentionSettings global = layer_of_kind(stack, false);
+  const RotaryScaling& scaling = global.rotary_scaling;
+  return {{"architectures", {class_name}},
+          {"vocab_size", model.vocab},
+          {"hidden_size", stack.dim},
+          {"intermediate_size", stack.ff_dim},
+          {"num_hidden_layers", stack.depth},
+          {"num_attention_heads", stack.heads},
+          {"num_key_value_heads", stack.kv_heads},
+          {"head_dim", stack.head_dim},
+          {activation_key, activation_name(*stack.activation)},
+          {"max_position_embeddings",
+           scaling.rule == RotaryRule::dynamic ? scaling.original_length : length},
+          {"rms_norm_eps", stack.norm_eps},
+          {"rope_theta", global.rotary_base},
+          {"rope_scaling", rope_scaling_json(scaling)},
+          {"attention_dropout", stack.attention_dropout},
+          {"tie_word_embeddings", model.tie},
+          {"pad_token_id", padding_id(model.padding_index)}};
+}
+
+bool write_layer_windows(nlohmann::json& config, const StackOptions& stack) {
+  for (const AttentionSettings& layer : attention_settings(stack)) {
+    config["layer_types"].push_back(layer.window > 0 ? "sliding_attention" : "full_attention");
+  }
+  // transformers may build the sliding mask even if no layer uses it.
+  const Dim window = layer_of_kind(stack, true).window;
+  config["sliding_window"] = window > 0 ? window : config["max_position_embeddings"].get<Dim>();
+  return window > 0;
+}
+
+void require_heads_divide_dim(const StackOptions& stack) {
+  reel::detail::require(stack.dim % stack.heads == 0, "its heads must divide dim");
 }
 
 }  // namespace reel::nn::detail

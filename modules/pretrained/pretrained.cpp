@@ -9,11 +9,13 @@
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
 #include "pretrained/export.hpp"
+#include "pretrained/fitting.hpp"
 #include "pretrained/generation_config.hpp"
 #include "pretrained/peft.hpp"
 #include "pretrained/weights.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
 
 namespace reel::nn {
 
@@ -116,6 +118,26 @@ bool has_adapters(const Module& model) { return !model.parameters().matching("*.
 }  // namespace
 
 struct Pretrained::State {
+  /// For a model of one's own, which has no folder.
+  static std::shared_ptr<State> of(const Module& model, const SkeletonOptions& skeleton,
+                                   const FamilyOptions& family) {
+    require(!has_adapters(model), "the model has adapters; merge them first");
+    const ModelSpec spec = fitting_spec(skeleton, family);
+    const NamedTensors own = model.parameters();
+    const Tensor& table = own.at("tokens.weight");
+    const PretrainedOptions options{.dtype = table.dtype(), .device = table.device()};
+    const auto fetch = [&](const std::string& path, const Shape& shape) {
+      if (own.contains(path)) return own.at(path);
+      return path.ends_with(".bias") ? zeros(shape, model.scope().options()) : Tensor();
+    };
+    return std::make_shared<State>(
+        State{"",
+              options,
+              {options.dtype},
+              spec.config,
+              std::make_unique<BuiltModel>(build_model(spec, options, fetch))});
+  }
+
   ModelFolders folders() const {
     // Of several adapters, the newest with a tokenizer gives that.
     for (auto at = adapter_folders.rbegin(); at != adapter_folders.rend(); ++at) {
@@ -230,6 +252,16 @@ std::string Pretrained::find_tokenizer(const std::string& folder, const Pretrain
   std::string nearest = absolute_folder(options.adapter.empty() ? folder : options.adapter);
   if (!options.v1_rules && Tokenizer::exists(nearest)) return nearest;
   return tokenizer_folder(for_tokenizer(locate(folder, options), options));
+}
+
+Pretrained Pretrained::of(const LanguageModel& model, const FamilyOptions& options, Where where) {
+  const Frame frame("Pretrained::of", where);
+  return Pretrained(State::of(model, model.options(), options));
+}
+
+Pretrained Pretrained::of(const TextEncoder& model, const FamilyOptions& options, Where where) {
+  const Frame frame("Pretrained::of", where);
+  return Pretrained(State::of(model, model.options(), options));
 }
 
 Module& Pretrained::model_as(const std::type_info& skeleton, Where where) const {

@@ -122,4 +122,33 @@ void use_rope(Architecture& architecture, const Rope& rope) {
   architecture.context_length = rope.context_length;
 }
 
+nlohmann::json rope_scaling_json(const RotaryScaling& s) {
+  if (s == RotaryScaling()) return nullptr;
+  switch (s.rule) {
+    case RotaryRule::linear:
+      if (s.original_length == 0) return {{"rope_type", "linear"}, {"factor", s.factor}};
+      return {{"rope_type", "llama3"},
+              {"factor", s.factor},
+              {original_length_key, s.original_length},
+              {"low_freq_factor", s.low_turns},
+              {"high_freq_factor", s.high_turns}};
+    case RotaryRule::yarn:
+      return {{"rope_type", "yarn"},
+              {"factor", s.factor},
+              {original_length_key, s.original_length},
+              {"beta_slow", s.low_turns},
+              {"beta_fast", s.high_turns},
+              {"attention_factor", s.attention_factor},
+              {"truncate", s.truncate}};
+    case RotaryRule::dynamic: return {{"rope_type", "dynamic"}, {"factor", s.factor}};
+    case RotaryRule::long_rope:
+      return {{"rope_type", "longrope"},
+              {original_length_key, s.original_length},
+              {"attention_factor", s.attention_factor},
+              {"short_factor", s.short_factors},
+              {"long_factor", s.long_factors}};
+  }
+  return nullptr;
+}
+
 }  // namespace reel::nn::detail

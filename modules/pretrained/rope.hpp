@@ -23,4 +23,7 @@ Rope read_rope(const Settings& config, const Settings& rope, const std::string& 
 
 void use_rope(Architecture& architecture, const Rope& rope);
 
+/// The value of rope_scaling, which both releases read.
+nlohmann::json rope_scaling_json(const RotaryScaling& scaling);
+
 }  // namespace reel::nn::detail

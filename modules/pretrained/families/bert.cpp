@@ -36,7 +36,10 @@ Architecture read_bert(const Settings& config) {
 
 }  // namespace
 
-const Family bert_family{
-    .model_type = "bert", .defaults = bert_defaults, .read = read_bert, .class_stem = "Bert"};
+const Family bert_family{.model_type = "bert",
+                         .defaults = bert_defaults,
+                         .read = read_bert,
+                         .write = write_bert,
+                         .class_stem = "Bert"};
 
 }  // namespace reel::nn::detail

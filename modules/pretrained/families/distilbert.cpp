@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/bert_like.hpp"
 
 namespace reel::nn::detail {
@@ -81,11 +83,29 @@ Architecture read_distilbert(const Settings& config) {
                               {"vocab_", "pre_classifier.", "classifier.", "qa_outputs."});
 }
 
+nlohmann::json write_distilbert(const TextEncoderOptions& model, Dim length) {
+  const StackOptions& stack = model.encoder;
+  return {{"vocab_size", model.vocab},
+          {"max_position_embeddings", length},
+          {"dim", stack.dim},
+          {"n_layers", stack.depth},
+          {"n_heads", stack.heads},
+          {"hidden_dim", stack.ff_dim},
+          {"activation", activation_name(*stack.activation)},
+          {"dropout", stack.branch_dropout},
+          {"attention_dropout", stack.attention_dropout},
+          {"seq_classif_dropout", model.head_layers.dropout},
+          {"qa_dropout", model.head_layers.dropout},
+          {"pad_token_id", padding_id(model.padding_index)},
+          {"tie_word_embeddings", model.tie}};
+}
+
 }  // namespace
 
 const Family distilbert_family{.model_type = "distilbert",
                                .defaults = distilbert_defaults,
                                .read = read_distilbert,
+                               .write = write_distilbert,
                                .aliases = distilbert_aliases,
                                .class_stem = "DistilBert"};
 

@@ -8,4 +8,7 @@ namespace reel::nn::detail {
 /// the last of each `period`.
 Architecture gemma_skeleton(const Settings& config, Dim period);
 
+/// The keys that it reads.
+nlohmann::json gemma_config(const LanguageModelOptions& model, Dim length, const char* class_name);
+
 }  // namespace reel::nn::detail

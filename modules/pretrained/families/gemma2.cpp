@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "pretrained/families/gemma.hpp"
 
@@ -31,6 +33,14 @@ Architecture read_gemma2(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json cap_json(double cap) { return cap > 0 ? nlohmann::json(cap) : nlohmann::json(); }
+
+nlohmann::json write_gemma2(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = gemma_config(model, length, "Gemma2ForCausalLM");
+  config["attn_logit_softcapping"] = cap_json(model.decoder.scores.soft_cap);
+  return config;
+}
+
 }  // namespace
 
 Architecture gemma_skeleton(const Settings& config, Dim period) {
@@ -51,6 +61,19 @@ Architecture gemma_skeleton(const Settings& config, Dim period) {
   return architecture;
 }
 
-const Family gemma2_family{"gemma2", gemma2_defaults, read_gemma2};
+nlohmann::json gemma_config(const LanguageModelOptions& model, Dim length, const char* class_name) {
+  const StackOptions& stack = model.decoder;
+  require_heads_divide_dim(stack);
+  nlohmann::json config = llama_config(model, length, class_name, "hidden_activation");
+  config["attention_bias"] = has_attention_bias(stack);
+  config["final_logit_softcapping"] = cap_json(model.logit_soft_cap);
+  // transformers takes only a whole number.
+  const double scalar = std::pow(layer_of_kind(stack, false).scale, -2);
+  config["query_pre_attn_scalar"] = std::lround(std::clamp(scalar, 1.0, 1e9));
+  write_layer_windows(config, stack);
+  return config;
+}
+
+const Family gemma2_family{"gemma2", gemma2_defaults, read_gemma2, write_gemma2};
 
 }  // namespace reel::nn::detail

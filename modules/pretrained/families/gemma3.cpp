@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/families/gemma.hpp"
 
 namespace reel::nn::detail {
@@ -32,8 +34,14 @@ Architecture read_gemma3(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_gemma3(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = gemma_config(model, length, "Gemma3ForCausalLM");
+  config["rope_local_base_freq"] = layer_of_kind(model.decoder, true).rotary_base;
+  return config;
+}
+
 }  // namespace
 
-const Family gemma3_family{"gemma3_text", gemma3_defaults, read_gemma3};
+const Family gemma3_family{"gemma3_text", gemma3_defaults, read_gemma3, write_gemma3};
 
 }  // namespace reel::nn::detail

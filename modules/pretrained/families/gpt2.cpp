@@ -1,5 +1,7 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 
+#include "models/stack_options.hpp"
 #include "pretrained/family.hpp"
 
 namespace reel::nn::detail {
@@ -71,8 +73,29 @@ Architecture read_gpt2(const Settings& config) {
       .derived = {".attn.bias", ".attn.masked_bias"}};
 }
 
+nlohmann::json write_gpt2(const LanguageModelOptions& model, Dim length) {
+  const StackOptions& stack = model.decoder;
+  const std::vector<AttentionSettings> layers = attention_settings(stack);
+  return {
+      {"architectures", {"GPT2LMHeadModel"}},
+      {"vocab_size", model.vocab},
+      {"n_positions", length},
+      {"n_embd", stack.dim},
+      {"n_layer", stack.depth},
+      {"n_head", stack.heads},
+      {"n_inner", stack.ff_dim},
+      {"activation_function", activation_name(*stack.activation)},
+      {"layer_norm_epsilon", stack.norm_eps},
+      {"scale_attn_weights", layers.empty() || layers[0].scale != 1},
+      {"scale_attn_by_inverse_layer_idx", layers.size() > 1 && layers[1].scale < layers[0].scale},
+      {"attn_pdrop", stack.attention_dropout},
+      {"resid_pdrop", stack.branch_dropout},
+      {"embd_pdrop", model.embedding_dropout},
+      {"tie_word_embeddings", model.tie}};
+}
+
 }  // namespace
 
-const Family gpt2_family{"gpt2", gpt2_defaults, read_gpt2, gpt2_aliases};
+const Family gpt2_family{"gpt2", gpt2_defaults, read_gpt2, write_gpt2, gpt2_aliases};
 
 }  // namespace reel::nn::detail

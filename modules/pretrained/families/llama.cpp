@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -19,8 +21,16 @@ Architecture read_llama(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_llama(const LanguageModelOptions& model, Dim length) {
+  require_heads_divide_dim(model.decoder);
+  nlohmann::json config = llama_config(model, length, "LlamaForCausalLM");
+  config["attention_bias"] = has_attention_bias(model.decoder);
+  config["mlp_bias"] = model.decoder.ff_bias;
+  return config;
+}
+
 }  // namespace
 
-const Family llama_family{"llama", llama_defaults, read_llama};
+const Family llama_family{"llama", llama_defaults, read_llama, write_llama};
 
 }  // namespace reel::nn::detail

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -21,9 +23,22 @@ Architecture read_mistral(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_mistral(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "MistralForCausalLM");
+  const Dim window = layer_of_kind(model.decoder, true).window;
+  config["sliding_window"] = window > 0 ? nlohmann::json(window) : nlohmann::json();
+  return config;
+}
+
+nlohmann::json write_ministral(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "MinistralForCausalLM");
+  write_layer_windows(config, model.decoder);
+  return config;
+}
+
 }  // namespace
 
-const Family mistral_family{"mistral", mistral_defaults, read_mistral};
-const Family ministral_family{"ministral", mistral_defaults, read_mistral};
+const Family mistral_family{"mistral", mistral_defaults, read_mistral, write_mistral};
+const Family ministral_family{"ministral", mistral_defaults, read_mistral, write_ministral};
 
 }  // namespace reel::nn::detail

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/bert_like.hpp"
 #include "pretrained/llama_like.hpp"
 #include "pretrained/rope.hpp"
@@ -108,11 +110,52 @@ Architecture read_modernbert(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_modernbert(const TextEncoderOptions& model, Dim length) {
+  const StackOptions& stack = model.encoder;
+  const HeadOptions& head = model.head_layers;
+  const HeadLayer dense =
+      head.dense.empty() ? HeadLayer{.activation = Activation::gelu, .bias = false} : head.dense[0];
+  // transformers 4 knows no layer_types, so only a period will do.
+  const std::vector<AttentionSettings> layers = attention_settings(stack);
+  Dim period = 1;
+  while (period < std::ssize(layers) && layers[period].window > 0) ++period;
+  const AttentionSettings global = layer_of_kind(stack, false);
+  const AttentionSettings local = layer_of_kind(stack, true);
+  return {{"vocab_size", model.vocab},
+          {"hidden_size", stack.dim},
+          {"num_hidden_layers", stack.depth},
+          {"num_attention_heads", stack.heads},
+          {"intermediate_size", stack.ff_dim},
+          {"hidden_activation", activation_name(*stack.activation)},
+          {"max_position_embeddings", length},
+          {"global_attn_every_n_layers", period},
+          {"local_attention", local.window > 0 ? 2 * (local.window - 1) : 128},
+          {"global_rope_theta", global.rotary_base},
+          {"local_rope_theta", local.rotary_base},
+          {"attention_bias", has_attention_bias(stack)},
+          {"mlp_bias", stack.ff_bias},
+          {"norm_bias", stack.norm_bias},
+          {"norm_eps", stack.norm_eps},
+          {"attention_dropout", stack.attention_dropout},
+          {"mlp_dropout", stack.ff_dropout},
+          {"embedding_dropout", model.embedding_dropout},
+          {"classifier_activation", activation_name(dense.activation)},
+          {"classifier_bias", dense.bias},
+          {"classifier_dropout", head.dropout},
+          {"classifier_pooling", head.pooling == std::vector{Pooling::mean} ? "mean" : "cls"},
+          {"decoder_bias", head.logit_bias},
+          {"pad_token_id", padding_id(model.padding_index)},
+          {"cls_token_id", nullptr},
+          {"sep_token_id", nullptr},
+          {"tie_word_embeddings", model.tie}};
+}
+
 }  // namespace
 
 const Family modernbert_family{.model_type = "modernbert",
                                .defaults = modernbert_defaults,
                                .read = read_modernbert,
+                               .write = write_modernbert,
                                .class_stem = "ModernBert"};
 
 }  // namespace reel::nn::detail

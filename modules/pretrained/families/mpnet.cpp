@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/bert_like.hpp"
 
 namespace reel::nn::detail {
@@ -42,9 +44,18 @@ Architecture read_mpnet(const Settings& config) {
                               {"pooler.", "lm_head.", "classifier.", "qa_outputs."});
 }
 
+nlohmann::json write_mpnet(const TextEncoderOptions& model, Dim length) {
+  nlohmann::json config = bert_config(model, length + 2);
+  config["pad_token_id"] = 1;
+  return config;
+}
+
 }  // namespace
 
-const Family mpnet_family{
-    .model_type = "mpnet", .defaults = mpnet_defaults, .read = read_mpnet, .class_stem = "MPNet"};
+const Family mpnet_family{.model_type = "mpnet",
+                          .defaults = mpnet_defaults,
+                          .read = read_mpnet,
+                          .write = write_mpnet,
+                          .class_stem = "MPNet"};
 
 }  // namespace reel::nn::detail

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -38,8 +41,26 @@ Architecture read_phi3(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_phi3(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "Phi3ForCausalLM");
+  const StackOptions& stack = model.decoder;
+  const AttentionSettings layer = layer_of_kind(stack, true);
+  config["sliding_window"] = layer.window > 0 ? nlohmann::json(layer.window) : nlohmann::json();
+  config["resid_pdrop"] = stack.branch_dropout;
+  // Readers round down, so a share that is not exact in binary must lie above its true value.
+  const double share = static_cast<double>(stack.rotary_dims) / static_cast<double>(stack.head_dim);
+  const bool is_short =
+      static_cast<Dim>(share * static_cast<double>(stack.head_dim)) < stack.rotary_dims;
+  config["partial_rotary_factor"] = is_short ? std::nextafter(share, 1.0) : share;
+  const bool is_long = layer.rotary_scaling.rule == RotaryRule::long_rope;
+  config["original_max_position_embeddings"] =
+      is_long ? layer.rotary_scaling.original_length : length;
+  if (!is_long) config["rope_scaling"] = nullptr;
+  return config;
+}
+
 }  // namespace
 
-const Family phi3_family{"phi3", phi3_defaults, read_phi3};
+const Family phi3_family{"phi3", phi3_defaults, read_phi3, write_phi3};
 
 }  // namespace reel::nn::detail

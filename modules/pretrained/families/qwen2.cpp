@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -21,8 +23,14 @@ Architecture read_qwen2(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_qwen2(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "Qwen2ForCausalLM");
+  config["use_sliding_window"] = write_layer_windows(config, model.decoder);
+  return config;
+}
+
 }  // namespace
 
-const Family qwen2_family{"qwen2", qwen2_defaults, read_qwen2};
+const Family qwen2_family{"qwen2", qwen2_defaults, read_qwen2, write_qwen2};
 
 }  // namespace reel::nn::detail

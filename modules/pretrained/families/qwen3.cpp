@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -18,8 +20,15 @@ Architecture read_qwen3(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_qwen3(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "Qwen3ForCausalLM");
+  config["attention_bias"] = has_attention_bias(model.decoder);
+  config["use_sliding_window"] = write_layer_windows(config, model.decoder);
+  return config;
+}
+
 }  // namespace
 
-const Family qwen3_family{"qwen3", qwen3_defaults, read_qwen3};
+const Family qwen3_family{"qwen3", qwen3_defaults, read_qwen3, write_qwen3};
 
 }  // namespace reel::nn::detail

@@ -1,5 +1,7 @@
 #include "pretrained/families/roberta.hpp"
 
+#include <nlohmann/json.hpp>
+
 namespace reel::nn::detail {
 namespace {
 
@@ -19,9 +21,17 @@ Architecture read_roberta(const Settings& config) {
                               {"pooler.", "lm_head.", "classifier.", "qa_outputs."});
 }
 
+nlohmann::json write_roberta(const TextEncoderOptions& model, Dim length) {
+  const Dim padding = model.padding_index.value_or(1);
+  nlohmann::json config = write_bert(model, length + padding + 1);
+  config["pad_token_id"] = padding;
+  return config;
+}
+
 const Family roberta_family{.model_type = "roberta",
                             .defaults = roberta_defaults,
                             .read = read_roberta,
+                            .write = write_roberta,
                             .class_stem = "Roberta"};
 
 }  // namespace reel::nn::detail

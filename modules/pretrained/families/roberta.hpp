@@ -5,5 +5,6 @@
 namespace reel::nn::detail {
 
 Architecture read_roberta(const Settings& config);
+nlohmann::json write_roberta(const TextEncoderOptions& model, Dim length);
 
 }  // namespace reel::nn::detail

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "pretrained/llama_like.hpp"
 
 namespace reel::nn::detail {
@@ -31,8 +33,19 @@ Architecture read_smollm3(const Settings& config) {
   return architecture;
 }
 
+nlohmann::json write_smollm3(const LanguageModelOptions& model, Dim length) {
+  nlohmann::json config = llama_config(model, length, "SmolLM3ForCausalLM");
+  config["attention_bias"] = has_attention_bias(model.decoder);
+  config["mlp_bias"] = model.decoder.ff_bias;
+  config["use_sliding_window"] = write_layer_windows(config, model.decoder);
+  for (const AttentionSettings& layer : attention_settings(model.decoder)) {
+    config["no_rope_layers"].push_back(layer.rotary ? 1 : 0);
+  }
+  return config;
+}
+
 }  // namespace
 
-const Family smollm3_family{"smollm3", smollm3_defaults, read_smollm3};
+const Family smollm3_family{"smollm3", smollm3_defaults, read_smollm3, write_smollm3};
 
 }  // namespace reel::nn::detail

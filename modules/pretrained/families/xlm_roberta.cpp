@@ -14,6 +14,7 @@ constexpr std::string_view xlm_roberta_defaults = R"({
 const Family xlm_roberta_family{.model_type = "xlm-roberta",
                                 .defaults = xlm_roberta_defaults,
                                 .read = read_roberta,
+                                .write = write_roberta,
                                 .class_stem = "XLMRoberta"};
 
 }  // namespace reel::nn::detail
