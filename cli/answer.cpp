@@ -23,9 +23,11 @@ void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
   if (flags.context.empty()) {
     const reel::train::Questions all =
         reel::train::read_questions(flags.text.file, flags.text.columns);
-    Dim index = 0;
-    for (const auto& span : reel::nn::answer(model, all.questions, all.contexts, options)) {
-      program::print_json(answer_fields(span, all.contexts[index++]));
+    const auto spans = reel::nn::answer(model, all.questions, all.contexts, options);
+    for (std::size_t i = 0; i < spans.size(); ++i) {
+      program::JsonFields fields = answer_fields(spans[i], all.contexts[i]);
+      fields.emplace_back("question", all.questions[i]);
+      program::print_json(fields);
     }
     return;
   }

@@ -155,8 +155,9 @@ void add_task_flags(CLI::App& verb, TaskFlags& flags) {
       ->transform(program::whole_number(1, 1e6))
       ->excludes("--steps")
       ->needs(task);
-  for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true))
+  for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true)) {
     column->needs(task);
+  }
   verb.add_option("--problem", flags.problem,
                   "Whether a text has one label, several or a number; by default the labels decide")
       ->check(CLI::IsMember({"single", "multi", "number"}))
@@ -177,7 +178,8 @@ void add_adapter_flags(CLI::App& verb, AdapterFlags& flags) {
   verb.add_option("--lora-dropout", flags.dropout, "On each adapter's input")
       ->transform(program::number(0, 0.99))
       ->capture_default_str();
-  add_text(verb, "--targets", flags.targets, "The layers to adapt, such as '*.query,*.value'")
+  add_text(verb, "--targets", flags.targets,
+           "The layers to adapt, such as '*.query,*.value'; all of an encoder's by default")
       ->capture_default_str();
 }
 

@@ -86,6 +86,10 @@ void for_each_chunk(const TextFlags& flags, bool takes_pairs,
       throw reel::Error(
           fmt::format("'{}' has pairs of texts; choose one with --text-column alone", flags.file));
     }
+    if (!table.gaps.empty()) {
+      fmt::print(stderr, "{}: blank rows, as on line {}, are left out and get no result\n",
+                 flags.file, table.gaps[0]);
+    }
     lines = std::move(table.lines);
     input.pairs = std::move(table.pairs);
     work({table.texts, input, lines, true});

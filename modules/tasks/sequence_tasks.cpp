@@ -65,8 +65,9 @@ std::vector<Hit> best_hits(const Tensor& scores, Dim count) {
   const TopK best = topk(scores, std::min(count, scores.numel()));
   const std::vector<double> values = best.values.to_vector<double>();
   std::vector<Hit> hits;
-  for (const Dim index : best.indices.to_vector<Dim>())
+  for (const Dim index : best.indices.to_vector<Dim>()) {
     hits.push_back({index, values[hits.size()]});
+  }
   return hits;
 }
 

@@ -104,11 +104,11 @@ Stream ModelCache::lock(const std::string& etag) const {
 void ModelCache::link(const std::string& commit, const std::string& name, const std::string& etag,
                       bool is_new) const {
   const fs::path path = snapshot(commit) / name;
-  make_folder(snapshot(commit));
+  make_folder(path.parent_path());
   std::error_code error;
   fs::remove(path, error);
   if (!are_links_disabled()) {
-    fs::create_symlink(fs::path("../../blobs") / etag, path, error);
+    fs::create_symlink(blob(etag).lexically_relative(path.parent_path()), path, error);
     if (!error) return;
   }
   fs::path source = blob(etag);

@@ -1,9 +1,14 @@
 #include "hub/files.hpp"
 
+#include "core/require.hpp"
+#include "io/json.hpp"
+
 namespace reel::detail {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t most_fetched_modules = 100;
 
 bool gather_tokenizer(FetchFile fetch) {
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
@@ -11,7 +16,25 @@ bool gather_tokenizer(FetchFile fetch) {
     fetch(name);
   }
   return fetch("tokenizer.json") || (fetch("vocab.json") && fetch("merges.txt")) ||
-         fetch("tokenizer.model");
+         fetch("tokenizer.model") || fetch("vocab.txt") || fetch("sentencepiece.bpe.model") ||
+         fetch("spiece.model");
+}
+
+/// What sentence-transformers adds to a model: its length, prompts, pooling and dense layers.
+void gather_sentence_modules(const fs::path& snapshot, FetchFile fetch) {
+  if (!fetch("modules.json")) return;
+  fetch("sentence_bert_config.json");
+  fetch("config_sentence_transformers.json");
+  const std::string path = snapshot / "modules.json";
+  const Settings list = Settings::of({{"modules", read_json(path)}}, path);
+  require(list.at("modules").size() <= most_fetched_modules, "'{}' is over the limit of {} modules",
+          path, most_fetched_modules);
+  for (const Settings& module : list.objects("modules")) {
+    if (module.text("path").empty()) continue;
+    const std::string folder = subfolder_named_by(module, "path");
+    fetch(folder + "/config.json");
+    if (module.text("type").ends_with(".Dense")) fetch(folder + "/model.safetensors");
+  }
 }
 
 /// Returns what is missing.
@@ -49,6 +72,7 @@ GatheredFiles gather_files(const fs::path& snapshot, bool weights, FetchFile fet
     if (has_adapter) return {"", base()};
     return {has_config ? "" : "config.json and no tokenizer", std::nullopt};
   }
+  gather_sentence_modules(snapshot, fetch);
   if (has_adapter && !fetch("adapter_model.safetensors")) {
     return {"adapter_model.safetensors", std::nullopt};
   }

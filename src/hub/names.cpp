@@ -98,6 +98,12 @@ std::string file_named_by(const Settings& settings, const std::string& key) {
   return name;
 }
 
+std::string subfolder_named_by(const Settings& settings, const std::string& key) {
+  std::string name = settings.text(key);
+  settings.expect(is_file_name(name), key, "which is not the name of a subfolder");
+  return name;
+}
+
 std::vector<std::string> shards_in(const Settings& index) {
   index.require_keys({"weight_map"});
   const Settings shard_of = index.object("weight_map");

@@ -31,6 +31,9 @@ inline bool is_commit(std::string_view text) { return is_hex(text, 40); }
 /// The name of a file that the setting `key` gives. Throws unless it lies directly in the folder.
 std::string file_named_by(const Settings& settings, const std::string& key);
 
+/// The same for a folder within it.
+std::string subfolder_named_by(const Settings& settings, const std::string& key);
+
 /// The distinct files of a model.safetensors.index.json.
 std::vector<std::string> shards_in(const Settings& index);
 

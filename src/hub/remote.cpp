@@ -26,8 +26,9 @@ RemoteModel::RemoteModel(const ModelName& name, const ModelCache& cache,
     : name_(name), cache_(cache), options_(options), client_(HubAccess::from_environment()) {}
 
 std::string RemoteModel::path_of(const std::string& revision, const std::string& file) const {
-  return fmt::format("/{}/resolve/{}/{}", name_.repository, url_escaped(revision),
-                     url_escaped(file));
+  std::string path = fmt::format("/{}/resolve/{}", name_.repository, url_escaped(revision));
+  for (const auto& part : std::filesystem::path(file)) path += "/" + url_escaped(part);
+  return path;
 }
 
 const std::string& RemoteModel::find_commit() {

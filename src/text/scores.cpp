@@ -45,8 +45,9 @@ std::vector<double> centred_ranks(const std::vector<double>& values) {
   const Dim count = std::ssize(order);
   for (Dim first = 0, end = 0; first < count; first = end) {
     while (end < count && values[order[end]] == values[order[first]]) ++end;
-    for (Dim i = first; i < end; ++i)
+    for (Dim i = first; i < end; ++i) {
       ranks[order[i]] = static_cast<double>(first + end - count) / 2;
+    }
   }
   return ranks;
 }

@@ -24,7 +24,7 @@ namespace {
 
 /// A step's examples run in parts of so many tokens, which bounds its memory.
 constexpr Dim tokens_in_part = 2048;
-constexpr double new_head_rate = 1e-3;
+constexpr double new_head_rate = 5e-4;
 
 void check_task_options(const TaskRules& rules, const FinetuneTaskOptions& o) {
   require(rules.loss != nullptr, "there is no training for the task {}", rules.name);
@@ -167,9 +167,11 @@ FinetuneTaskResult finetune_task(nn::Task task, const std::string& model, const 
   TextData data = rules.read(options.data, options.columns, options.problem);
   nn::PretrainedOptions opening = options.model;
   opening.head = head_for(task, data, stored.encoder->head);
+  if (options.warnings != nullptr) warn_of_odd_labels(task, data, *options.warnings);
   std::optional<TextData> held_out;
-  if (options.hold_out != 0)
+  if (options.hold_out != 0) {
     held_out = take_held_out(data, seed.fold("held out"), options.hold_out);
+  }
   if (!options.validation.empty()) {
     held_out = rules.read(options.validation, options.columns, data.problem);
     if (rules.labels != nullptr) labels_as_in(*opening.head, *held_out, options.warnings);

@@ -126,6 +126,30 @@ std::vector<std::string> distinct_labels(const TextData& data) {
   return labels;
 }
 
+void warn_of_odd_labels(nn::Task task, const TextData& data, std::ostream& warnings) {
+  std::set<std::string_view> seen;
+  std::map<std::string, std::string_view> first_spellings;
+  bool are_numbers = true;
+  for (const TextRow& row : data.rows) {
+    for (const std::string& label : row.labels) {
+      if (!seen.insert(label).second) continue;
+      const std::optional<double> number = parse_number(label);
+      are_numbers = are_numbers && number;
+      const auto [first, is_new] =
+          first_spellings.emplace(number ? fmt::format("{}", *number) : folded(label), label);
+      if (is_new) continue;
+      warnings << fmt::format("'{}', line {}: {} is learnt as another label than {}\n", data.path,
+                              row.line, quoted_cell(label), quoted_cell(first->second));
+      return;
+    }
+  }
+  if (task != nn::Task::tag || !are_numbers) return;
+  warnings << fmt::format(
+      "'{}': the tags are numbers, so each word is an entity of its own; give them names such as O "
+      "and B-PER\n",
+      data.path);
+}
+
 std::map<std::string, Dim> label_places(const nn::Head& head) {
   std::map<std::string, Dim> places;
   for (Dim i = 0; i < std::ssize(head.labels); ++i) places.emplace(head.labels[i], i);

@@ -13,6 +13,10 @@ TextData labelled_rows(const TextTable& found, std::optional<nn::Problem> proble
 /// The rows' labels, each once. Numbers go by their value, and the rest alphabetically.
 std::vector<std::string> distinct_labels(const TextData& data);
 
+/// Warns of labels that a model can learn, but that are unlikely to be meant: two that differ only
+/// in their spelling, and tags that are numbers.
+void warn_of_odd_labels(nn::Task task, const TextData& data, std::ostream& warnings);
+
 /// Each label's place in the head.
 std::map<std::string, Dim> label_places(const nn::Head& head);
 

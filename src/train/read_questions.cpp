@@ -43,6 +43,7 @@ Questions questions_of_squad(std::string_view text, const std::string& path) {
   const Json root = parse_json(text, path);
   Questions all;
   std::size_t bytes = 0;
+  bool has_answers = false;
   for (const SquadNode& article : SquadNode{root, path, "$"}.list("data")) {
     for (const SquadNode& paragraph : article.list("paragraphs")) {
       const std::string context = paragraph.text("context");
@@ -55,6 +56,8 @@ Questions questions_of_squad(std::string_view text, const std::string& path) {
         all.questions.push_back(question.text("question"));
         all.contexts.push_back(context);
         all.answers.emplace_back();
+        if (!question.value.contains("answers")) continue;
+        has_answers = true;
         for (const SquadNode& answer : question.list("answers")) {
           all.answers.back().push_back(answer.text("text"));
         }
@@ -62,6 +65,7 @@ Questions questions_of_squad(std::string_view text, const std::string& path) {
     }
   }
   require(!all.questions.empty(), "'{}' has no question", path);
+  if (!has_answers) all.answers.clear();
   return all;
 }
 

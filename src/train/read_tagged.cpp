@@ -1,4 +1,4 @@
-// Sentences with a tag for each word: CoNLL's columns, or lists in JSON Lines.
+// Sentences with a tag for each word: CoNLL's columns, or lists in a table.
 #include <algorithm>
 #include <utility>
 
@@ -111,6 +111,14 @@ class ConllReader {
   std::vector<TaggedSentence> sentences_;
 };
 
+/// Whether the second line has a list of strings, as when pandas has written the sentences.
+bool has_list_under_header(std::string_view text) {
+  text.remove_prefix(std::min(text.find('\n'), text.size()));
+  const std::string_view row = text.substr(0, text.find('\n', 1));
+  const std::size_t start = std::min(row.find("['"), row.find("[\""));
+  return row.find(']', start) != std::string_view::npos;
+}
+
 std::vector<TaggedSentence> sentences_in_lists(const Table& table, const std::string& path,
                                                const TextColumns& asked) {
   const std::string words_key =
@@ -141,8 +149,9 @@ std::vector<TaggedSentence> read_tagged(const std::string& path, const TextColum
           "tagging takes one column of words and one of tags");
   const std::string text = read_limited_text(path, {.bytes = largest_table_bytes});
   std::vector<TaggedSentence> sentences =
-      opens_with_json_object(text) ? sentences_in_lists(Table::parse(text, path), path, columns)
-                                   : ConllReader(path, columns).read(text);
+      opens_with_json_object(text) || has_list_under_header(text)
+          ? sentences_in_lists(Table::parse(text, path), path, columns)
+          : ConllReader(path, columns).read(text);
   require(!sentences.empty(), "'{}' has no sentence", path);
   return sentences;
 }

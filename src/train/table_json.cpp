@@ -39,8 +39,31 @@ void add_value(TableCells& table, Dim column, const Json& value) {
   if (value.is_string()) return table.add_cell(column, value.get_ref<const std::string&>());
   if (value.is_null()) return table.add_cell(column, "", TableCells::Kind::null);
   if (is_flat_list(value)) return table.add_cell(column, value.dump(), TableCells::Kind::list);
+  // Hugging Face's datasets keep a question's answers so.
+  if (value.contains("answer_start") && value.contains("text") && is_flat_list(value["text"])) {
+    return table.add_cell(column, value["text"].dump(), TableCells::Kind::list);
+  }
   if (value.is_structured()) return table.add_cell(column, "", TableCells::Kind::nested);
   table.add_cell(column, value.dump());
+}
+
+/// Python puts each string of a list in single or in double quotes, by what it holds.
+std::string with_double_quotes(std::string_view list) {
+  std::string json;
+  char quote = 0;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const char c = list[i];
+    if (c == '\\' && i + 1 < list.size()) {
+      const char escaped = list[++i];
+      json += escaped == '\'' ? "'" : escaped == 'x' ? "\\u00" : std::string{c, escaped};
+    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+      json += '"';
+    } else {
+      json += c == '"' ? "\\\"" : std::string(1, c);
+    }
+  }
+  return json;
 }
 
 }  // namespace
@@ -68,10 +91,9 @@ TableCells read_json_lines(std::string_view text, const std::string& name) {
 }
 
 std::optional<std::vector<std::string>> parse_list(std::string_view text) {
-  std::string json(trimmed(text));
-  if (!json.starts_with('[') || !json.ends_with(']')) return std::nullopt;
-  if (json.find('"') == std::string::npos) std::replace(json.begin(), json.end(), '\'', '"');
-  const Json list = Json::parse(json, nullptr, false);
+  text = trimmed(text);
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  const Json list = Json::parse(with_double_quotes(text), nullptr, false);
   if (!is_flat_list(list)) return std::nullopt;
   std::vector<std::string> items;
   for (const Json& item : list) {

@@ -10,7 +10,7 @@ namespace {
 TextData read_answered(const std::string& path, const train::TextColumns& columns,
                        std::optional<nn::Problem> /*problem*/) {
   train::Questions all = train::read_questions(path, columns);
-  require(!all.answers.empty(), "'{}' has no column of answers; name it with --label-column", path);
+  require(!all.answers.empty(), "'{}' has no answers; name their column with --label-column", path);
   TextData data{path, "questions"};
   for (std::size_t i = 0; i < all.questions.size(); ++i) {
     data.rows.push_back({.texts = {std::move(all.questions[i]), std::move(all.contexts[i])},

@@ -114,8 +114,9 @@ Tensor embedding_loss(const TaskBatch& batch) {
   const Tensor all = encoder(tokens, batch.pass);
   const Tensor anchors = slice(all, 0, 0, count);
   const Tensor others = slice(all, 0, count, all.size(0));
-  if (!first.numbers.empty())
+  if (!first.numbers.empty()) {
     return cosine_loss(anchors, slice(others, 0, 0, count), batch.numbers());
+  }
 
   std::vector<bool> is_negative;
   for (const Dim row : batch.rows) {

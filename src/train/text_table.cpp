@@ -241,6 +241,24 @@ const char* flags_for(Needs needs) {
   return "";
 }
 
+/// The lines just before `starts` that hold only empty cells. The last line of a cell that has
+/// several is never among them, as it has an odd number of quotes.
+std::vector<Dim> blank_lines_before(std::string_view text, const std::vector<Dim>& starts) {
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  std::vector<Dim> blanks;
+  for (Dim number = 1; number < starts.back() && !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find(line_end));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.find_first_not_of(" \t\r,;|\"") == std::string_view::npos &&
+        std::count(line.begin(), line.end(), '"') % 2 == 0 &&
+        std::binary_search(starts.begin(), starts.end(), number + 1) &&
+        !std::binary_search(starts.begin(), starts.end(), number)) {
+      blanks.push_back(number);
+    }
+  }
+  return blanks;
+}
+
 }  // namespace
 
 std::string TextTable::describe() const {
@@ -310,8 +328,10 @@ TextTable read_text_table(const std::string& path, const TextColumns& asked, Nee
 reel::train::TableTexts reel::train::read_texts(const std::string& path, const TextColumns& columns,
                                                 Where where) {
   const Frame frame("read_texts", where);
-  const detail::TextTable found = read_text_table(path, columns, detail::Needs::nothing);
+  const std::string text = detail::read_limited_text(path, {.bytes = detail::largest_table_bytes});
+  const detail::TextTable found = parse_text_table(text, path, columns, detail::Needs::nothing);
   TableTexts all{found.texts(found.columns.text), found.texts(found.columns.pair)};
   for (Dim row = 0; row < found.table.size(); ++row) all.lines.push_back(found.table.line(row));
+  all.gaps = detail::blank_lines_before(text, all.lines);
   return all;
 }

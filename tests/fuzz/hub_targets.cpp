@@ -18,6 +18,7 @@ std::vector<Files> hub_seeds(const std::string& /*scratch*/) {
                             "\"\r\nX-Linked-Size: 9\r\nLocation: https://b.invalid/c?d\r\n"},
            {"config.json", R"({"transformers_weights":"a.safetensors.index.json"})"},
            {"a.safetensors.index.json", R"({"weight_map":{"w":"1.safetensors"}})"},
+           {"modules.json", R"([{"path":""},{"path":"2_Dense","type":"models.Dense"}])"},
            {"1.safetensors", ""}},
           {{"name", "name"},
            {"response", "HTTP/1.1 200 OK\r\n" + commit + "ETag: W/\"" + hash +

@@ -63,9 +63,9 @@ struct Hub : Scratch {
 
   Reply answer(const Request& request) {
     const std::size_t middle = request.path.find("/resolve/");
-    const std::size_t last = request.path.rfind('/');
-    const std::string revision = request.path.substr(middle + 9, last - middle - 9);
-    const std::string name = request.path.substr(last + 1);
+    const std::size_t end = request.path.find('/', middle + 9);
+    const std::string revision = request.path.substr(middle + 9, end - middle - 9);
+    const std::string name = request.path.substr(end + 1);
     const auto model = models.find(request.path.substr(1, middle - 1));
     if (model == models.end()) return {401, {{"X-Error-Code", "RepoNotFound"}}};
     if (revision != "main" && revision != "refs%2Fpr%2F1" && revision != commit) {
@@ -332,6 +332,29 @@ TEST_CASE_METHOD(Hub, "an index brings its shards, and may name nothing outside 
     CHECK_REFUSED(with_shard(start + "2.safetensors"), "named without a folder");
   }
   CHECK_REFUSED(with_shard(folder + "/2.safetensors"), "named without a folder");
+}
+
+TEST_CASE_METHOD(Hub, "a sentence-transformers model brings its modules, from subfolders alone") {
+  const Files files{{"config.json", "{}"},
+                    {"vocab.txt", "[UNK]"},
+                    {"model.safetensors", weights},
+                    {"modules.json", R"([{"path": ""}, {"path": "1_Pooling"},
+                         {"path": "2_Dense", "type": "models.Dense"}, {"path": "3_Normalize"}])"},
+                    {"sentence_bert_config.json", "[1]"},
+                    {"config_sentence_transformers.json", "[2]"},
+                    {"1_Pooling/config.json", "[3]"},
+                    {"2_Dense/config.json", "[4]"},
+                    {"2_Dense/model.safetensors", "dense"}};
+  models["a/b"] = models["c/d"] = files;
+  const fs::path snapshot = hub::resolve("a/b");
+  for (const auto& [name, bytes] : files) CHECK((bytes_in(snapshot / name) == bytes));
+  CHECK(fs::read_symlink(snapshot / "2_Dense/config.json").parent_path() == "../../../blobs");
+  server.take_requests();
+  hub::resolve("a/b@" + commit);
+  CHECK(server.take_requests().empty());
+
+  models["c/d"]["modules.json"] = R"([{"path": "../up"}])";
+  CHECK_REFUSED(hub::resolve("c/d"), "not the name of a subfolder");
 }
 
 TEST_CASE_METHOD(Hub, "a commit or an etag that is no hash is refused, as both become paths") {

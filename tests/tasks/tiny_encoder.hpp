@@ -17,8 +17,9 @@ inline void write_tiny_encoder(const std::string& folder, const nn::Head& head) 
   vocabulary += "the\ncat\ndog\nfish\ngood\nbad\nred\nblue\nin\nis\nparis\nanna\n";
   nn::HeadOptions layers;
   if (head.task == nn::Task::classify) layers = {.dense = {{}}};
-  if (head.task == nn::Task::mask)
+  if (head.task == nn::Task::mask) {
     layers = {.dense = {{.activation = Activation::gelu}}, .norm = true};
+  }
   nn::TextEncoder model(nn::Scope::root({.seed = 3}),
                         {.vocab = 72,
                          .max_length = 32,

@@ -33,12 +33,22 @@ TEST_CASE_METHOD(DataFiles, "a table's texts are found by name, by contents or b
   CHECK(train::read_texts(file("t.csv", "hypothesis,premise\nb,a\n")).pairs == Cells{"b"});
 }
 
+TEST_CASE_METHOD(DataFiles, "blank rows among texts are reported, but not a cell's blank lines") {
+  const auto all = train::read_texts(file("t.csv", "text\n\"a\n\n\"\nb\n\"\"\nc\n\n\n;\n\n"));
+  CHECK(all.lines == std::vector<Dim>{2, 5, 7, 10});
+  CHECK(all.gaps == std::vector<Dim>{6, 9});
+}
+
 TEST_CASE("a cell is a list in JSON, in Python's form or with marks between its items") {
   const auto table = train::Table::parse("x,y\n\"['a b', 'c']\",a; b|c\n[],\n", "t.csv");
   CHECK(table.has_lists("x"));
   CHECK_FALSE(table.has_lists("y"));
   CHECK(table.lists("x") == std::vector<Cells>{{"a b", "c"}, {}});
   CHECK(table.lists("y") == std::vector<Cells>{{"a", "b", "c"}, {}});
+  const auto python = train::Table::parse(R"(x
+"['5""', ""it's"", 'a\'""\xa0']")",
+                                          "t.csv");
+  CHECK(python.lists("x").at(0) == Cells{"5\"", "it's", "a'\"\u00A0"});
   const auto json = train::Table::parse(R"({"x": ["it's, so", 2], "y": [[]]})", "t.jsonl");
   CHECK(json.lists("x").at(0) == Cells{"it's, so", "2"});
   CHECK_REFUSED(json.lists("y"), "line 1");
@@ -50,6 +60,7 @@ TEST_CASE_METHOD(DataFiles, "tagged sentences are the same in each of their usua
         "-DOCSTART- -X- O\n\n# SYM O\nAnna  NN B-x\n \n# id = 2\n= SYM O\n",
         "1\t#\t_\tO\t_\t_\t_\t_\t_\t_\n2-3\tAnnas\t_\t_\t_\t_\t_\t_\t_\t_\n"
         "2\tAnna\t_\tB-x\t_\t_\t_\t_\t_\t_\n\n1\t=\t_\tO\t_\t_\t_\t_\t_\t_\n",
+        "id,tokens,ner_tags\n0,\"['#', 'Anna']\",\"['O', 'B-x']\"\n1,['='],['O']\n",
         "{\"tokens\":[\"#\",\"Anna\"],\"tags\":[\"O\",\"B-x\"]}\n{\"tokens\":[\"=\"],\"tags\":["
         "\"O\"]}"}) {
     CAPTURE(text);
@@ -71,13 +82,18 @@ TEST_CASE_METHOD(DataFiles, "questions come from SQuAD's JSON or from a table") 
   const std::string squad = R"({"data": [{"paragraphs": [{"context": "c", "qas": [
       {"question": "q", "answers": [{"text": "a"}, {"text": "b"}]},
       {"question": "r", "answers": []}]}]}]})";
+  const std::string records =
+      R"({"context": "c", "question": "q", "answers": {"text": ["a", "b"], "answer_start": [0, 1]}}
+         {"context": "c", "question": "r", "answers": {"text": [], "answer_start": []}})";
   for (const std::string& text :
-       {squad, std::string("context,answers,question\nc,\"['a','b']\",q\nc,[],r")}) {
+       {squad, records, std::string("context,answers,question\nc,\"['a','b']\",q\nc,[],r")}) {
     const train::Questions all = train::read_questions(holding(text));
     CHECK(all.questions == Cells{"q", "r"});
     CHECK(all.contexts == Cells{"c", "c"});
     CHECK(all.answers == std::vector<Cells>{{"a", "b"}, {}});
   }
+  holding(R"({"data": [{"paragraphs": [{"context": "c", "qas": [{"question": "q"}]}]}]})");
+  CHECK(train::read_questions(path).answers.empty());
   CHECK_REFUSED(train::read_questions(holding(R"({"data": [{"paragraphs": [7]}]})")),
                 "$.data[0].paragraphs[0] needs the string \"context\"");
   std::string wide =

@@ -138,6 +138,21 @@ TEST_CASE_METHOD(TinyTuning, "a task's run that was stopped ends on the bytes of
   CHECK_REFUSED(train::finetune_task(task, base, out, options), "--epochs");
 }
 
+TEST_CASE_METHOD(TinyTuning, "labels that are unlikely to be meant get a warning") {
+  const auto warnings_on = [&](std::string_view text, nn::Task task = nn::Task::classify) {
+    std::ostringstream warnings;
+    std::filesystem::remove_all(out);
+    train::finetune_task(task, base, out,
+                         {.data = file("t.tsv", text), .steps = 1, .warnings = &warnings});
+    return warnings.str();
+  };
+  CHECK(warnings_on("text\tlabel\na\t1\nb\t2\n").empty());
+  CHECK(warnings_on("text\tlabel\na\tgood\nb\tbad\nc\tGood\n")
+            .ends_with("line 4: \"Good\" is learnt as another label than \"good\"\n"));
+  CHECK(warnings_on("text\tlabel\na\t1\nb\t1.0\n").ends_with("than \"1\"\n"));
+  CHECK(warnings_on("a\t0\nb\t1\n", nn::Task::tag).ends_with("such as O and B-PER\n"));
+}
+
 TEST_CASE_METHOD(TinyTuning, "a task refuses bad data before it writes anything") {
   const auto on = [&](std::string_view text, nn::Task task = nn::Task::classify) {
     return train::finetune_task(task, base, out, {.data = file("t.csv", text)});

@@ -25,6 +25,8 @@ struct TableTexts {
   std::vector<std::string> pairs{};
   /// Where each row starts in its file.
   std::vector<Dim> lines{};
+  /// The last line of each run of blank rows before a text. Such rows are left out.
+  std::vector<Dim> gaps{};
 };
 
 /// The texts of a table in CSV, TSV or JSON Lines, with or without a header.
@@ -39,18 +41,18 @@ struct TaggedSentence {
 
 /// A CoNLL file: a word on each line with its tag last, parted by tabs or spaces, and a blank line
 /// after each sentence. Comments and -DOCSTART- are passed over, and CoNLL-U gives its parts of
-/// speech. JSON Lines with the lists "tokens" and "tags" will do too.
+/// speech. A table with the lists "tokens" and "tags" will do too.
 std::vector<TaggedSentence> read_tagged(const std::string& path, const TextColumns& columns = {},
                                         Where where = {});
 
 struct Questions {
   std::vector<std::string> questions{};
   std::vector<std::string> contexts{};
-  /// The true answers to each. Empty if the file has no column for them.
+  /// The true answers to each. Empty if the file has none.
   std::vector<std::vector<std::string>> answers{};
 };
 
-/// SQuAD's JSON, or a table with a question, its context and perhaps its answer in each row.
+/// SQuAD's JSON, or a table with a question, its context and perhaps its answers in each row.
 Questions read_questions(const std::string& path, const TextColumns& columns = {},
                          Where where = {});
 
