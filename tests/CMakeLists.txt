@@ -89,6 +89,12 @@ target_include_directories(tiny_encoders PRIVATE .)
 target_compile_options(tiny_encoders PRIVATE -O0)
 target_link_libraries(tiny_encoders PRIVATE reel::reel)
 
+# ./dev check-pretrained runs this.
+add_executable(encoder_probe encoder_probe/main.cpp)
+target_include_directories(encoder_probe PRIVATE .)
+target_compile_options(encoder_probe PRIVATE -O0)
+target_link_libraries(encoder_probe PRIVATE reel::reel)
+
 add_subdirectory(compatibility)
 add_subdirectory(docs)
 if(TARGET reel_train)

@@ -8,6 +8,7 @@
 #include "models/task_head.hpp"
 #include "models/token_models.hpp"
 #include "reel/autograd.hpp"
+#include "reel/modes.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
@@ -126,6 +127,7 @@ Tensor TextEncoder::encode(const PackedTokens& tokens, const std::vector<Dim>* r
                            const Pass& pass) const {
   require(task_head_ != nullptr, "the module has been moved from");
   check_lengths(tokens, options_.max_length);
+  const BatchInvariant invariant;
   const auto tensor_of = [device = tokens_.weight().device()](const std::vector<Dim>& values) {
     return to_device(from_values(values), device);
   };
@@ -140,6 +142,7 @@ Tensor TextEncoder::encode(const PackedTokens& tokens, const std::vector<Dim>* r
 }
 
 Tensor TextEncoder::apply_head(const Tensor& x, const Pass& pass) const {
+  const BatchInvariant invariant;
   const Tensor y = (*task_head_)(x, pass);
   return head_ ? (*head_)(y, pass) : y;
 }

@@ -67,7 +67,8 @@ Recomputation::Recomputation(std::function<Tensor()> block, const Capture& first
       inputs_(first_run.inputs),
       fingerprint_(first_run.fingerprint),
       fusion_(modes().fusion),
-      bf16_products_(modes().bf16_products) {}
+      bf16_products_(modes().bf16_products),
+      batch_invariant_(modes().batch_invariant) {}
 
 void Recomputation::check_inputs() const {
   for (const Saved& input : inputs_) {
@@ -84,6 +85,7 @@ void Recomputation::restore(const Node& node) const {
   const ModeGuard recording(modes().recording, true);
   const ModeGuard fusion(modes().fusion, fusion_);
   const ModeGuard precision(modes().bf16_products, bf16_products_);
+  const ModeGuard invariance(modes().batch_invariant, batch_invariant_);
   Capture again;
   run_captured(block_, again);
 

@@ -49,6 +49,7 @@ class Recomputation {
   double fingerprint_;
   bool fusion_;
   bool bf16_products_;
+  bool batch_invariant_;
 };
 
 }  // namespace reel::detail

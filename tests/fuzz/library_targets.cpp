@@ -129,6 +129,33 @@ void read_tokenizer(const std::string& folder) {
   }
 }
 
+/// An input has no subfolders, so this stands for the slash in a name.
+constexpr std::string_view subfolder_mark = "--";
+
+void move_into_subfolders(const fs::path& folder) {
+  for (const fs::path& path : sorted_contents(folder)) {
+    const std::string name = path.filename();
+    const std::size_t mark = name.find(subfolder_mark);
+    if (mark == std::string::npos) continue;
+    const fs::path subfolder = folder / name.substr(0, mark);
+    std::error_code in_the_way;
+    fs::create_directory(subfolder, in_the_way);
+    fs::rename(path, subfolder / name.substr(mark + subfolder_mark.size()), in_the_way);
+  }
+}
+
+/// The settings of sentence-transformers' modules, and the weights of its dense layers.
+Files files_of_subfolders(const fs::path& folder) {
+  Files files;
+  for (const fs::path& path : sorted_contents(folder)) {
+    if (!fs::is_directory(path)) continue;
+    for (const auto& [name, bytes] : read_folder(path)) {
+      files[path.filename().string().append(subfolder_mark).append(name)] = bytes;
+    }
+  }
+  return files;
+}
+
 /// An input holds a model's JSON files, and names the reference model whose weights go with them.
 std::vector<Files> model_seeds(const std::string& /*scratch*/) {
   std::vector<Files> seeds;
@@ -136,6 +163,7 @@ std::vector<Files> model_seeds(const std::string& /*scratch*/) {
     if (!fs::exists(model / "config.json")) continue;
     Files files = read_folder(model, ".json");
     files.erase("tokenizer.json");
+    files.merge(files_of_subfolders(model));
     files[model.filename()] = "";
     const std::string adapter = model.string() + "_adapter";
     if (fs::exists(adapter)) files.merge(read_folder(adapter));
@@ -151,17 +179,35 @@ std::vector<Files> model_seeds(const std::string& /*scratch*/) {
   return seeds;
 }
 
+void run_encoder(const nn::TextEncoder& model) {
+  nn::PackedTokens tokens;
+  tokens.add({0});
+  tokens.add({0, 0}, {}, 1);
+  insist(model(tokens, nn::Pass::inference()).size(1) == model.output_dim(),
+         "the output has the width that the model states");
+}
+
 void read_model(const std::string& folder) {
   for (const fs::path& name : sorted_contents(folder)) {
     const fs::path weights = references / "pretrained" / name.filename();
     if (fs::is_directory(weights)) write_folder(folder, read_folder(weights, ".safetensors"));
   }
+  move_into_subfolders(folder);
   nn::Pretrained pretrained = nn::Pretrained::load(folder);
   std::optional<nn::Lora> lora;
   if (fs::exists(folder + "/adapter_config.json")) lora.emplace(pretrained.load_adapter(folder));
   const NoGrad no_grad;
-  pretrained.model()(zeros({1, 2}, {DType::i64}), nn::Pass::inference());
-  pretrained.generate_options();
+  if (!pretrained.info().encoder) {
+    pretrained.model()(zeros({1, 2}, {DType::i64}), nn::Pass::inference());
+    pretrained.generate_options();
+    return;
+  }
+  run_encoder(pretrained.model<nn::TextEncoder>());
+  if (lora) return;
+  // This reads the folder's list of modules again, as one that is to be replaced.
+  pretrained.check_save(folder);
+  const nn::Head head{nn::Task::classify, {"no", "yes"}};
+  run_encoder(nn::Pretrained::load(folder, {.head = head}).model<nn::TextEncoder>());
 }
 
 std::vector<Files> text_seeds(const std::string& /*scratch*/) {

@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
-"""Checks build/examples/pretrained on real models against transformers and PEFT.
+"""Checks reel on real models against transformers, PEFT and sentence-transformers.
 
-For each model it compares logits and greedy tokens, measures the peak memory of loading, trains
-LoRA on the first nine tenths of the text, and compares the logits of both kinds of export.
+For an encoder it compares ids and outputs on a few texts, takes a step of training, and compares
+the outputs of the adapter, the merged model and the fully tuned one.
+
+For a language model it compares logits and greedy tokens, measures the peak memory of loading,
+trains LoRA on the first nine tenths of the text, and compares the logits of both kinds of export.
 """
 
 import argparse
@@ -17,6 +20,8 @@ import peft
 import torch
 import transformers
 from safetensors.torch import load_file
+
+from check_encoders import check_encoder, check_tiny_models, is_encoder, report
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/examples/pretrained"
 PROMPT = "The history of the printing press begins"
@@ -53,8 +58,7 @@ class Check:
         self.model = in_transformers(folder)
 
     def report(self, holds: bool, finding: str) -> None:
-        print(f"  {'ok    ' if holds else 'FAILED'} {finding}", flush=True)
-        self.passed &= holds
+        self.passed &= report(holds, finding)
 
     def measure(self, folder: Path, file: str, *flags: object) -> float:
         """reel's perplexity."""
@@ -126,30 +130,49 @@ class Check:
         self.report(list(map(int, ours)) == theirs, "the exported tokenizer gives the same ids")
 
 
+def check_language_model(folder: Path, text: str, steps: int, exports: bool) -> bool:
+    split = len(text) * 9 // 10
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        (work / "training.txt").write_text(text[:split])
+        (work / "held_out.txt").write_text(text[split : split + 8000])
+        (work / "opening.txt").write_text(text[split : split + 900])
+        check = Check(folder, work)
+        check.compare("transformers", check.model, folder)
+        check.greedy()
+        check.memory()
+        if exports:
+            check.lora(steps)
+        return check.passed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("./dev check-pretrained", description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="MODEL")
-    parser.add_argument("--text", type=Path, required=True, help="such as Tiny Shakespeare")
+    parser.add_argument("folders", nargs="*", type=Path, metavar="MODEL", help="a model's folder")
+    parser.add_argument("--text", type=Path, help="for language models, such as Tiny Shakespeare")
     parser.add_argument("--steps", type=int, default=30, help="of 256 tokens each (default 30)")
+    parser.add_argument("--no-exports", dest="exports", action="store_false",
+                        help="leave out training and its exports")
+    parser.add_argument("--tiny", action="store_true", help="check the exports of a tiny model of "
+                        "every encoder family and head, and of models made from scratch")
     flags = parser.parse_args()
-    torch.set_grad_enabled(False)
-    transformers.logging.disable_progress_bar()
-    text = flags.text.read_text()
-    split = len(text) * 9 // 10
-    passed = True
+    if not flags.folders and not flags.tiny:
+        parser.error("give a model's folder, or --tiny")
     for folder in flags.folders:
-        print(folder.name, flush=True)
-        with tempfile.TemporaryDirectory() as name:
-            work = Path(name)
-            (work / "training.txt").write_text(text[:split])
-            (work / "held_out.txt").write_text(text[split : split + 8000])
-            (work / "opening.txt").write_text(text[split : split + 900])
-            check = Check(folder, work)
-            check.compare("transformers", check.model, folder)
-            check.greedy()
-            check.memory()
-            check.lora(flags.steps)
-            passed &= check.passed
+        if not (folder / "config.json").is_file():
+            parser.error(f"{folder} has no config.json")
+        if not flags.text and not is_encoder(folder):
+            parser.error(f"{folder} holds a language model, which needs --text")
+    torch.set_grad_enabled(False)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    passed = not flags.tiny or check_tiny_models()
+    for folder in flags.folders:
+        print(folder, flush=True)
+        if is_encoder(folder):
+            passed &= check_encoder(folder, flags.exports)
+        else:
+            passed &= check_language_model(folder, flags.text.read_text(), flags.steps, flags.exports)
     sys.exit(0 if passed else 1)
 
 
