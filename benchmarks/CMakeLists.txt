@@ -8,7 +8,7 @@ target_link_libraries(benchmark_harness
 target_compile_options(benchmark_harness PRIVATE -O0)
 
 set(programs train_step translation_step lora_step beam_search decode tokenize conv_transpose
-    small_op scaling fma_limit)
+    small_op scaling fma_limit embed_sentences tune_classifier)
 add_custom_target(benchmarks DEPENDS ${programs})
 foreach(benchmark IN LISTS programs)
   add_executable(${benchmark} ${benchmark}.cpp)

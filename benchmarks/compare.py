@@ -28,6 +28,7 @@ from contenders import (
     reel_contenders,
     torch_contenders,
 )
+from encoders import BANKING77, ENCODER_ROWS, SENTENCES, compare_encoders
 from footprint import compare_footprint
 from quality import compare_quality
 from race import advantage, finalists, race
@@ -66,7 +67,7 @@ BENCHMARKS = {
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
 # `scaling` and `ranks` compare reel with itself.
-NAMES = [*BENCHMARKS, "quality", "footprint", "scaling", "ranks"]
+NAMES = [*BENCHMARKS, *ENCODER_ROWS, "quality", "footprint", "scaling", "ranks"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -78,7 +79,8 @@ def parse_flags() -> argparse.Namespace:
     add("--peer", type=Path, action="append", default=[], metavar="PREFIX",
         help="a Python environment with PyTorch; repeat it, or set REEL_PEERS=PREFIX:PREFIX")
     add("--create-peers", action="store_true",
-        help="install conda-forge's OpenBLAS and MKL builds in build/peers, with micromamba")
+        help="install conda-forge's OpenBLAS and MKL builds in build/peers, with micromamba, and "
+        "ONNX Runtime, OpenVINO and CTranslate2 with pip")
     add("--baseline", type=Path, metavar="BUILD",
         help="compare with another commit's build folder instead of PyTorch")
     add("--modes", nargs="+", choices=MODES, default=MODES,
@@ -87,6 +89,10 @@ def parse_flags() -> argparse.Namespace:
     add("--steps", type=int, help="timed steps in each run")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: all cores")
     add("--text", type=Path, metavar="FILE", help="Tiny Shakespeare, which quality needs")
+    add("--data", type=Path, default=os.environ.get("REEL_DATA"), metavar="FOLDER",
+        help=f"with {SENTENCES} and {BANKING77}, for embed* and tune*; or set REEL_DATA")
+    add("--lines", type=int, default=1000,
+        help="sentences to embed, and lines of each language to tokenize (default 1000)")
     add("--json", type=Path, metavar="FILE", help="also write every run to FILE")
     add("--chart", type=Path, metavar="FILE", help="also draw the workloads' speed-ups as SVG")
     flags = parser.parse_args()
@@ -182,6 +188,8 @@ def main() -> None:
         return
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
         compare(against_pytorch, flags)
+    if for_encoders := [name for name in names if name in ENCODER_ROWS]:
+        compare_encoders(for_encoders, flags)
     if "quality" in names and flags.text:
         peers = find_peers(flags.peer)
         compare_quality(flags.text, peers, flags.modes, flags.rounds, flags.threads)

@@ -17,7 +17,9 @@ CONDA_BUILDS = {
     "openblas": ["pytorch=*=cpu_generic*", "libblas=*=*openblas"],
     "mkl": ["pytorch=*=cpu_mkl*"],
 }
-PEER_PACKAGES = ["numpy", "setuptools", "safetensors", "transformers", "peft"]
+PEER_PACKAGES = ["numpy", "setuptools", "safetensors", "transformers", "peft", "pip"]
+# Their makers publish these on PyPI. None of them brings a PyTorch of its own.
+RUNTIME_PACKAGES = ["onnx", "onnxruntime", "openvino", "ctranslate2"]
 # Settings that would slow or speed up one side, were the caller's shell to have them.
 CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM", "REEL_VECTOR_TARGET")
 # Keeps glibc from handing freed tensors back to the system, which costs PyTorch page faults.
@@ -146,6 +148,8 @@ def create_peers() -> None:
         if not (prefix / "bin/python").exists():
             create = ["micromamba", "create", "--yes", "--prefix", str(prefix), "-c", "conda-forge"]
             subprocess.run([*create, *packages, *PEER_PACKAGES], check=True)
+    python = BUILD / "peers/openblas/bin/python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *RUNTIME_PACKAGES], check=True)
 
 
 def find_peers(given: list[Path]) -> list[Path]:

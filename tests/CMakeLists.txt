@@ -104,3 +104,8 @@ add_subdirectory(host)
 if(REEL_INSTALL)
   include(${PROJECT_SOURCE_DIR}/cmake/consumer_test.cmake)
 endif()
+
+# For ./dev check-tokenizers.
+add_executable(answer_requests EXCLUDE_FROM_ALL reference/answer_requests.cpp)
+target_include_directories(answer_requests PRIVATE .)
+target_link_libraries(answer_requests PRIVATE reel::reel fmt::fmt nlohmann_json::nlohmann_json)

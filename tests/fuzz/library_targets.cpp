@@ -8,16 +8,12 @@ namespace reel::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_literals;
 
 const fs::path references = fs::path(REEL_SOURCE_DIR) / "tests/reference";
 
 std::set<fs::path> sorted_contents(const fs::path& folder) {
   return {fs::directory_iterator(folder), {}};
 }
-
-const std::string sample_text =
-    "It's naïve: 12345 €,  \t\r\n\n日本語 e\u0301 🙂 <|endoftext|><s> [PAD] aaaa ";
 
 std::vector<Files> safetensors_seeds(const std::string& scratch) {
   NamedTensors tensors{{"empty", zeros({0, 3})}};
@@ -75,58 +71,6 @@ void read_checkpoints(const std::string& folder) {
   const Restored restored = run.checkpoints.restore(run.state());
   run.step();
   run.checkpoints.save(run.state(), restored.position.value_or(RunPosition()));
-}
-
-std::vector<Files> tokenizer_seeds(const std::string& scratch) {
-  const Tokenizer trained =
-      Tokenizer::train({sample_text}, {.merges = 8, .special_tokens = {"<s>"}});
-  trained.save(scratch);
-  std::vector<Files> seeds{read_folder(scratch)};
-  for (const auto& [name, json] : read_folder(references / "tokenizer_cases", ".json")) {
-    seeds.push_back({{"tokenizer.json", json}});
-  }
-  const std::vector<std::string> drawn = read_lines(references / "tokenizer_cases/pipelines.jsonl");
-  for (std::size_t line = 1; line <= 40; ++line) {
-    const std::size_t start = drawn[line].find('{', 1);
-    const std::string stages = drawn[line].substr(start, drawn[line].find(R"(},"model":)") - start);
-    seeds.push_back(
-        {{"tokenizer.json",
-          stages + R"(,"model":{"vocab":{"a":40,"e":41,"t":42," ":43,"▁":44},"merges":[]}})"},
-         {"tokenizer_config.json",
-          R"({"tokenizer_class":"LlamaTokenizer","add_prefix_space":true,"legacy":false,)"
-          R"("add_eos_token":true,"eos_token":"<e>","extra_special_tokens":["<x>"]})"}});
-  }
-  // The pieces "a" and "aa", of the type BPE.
-  seeds.push_back({{"tokenizer.model",
-                    "\n\x03\n\x01"
-                    "a\n\x04\n\x02"
-                    "aa\x12\x02\x18\x02"},
-                   {"config.json", R"({"model_type":"llama"})"}});
-  std::string vocabulary = R"({"<s>":0,"ab":257)";
-  for (Dim id = 1; id <= 256; ++id) {
-    const std::string token = trained.token(id);
-    vocabulary +=
-        (token == "\"" || token == "\\" ? ",\"\\" : ",\"") + token + "\":" + std::to_string(id);
-  }
-  seeds.push_back(
-      {{"vocab.json", vocabulary + "}"},
-       {"merges.txt", "#version: 0.2\na b\n"},
-       {"added_tokens.json", R"({"[PAD]":258})"},
-       {"special_tokens_map.json", R"({"bos_token":"<s>","pad_token":{"content":"[PAD]"}})"},
-       {"tokenizer_config.json",
-        R"({"add_prefix_space":false,"added_tokens_decoder":{"0":{"content":"<s>","special":true}}})"}});
-  for (Files& files : seeds) files["text"] = sample_text;
-  return seeds;
-}
-
-void read_tokenizer(const std::string& folder) {
-  const Tokenizer tokenizer = Tokenizer::load(folder);
-  const std::string text = read_folder(folder, "/text")["text"];
-  for (const bool special : {false, true}) {
-    const std::vector<Dim> ids = tokenizer.encode(text, {.match_special = special});
-    for (const Dim id : ids) insist(id >= 0 && id < tokenizer.size(), "each id is in range");
-    tokenizer.decode(ids, {.skip_special = special});
-  }
 }
 
 /// An input has no subfolders, so this stands for the slash in a name.
@@ -210,35 +154,12 @@ void read_model(const std::string& folder) {
   run_encoder(nn::Pretrained::load(folder, {.head = head}).model<nn::TextEncoder>());
 }
 
-std::vector<Files> text_seeds(const std::string& /*scratch*/) {
-  std::vector<Files> seeds;
-  for (const std::string& text :
-       {sample_text, "\xEF\xBB\xBFone\r\ntwo"s, "\xFF\xFEh\0\r\0\n\0\x3D\xD8\x42\xDE"s,
-        "\xFE\xFF\0h\0\n"s, "\xFF\xFE\0\0h\0\0\0"s, "\0\0\xFE\xFF\0\0\0h"s}) {
-    seeds.push_back({{"text", text}});
-  }
-  return seeds;
-}
-
-void read_text_file(const std::string& folder) {
-  const std::string text = read_text(folder + "/text");
-  const std::vector<std::string> lines = read_lines(folder + "/text");
-  std::string joined;
-  for (const std::string& line : lines) joined += line + '\n';
-  insist(joined == text || joined == text + '\n', "the lines make up the text");
-  static const Tokenizer tokenizer = Tokenizer::train({sample_text}, {.merges = 20});
-  insist(tokenizer.decode(tokenizer.encode(text)) == text, "text comes back from its tokens");
-  if (!lines.empty()) corpus_bleu(lines, {lines.rbegin(), lines.rend()});
-}
-
 }  // namespace
 
 std::vector<Target> library_targets() {
   return {{"safetensors", safetensors_seeds, read_safetensors},
           {"checkpoints", checkpoint_seeds, read_checkpoints},
-          {"tokenizer", tokenizer_seeds, read_tokenizer},
-          {"model", model_seeds, read_model},
-          {"text", text_seeds, read_text_file}};
+          {"model", model_seeds, read_model}};
 }
 
 }  // namespace reel::fuzz

@@ -49,6 +49,7 @@ void write_seeds(const Target& target, const fs::path& folder) {
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   reel::set_threads(1);
   std::vector<Target> targets = library_targets();
+  for (const Target& target : text_targets()) targets.push_back(target);
   for (const Target& target : hub_targets()) targets.push_back(target);
   for (const Target& target : train_targets()) targets.push_back(target);
   for (const Target& target : example_targets()) targets.push_back(target);

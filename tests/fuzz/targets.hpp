@@ -18,6 +18,7 @@ struct Target {
 };
 
 std::vector<Target> library_targets();
+std::vector<Target> text_targets();
 /// There are none without reel::hub.
 std::vector<Target> hub_targets();
 std::vector<Target> train_targets();

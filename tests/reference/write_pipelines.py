@@ -38,7 +38,7 @@ BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Con
 RULES = {"Ａ": "A", "ﬁ": "fi", "e\u0301": "é", "\x01": "", "\t": " ", "½": "1/2", "ｶ": "カ", "ｶﾞ": "ガ", "ab": "x"}
 
 
-def charsmap() -> str:
+def charsmap(replacements: dict[str, str]) -> str:
     """A small table, compiled by SentencePiece."""
 
     def spelt(text: str) -> str:
@@ -46,7 +46,7 @@ def charsmap() -> str:
 
     model = io.BytesIO()
     with tempfile.NamedTemporaryFile("w") as rules:
-        rules.write("".join(f"{spelt(old)}\t{spelt(new)}\n" for old, new in RULES.items()))
+        rules.write("".join(f"{spelt(old)}\t{spelt(new)}\n" for old, new in replacements.items()))
         rules.flush()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(CORPUS),
@@ -82,7 +82,7 @@ def all_models() -> dict[str, Step]:
 
 
 class Draw(random.Random):
-    table = charsmap()
+    table = charsmap(RULES)
 
     def flags(self, *names: str) -> Step:
         return {name: self.random() < 0.5 for name in names}

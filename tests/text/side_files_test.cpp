@@ -209,5 +209,21 @@ TEST_CASE_METHOD(SideFiles, "a SentencePiece model merges by score") {
   CHECK_REFUSED(loaded(), "not a whole SentencePiece model");
 }
 
+TEST_CASE_METHOD(SideFiles, "a SentencePiece unigram model gets the ids of XLM-R or of T5") {
+  std::filesystem::remove(folder + "/tokenizer.json");
+  std::string pieces = proto_piece("<unk>", 0, 2) + proto_piece("<s>", 0, 3);
+  pieces += proto_piece("</s>", 0, 3) + proto_piece("▁a", -1, 1) + proto_piece("b", -1, 1);
+  put("spiece.model", pieces);
+  CHECK(ids_with(R"({"tokenizer_class": "XLMRobertaTokenizer"})", "ab? <mask>") ==
+        Ids{0, 4, 5, 3, 6, 2});
+  CHECK(loaded().padding_token() == 1);
+  CHECK(loaded().tokenize({"a", "ab"}).ids == Ids{0, 4, 2, 2, 4, 5, 2});
+  CHECK(ids_with(R"({"tokenizer_class": "T5Tokenizer", "extra_ids": 2})", "ab?<extra_id_0>") ==
+        Ids{3, 4, 0, 6, 2});
+  CHECK_REFUSED(with_config(R"({"tokenizer_class": "BertTokenizer"})"), "XLM-RoBERTa's and T5's");
+  put("spiece.model", pieces + proto_field(2, "\x18\x02"));
+  CHECK_REFUSED(with_config(R"({"tokenizer_class": "T5Tokenizer"})"), "it supports UNIGRAM");
+}
+
 }  // namespace
 }  // namespace reel::test

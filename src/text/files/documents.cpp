@@ -117,7 +117,10 @@ Json convert_word_list(const TokenizerFolder& folder) {
           path, largest_word_list_bytes);
   Json& vocab = document["model"]["vocab"];
   Dim id = 0;
-  for (const std::string& token : read_lines(path)) vocab[token] = id++;
+  // No word ends with white space, so any that an editor has left is no part of the token.
+  for (const std::string& line : read_lines(path)) {
+    vocab[line.substr(0, line.find_last_not_of(" \t") + 1)] = id++;
+  }
   const std::string unknown = unknown_token_name(folder);
   require(vocab.contains(unknown), "'{}' has no line with the unk_token '{:.80}'", path, unknown);
   document["model"]["unk_token"] = unknown;

@@ -10,8 +10,8 @@
 namespace reel::detail {
 namespace {
 
-/// Hugging Face's parser divides a number's digits by a power of ten, which may miss the nearest
-/// double by a bit. That bit decides between spellings of equal score, such as "a aa" and "aa a".
+/// In `tokenizers`, a score has the value of its digits over a power of ten, which may be one bit
+/// from the nearest double. That bit decides between spellings such as "a aa" and "aa a".
 double score_as_parsed(double score) {
   std::string digits = fmt::format("{}", std::abs(score));
   const std::size_t point = digits.find('.');

@@ -18,9 +18,8 @@ class Unigram final : public TokenizerModel {
       : vocabulary_(std::move(tables.vocabulary)),
         scores_(std::move(tables.scores)),
         trie_(vocabulary_, model.path()),
-        fallback_ids_(model.flag("byte_fallback", false) ? fallback_ids(vocabulary_) : ByteIds()) {
-    constexpr double unknown_penalty = 10;
-    unknown_score_ = *std::min_element(scores_.begin(), scores_.end()) - unknown_penalty;
+        fallback_ids_(model.flag("byte_fallback", false) ? fallback_ids(vocabulary_) : ByteIds()),
+        unknown_score_(*std::min_element(scores_.begin(), scores_.end()) - 10) {
     if (!model.has("unk_id")) return;
     unknown_ = as_id(model.at("unk_id"), model, "unk_id");
     model.expect(*unknown_ < vocabulary_.count(), "unk_id", "which no token has");
@@ -34,67 +33,62 @@ class Unigram final : public TokenizerModel {
   }
 
  private:
-  /// The best spelling of the word up to some byte.
-  struct Path {
-    double score = 0;
-    /// Its last token, and that token's bytes, which are 0 until a spelling is found.
+  /// A token in the lattice of a word's spellings.
+  struct Edge {
     TokenId id = 0;
+    /// In bytes. It is 0 for no token.
     std::uint32_t size = 0;
   };
 
-  /// Of equal paths, the one whose last token is longest wins.
-  std::vector<Path> best_paths(std::string_view word) const {
-    std::vector<Path> paths(word.size() + 1);
-    for (std::size_t begin = 0; begin < word.size();) {
-      const std::size_t character = first_character(word.substr(begin)).size;
-      const auto offer = [&](TokenId id, std::size_t size, double score) {
-        Path& best = paths[begin + size];
-        score += paths[begin].score;
-        if (best.size == 0 || score > best.score) {
-          best = {score, id, static_cast<std::uint32_t>(size)};
-        }
+  /// For each byte that starts a token of the best spelling, that token. Of equal spellings, the
+  /// one whose last token is longest wins.
+  std::vector<Edge> best_spelling(std::string_view word) const {
+    std::vector<Edge> edges(word.size() + 1);
+    std::vector<double> totals(edges.size());
+    for (std::size_t begin = 0, character = 0; begin < word.size(); begin += character) {
+      const auto relax = [&](TokenId id, std::size_t size, double score) {
+        const double total = totals[begin] + score;
+        if (edges[begin + size].size > 0 && total <= totals[begin + size]) return;
+        totals[begin + size] = total;
+        edges[begin + size] = {id, static_cast<std::uint32_t>(size)};
       };
-      bool is_known = false;
-      trie_.match(TokenTrie::root, word.substr(begin), [&](TokenId id, std::size_t size) {
-        offer(id, size, scores_[id]);
-        is_known = is_known || size == character;
-      });
-      if (!is_known) offer(unknown_.value_or(no_id), character, unknown_score_);
-      begin += character;
+      const std::string_view rest = word.substr(begin);
+      character = first_character(rest).size;
+      trie_.match(TokenTrie::root, rest,
+                  [&](TokenId id, std::size_t size) { relax(id, size, scores_[id]); });
+      relax(unknown_.value_or(no_id), character, unknown_score_);
     }
-    return paths;
+    // So far each edge lies at its end. Those on the best path move to their starts.
+    Edge edge = edges.back();
+    for (std::size_t place = word.size(); place > 0;) {
+      place -= edge.size;
+      std::swap(edge, edges[place]);
+    }
+    return edges;
   }
 
   void encode_anew(std::string_view word, Tokens& out) const {
-    const std::vector<Path> paths = best_paths(word);
-    const auto is_unknown = [&](std::size_t end) {
-      return paths[end].id == unknown_.value_or(no_id);
-    };
-    // The tokens are found from the last to the first.
-    const std::size_t first = out.ids.size();
-    for (std::size_t end = word.size(); end > 0;) {
-      std::size_t begin = end - paths[end].size;
-      if (is_unknown(end)) {
-        while (begin > 0 && is_unknown(begin)) begin -= paths[begin].size;
+    const std::vector<Edge> edges = best_spelling(word);
+    for (std::size_t begin = 0, end = 0; begin < word.size(); begin = end) {
+      while (end < word.size() && edges[end].id == unknown_.value_or(no_id)) end += edges[end].size;
+      if (end > begin) {
         add_unknown(word.substr(begin, end - begin), begin, out);
       } else {
-        out.add(paths[end].id, begin, end);
+        end += edges[begin].size;
+        out.add(edges[begin].id, begin, end);
       }
-      end = begin;
     }
-    std::reverse(out.ids.begin() + first, out.ids.end());
-    if (out.has_spans) std::reverse(out.spans.begin() + first, out.spans.end());
   }
 
-  /// A run of unknown characters is one token, or else its bytes, last first.
+  /// A run of unknown characters is spelt by its bytes' tokens if it can be, or else is one token.
   void add_unknown(std::string_view run, std::size_t begin, Tokens& out) const {
     require(unknown_.has_value(), "the text needs an unknown token, and the model has no unk_id");
     const std::size_t end = begin + run.size();
-    if (const auto id = vocabulary_.find(run)) return out.add(*id, begin, end);
     const auto has_token = [&](unsigned char byte) { return fallback_ids_[byte].has_value(); };
-    if (!std::all_of(run.begin(), run.end(), has_token)) return out.add(*unknown_, begin, end);
-    std::for_each(run.rbegin(), run.rend(),
-                  [&](unsigned char byte) { out.add(*fallback_ids_[byte], begin, end); });
+    if (!std::all_of(run.begin(), run.end(), has_token) || run == *vocabulary_.token(*unknown_)) {
+      return out.add(*unknown_, begin, end);
+    }
+    for (const unsigned char byte : run) out.add(fallback_ids_[byte].value_or(0), begin, end);
   }
 
   static constexpr TokenId no_id = -1;
@@ -104,8 +98,9 @@ class Unigram final : public TokenizerModel {
   std::vector<double> scores_;
   TokenTrie trie_;
   ByteIds fallback_ids_;
+  /// Of one character. It is so low that any token for that character does better.
+  double unknown_score_;
   std::optional<TokenId> unknown_;
-  double unknown_score_ = 0;
   WordCache cache_;
 };
 

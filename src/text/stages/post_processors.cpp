@@ -136,7 +136,7 @@ PostProcessor read_post_processor(const Settings& document) {
   TemplateDraft draft;
   for (const Settings& step : steps_of(document, "post_processor", "processors")) {
     const PostProcessorRow& row = row_of(post_processor_rows, step);
-    // Hugging Face would take each of the template's pieces for a text of its own.
+    // No model has such a sequence, and `tokenizers` would frame each token of the template anew.
     if (draft.single.size() > 1 && row.type != "ByteLevel") {
       step.unsupported("type", "only ByteLevel after a template");
     }

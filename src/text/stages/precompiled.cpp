@@ -1,5 +1,4 @@
 // The Precompiled normalizer: SentencePiece's table of replacements, as a double-array trie.
-#include <array>
 #include <cstdint>
 
 #include "core/require.hpp"
@@ -35,73 +34,82 @@ std::uint32_t little_endian_u32(std::string_view bytes) {
   return value;
 }
 
+/// A cell of the double array. A key's next byte leads to its cell by XOR.
+struct TrieCell {
+  /// A cell that holds a key's value has the top bit set, and stands for no byte.
+  bool stands_for(unsigned char byte) const { return bits >> 31 == 0 && (bits & 0xFFU) == byte; }
+  bool ends_key() const { return (bits >> 8 & 1) != 0; }
+  /// Leads by XOR to the cell with the key's value, around which the children lie.
+  std::uint32_t jump() const { return (bits >> 10) * ((bits >> 9 & 1) != 0 ? 256 : 1); }
+  std::uint32_t value() const { return bits & INT32_MAX; }
+
+  std::uint32_t bits = 0;
+};
+
+/// To give the ids of `tokenizers`, and not SentencePiece's, a key reaches beyond one character
+/// only at the start of a grapheme of up to so many bytes. It then replaces all of that grapheme.
+constexpr std::size_t longest_joint_grapheme = 5;
+
 class CharacterMap {
  public:
-  /// `trie` is a whole number of units. `replacements` holds strings that each end with a zero.
+  /// `trie` is a whole number of cells. `replacements` holds strings that each end with a zero.
   CharacterMap(std::string_view trie, std::string_view replacements) : replacements_(replacements) {
-    for (; !trie.empty(); trie.remove_prefix(4)) units_.push_back(little_endian_u32(trie));
-    for (char byte = ' '; byte <= '~'; ++byte) {
-      is_plain_[static_cast<unsigned char>(byte)] = !place_of({&byte, 1});
-    }
+    for (; !trie.empty(); trie.remove_prefix(4)) cells_.push_back({little_endian_u32(trie)});
   }
 
-  /// Hugging Face replaces a short grapheme whole if any start of it is in the table, and otherwise
-  /// goes by characters.
+  /// Keys are rare and graphemes are slow to find, so the table is asked first.
   void operator()(std::string_view text, Rewriter& out) const {
-    while (!text.empty()) {
-      const std::string_view plain = plain_start(text);
-      out.keep(plain);
-      text.remove_prefix(plain.size());
-      if (text.empty()) return;
-      std::string_view grapheme = text.substr(0, first_grapheme_size(text));
-      text.remove_prefix(grapheme.size());
-      if (grapheme.size() < 6 && replace(grapheme, out)) continue;
-      while (!grapheme.empty()) {
-        const std::string_view character = grapheme.substr(0, first_character(grapheme).size);
-        if (!replace(character, out)) out.keep(character);
-        grapheme.remove_prefix(character.size());
+    std::size_t written = 0;
+    std::size_t grapheme_start = 0;
+    for (std::size_t place = 0, size = 0; place < text.size(); place += size) {
+      const std::string_view rest = text.substr(place);
+      size = first_character(rest).size;
+      const std::optional<Entry> entry = first_key(rest.substr(0, longest_joint_grapheme));
+      if (!entry) continue;
+      while (grapheme_start < place) {
+        grapheme_start += first_grapheme_size(text.substr(grapheme_start));
       }
+      const std::size_t grapheme = grapheme_start == place ? first_grapheme_size(rest) : size;
+      const std::size_t reach = grapheme <= longest_joint_grapheme ? grapheme : size;
+      if (entry->key_size > reach) continue;
+      size = reach;
+      out.keep(text.substr(written, place - written));
+      write(replacement_at(entry->replacement), rest.substr(0, size), out);
+      written = place + size;
     }
+    out.keep(text.substr(written));
   }
 
  private:
-  /// The printable ASCII characters that start `text`, are graphemes and are not in the table.
-  std::string_view plain_start(std::string_view text) const {
-    std::size_t size = 0;
-    while (size < text.size() && is_plain_[static_cast<unsigned char>(text[size])]) ++size;
-    const bool may_take_mark = size > 0 && size < text.size();
-    return text.substr(0, may_take_mark ? size - 1 : size);
-  }
+  struct Entry {
+    std::size_t key_size;
+    std::size_t replacement;
+  };
 
   /// Each new character stands for the old one in its place, or else for the last.
-  bool replace(std::string_view old, Rewriter& out) const {
-    const std::optional<std::size_t> place = place_of(old);
-    if (!place) return false;
-    for (std::string_view rest = replacement_at(*place); !rest.empty();) {
-      const std::size_t size = first_character(rest).size;
-      out.insert(rest.substr(0, size), old);
-      rest.remove_prefix(size);
+  static void write(std::string_view replacement, std::string_view old, Rewriter& out) {
+    while (!replacement.empty()) {
+      const std::size_t size = first_character(replacement).size;
+      out.insert(replacement.substr(0, size), old);
+      replacement.remove_prefix(size);
       if (first_character(old).size < old.size()) old.remove_prefix(first_character(old).size);
     }
-    return true;
   }
 
-  /// A unit out of range has a label that no byte matches, and a value beyond any replacement.
-  std::uint32_t unit_at(std::size_t place) const {
-    return place < units_.size() ? units_[place] : UINT32_MAX;
+  /// A cell out of range stands for no byte, and has a value beyond any replacement.
+  TrieCell cell(std::size_t place) const {
+    return place < cells_.size() ? cells_[place] : TrieCell{UINT32_MAX};
   }
 
-  static std::uint32_t offset(std::uint32_t unit) { return unit >> 10 << ((unit & 0x200U) >> 6); }
-
-  /// Where the replacement lies of the shortest key that `text` starts with.
-  std::optional<std::size_t> place_of(std::string_view text) const {
-    std::size_t node = offset(unit_at(0));
-    for (const unsigned char byte : text) {
-      node ^= byte;
-      const std::uint32_t unit = unit_at(node);
-      if (byte == 0 || (unit & 0x800000FFU) != byte) break;
-      node ^= offset(unit);
-      if ((unit & 0x100U) != 0) return unit_at(node) & 0x7FFFFFFFU;
+  /// The shortest key that `text` starts with. No key has a zero byte.
+  std::optional<Entry> first_key(std::string_view text) const {
+    std::size_t base = cell(0).jump();
+    for (std::size_t size = 0; size < text.size() && text[size] != '\0'; ++size) {
+      const auto byte = static_cast<unsigned char>(text[size]);
+      const TrieCell next = cell(base ^ byte);
+      if (!next.stands_for(byte)) break;
+      base ^= byte ^ next.jump();
+      if (next.ends_key()) return Entry{size + 1, cell(base).value()};
     }
     return std::nullopt;
   }
@@ -114,9 +122,8 @@ class CharacterMap {
     return text;
   }
 
-  std::vector<std::uint32_t> units_;
+  std::vector<TrieCell> cells_;
   std::string replacements_;
-  std::array<bool, 256> is_plain_{};
 };
 
 }  // namespace
