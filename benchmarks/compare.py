@@ -13,7 +13,7 @@ import os
 import statistics
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import chart
@@ -33,6 +33,7 @@ from footprint import compare_footprint
 from quality import compare_quality
 from race import advantage, finalists, race
 from ranks import compare_ranks
+from targets import Row, print_targets
 
 MODES = ["eager", "compile", "plain"]
 
@@ -49,7 +50,7 @@ def roughly(benchmark: Benchmark) -> Benchmark:
 
 WORKLOADS = json.loads((HERE / "workloads.json").read_text())
 BENCHMARKS = {
-    **{name: replace(training(name), blas=True) for name in WORKLOADS},
+    **{name: replace(training(name), blas=True, small_state=name == "gpt2") for name in WORKLOADS},
     **{f"{name}_bf16": roughly(replace(training(name), mixed=True)) for name in WORKLOADS},
     **{f"{name}_avx2": replace(training(name), settings=AVX2) for name in WORKLOADS},
     "small_dropout": roughly(training("small", "--attention-dropout", "0.1")),
@@ -63,6 +64,7 @@ BENCHMARKS = {
         f"lora_{name}": roughly(Benchmark("lora_step", "torch_lora.py", (name,)))
         for name in ("gpt2", "smollm2")
     },
+    "lora_smollm2_bf16": roughly(Benchmark("lora_step", "torch_lora.py", ("smollm2",), mixed=True)),
     "conv_transpose": Benchmark("conv_transpose", "torch_conv_transpose.py"),
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
@@ -106,21 +108,6 @@ def parse_flags() -> argparse.Namespace:
     return flags
 
 
-@dataclass(frozen=True)
-class Row:
-    label: str
-    our_ms: float
-    their_ms: float
-    speed_up: float
-    memory: float
-    share_of_limit: float
-    fastest: str
-
-    def __str__(self) -> str:
-        return (f"{self.label:<32}{self.our_ms:>10.5g}{self.their_ms:>12.5g}{self.speed_up:>9.2f}x"
-                f"{self.memory:>8.2f}{self.share_of_limit:>7.0%}  {self.fastest}")
-
-
 def summary(name: str, ours: Contender, peers: list[Contender], limit: float) -> Row:
     speed_ups = {peer: advantage(ours, peer, lambda run: run.step_ms) for peer in peers}
     fastest = min(peers, key=speed_ups.__getitem__)
@@ -128,7 +115,8 @@ def summary(name: str, ours: Contender, peers: list[Contender], limit: float) ->
     our_ms, their_ms = (statistics.median(r.step_ms for r in c.runs) for c in (ours, fastest))
     share = statistics.median(run.gflops for run in ours.runs) / limit
     label = name + ours.name.removeprefix("reel")
-    return Row(label, our_ms, their_ms, speed_ups[fastest], memory, share, fastest.name)
+    return Row(label, our_ms, their_ms, speed_ups[fastest], memory, share, fastest.name,
+               ours.runs[0].precision)
 
 
 def compare(names: list[str], flags: argparse.Namespace) -> None:
@@ -153,7 +141,9 @@ def compare(names: list[str], flags: argparse.Namespace) -> None:
     print(*(summary(*row, limit) for row in rows), sep="\n")
     print("\nMemory is reel's peak over the least peak of any PyTorch. Limit is reel's share of "
           f"the CPU's f32 FMA limit, {limit:.0f} GFLOP/s.")
-    drawn = [summary(*row, limit) for row in rows if row[0] in WORKLOADS]
+    print_targets([summary(*row, limit) for row in rows])
+    drawn = [summary(*row, limit) for row in rows
+             if row[0] in WORKLOADS and "--adam-bits" not in row[1].command]
     if flags.chart and drawn:
         flags.chart.write_text(chart.draw([(row.label, row.speed_up) for row in drawn]))
 

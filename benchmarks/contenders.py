@@ -48,6 +48,8 @@ class Benchmark:
     mixed: bool = False
     # Whether reel also runs with every product on OpenBLAS.
     blas: bool = False
+    # Whether reel also runs with AdamW's state in 16 and in 8 bits.
+    small_state: bool = False
     # Added to the environment of both sides.
     settings: dict[str, str] = field(default_factory=dict)
 
@@ -104,8 +106,12 @@ def reel_contenders(benchmark: Benchmark, flags: list[str], build: Path = BUILD)
     command = [str(program), *benchmark.arguments, *flags]
     if benchmark.mixed:
         return [Contender("reel, bf16", [*command, "--precision", "bf16"], {})]
-    on_blas = Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"})
-    return [Contender("reel", command, {}), *([on_blas] if benchmark.blas else [])]
+    contenders = [Contender("reel", command, {})]
+    if benchmark.blas:
+        contenders.append(Contender("reel, REEL_GEMM=blas", command, {"REEL_GEMM": "blas"}))
+    for bits in ("16", "8") if benchmark.small_state else ():
+        contenders.append(Contender(f"reel, {bits}-bit state", [*command, "--adam-bits", bits], {}))
+    return contenders
 
 
 def fma_limit() -> Contender:

@@ -38,6 +38,7 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads, bool trains) {
   Flags flags;
   Dim thread_count = threads();
+  int adam_bits = 32;
   CLI::App app(description);
   app.add_option("--threads", thread_count, "Threads for each op")->check(CLI::Range(1, 1024));
   app.add_option("--steps", flags.steps, "Steps to time")->check(CLI::Range(1, 1'000'000));
@@ -52,6 +53,8 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
     app.add_option("--profile", flags.trace, "Profile one more step, and write its trace here");
     app.add_option("--precision", flags.precision, "Of the operands of matrix products")
         ->check(CLI::IsMember({"fp32", "bf16"}));
+    app.add_option("--adam-bits", adam_bits, "For each of AdamW's running means")
+        ->check(CLI::IsMember({32, 16, 8}));
   }
   try {
     app.parse(argc, argv);
@@ -59,6 +62,8 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
     std::exit(app.exit(error));
   }
   set_threads(thread_count);
+  if (adam_bits == 16) flags.adam_state = optim::AdamState::bits16;
+  if (adam_bits == 8) flags.adam_state = optim::AdamState::bits8;
   return flags;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reel/shape.hpp"
+#include "reel/optim/adam.hpp"
 
 // What the benchmarks share: flags, timing, and the line of JSON that compare.py reads.
 namespace reel::bench {
@@ -17,6 +17,7 @@ struct Flags {
   std::string workload;
   double attention_dropout = 0;
   std::string precision = "fp32";
+  optim::AdamState adam_state = optim::AdamState::full;
   /// The file for a profile's trace, if one is wanted.
   std::string trace;
   /// 0 leaves the choice to the benchmark.
@@ -26,7 +27,7 @@ struct Flags {
 };
 
 /// Applies --threads, and exits on a bad flag. Only a benchmark that names `workloads` takes one,
-/// and with it, if it `trains`, --attention-dropout, --precision and --profile.
+/// and with it, if it `trains`, --attention-dropout, --precision, --adam-bits and --profile.
 Flags parse_flags(int argc, char** argv, const std::string& description,
                   const std::vector<std::string>& workloads = {}, bool trains = true);
 

@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   const Dim frozen = model.parameters().numel();
   const nn::Lora lora(model, {.targets = {"decoder.*"}});
   const NamedTensors parameters = lora.parameters();
-  optim::AdamW optimizer(parameters, {.learning_rate = 1e-4});
+  optim::AdamW optimizer(parameters, {.learning_rate = 1e-4, .state = flags.adam_state});
 
   // Each frozen weight is used once forward and once backward.
   bench::Result result{flags.workload, frozen, 4.0 * static_cast<double>(frozen * batch * length)};

@@ -1,4 +1,4 @@
-"""Times `language_model --preset modern` against nanoGPT's recipe, in reel and in PyTorch."""
+"""Times language_model's quick presets against nanoGPT's recipe, in reel and in PyTorch."""
 
 import itertools
 import statistics
@@ -7,10 +7,12 @@ import tempfile
 from pathlib import Path
 
 from contenders import BUILD, HERE, TUNED_MALLOC, last_json, sleef_preload
+from targets import BF16_LOSS_GAP, QUALITY_LOSS, QUALITY_SPEED_UP, verdict
 
 # Seconds of training, and the validation loss.
 Result = tuple[float, float]
 PRECISIONS = ("f32", "bf16")
+QUICK_PRESETS = ("compact", "modern")
 
 
 def train(command: list[str], settings: dict[str, str], threads: int) -> Result:
@@ -38,7 +40,7 @@ def compare_quality(
         sys.exit("quality needs the mode eager or compile")
     results: dict[str, list[Result]] = {}
     for seed in range(1, rounds + 1):
-        for preset, precision in itertools.product(("modern", "nanogpt"), PRECISIONS):
+        for preset, precision in itertools.product((*QUICK_PRESETS, "nanogpt"), PRECISIONS):
             result = train_reel(preset, precision, text, seed, threads)
             results.setdefault(f"reel, {preset}, {precision}", []).append(result)
         for peer, mode in twins:
@@ -50,7 +52,16 @@ def compare_quality(
     for name, runs in results.items():
         print(f"{name:<32}{seconds[name]:>10.2f}  {' '.join(f'{run[1]:.3f}' for run in runs)}")
     theirs = min(time for name, time in seconds.items() if name.startswith("PyTorch"))
-    for precision in PRECISIONS:
-        modern, nanogpt = (seconds[f"reel, {name}, {precision}"] for name in ("modern", "nanogpt"))
-        print(f"In {precision}, modern is {theirs / modern:.1f} times as fast as the fastest peer: "
-              f"the library gives {theirs / nanogpt:.2f} and the recipe {nanogpt / modern:.1f}.")
+    for preset, precision in itertools.product(QUICK_PRESETS, PRECISIONS):
+        name = f"reel, {preset}, {precision}"
+        ours, nanogpt = seconds[name], seconds[f"reel, nanogpt, {precision}"]
+        worst = max(loss for _, loss in results[name])
+        is_met = theirs / ours >= QUALITY_SPEED_UP and worst <= QUALITY_LOSS
+        print(f"In {precision}, {preset} is {theirs / ours:.1f} times as fast as the fastest peer: "
+              f"the library gives {theirs / nanogpt:.2f} and the recipe {nanogpt / ours:.1f}. "
+              f"Target {QUALITY_SPEED_UP}, at a loss of {QUALITY_LOSS}: {verdict(is_met)}.")
+    full, mixed = (results[f"reel, nanogpt, {precision}"] for precision in PRECISIONS)
+    gap = max(abs(a[1] - b[1]) for a, b in zip(full, mixed, strict=True))
+    # Rounding 2,000 steps' products leaves no loss as it was.
+    outcome = verdict(gap <= BF16_LOSS_GAP) if gap > 0 else "this CPU has no bf16 products"
+    print(f"In bf16, nanogpt ends within {gap:.3f} of f32. Target {BF16_LOSS_GAP}: {outcome}.")

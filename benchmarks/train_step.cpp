@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   const bench::Workload& workload = workloads.at(flags.workload);
   const bool mixed = flags.precision == "bf16";
   const MixedPrecision precision(mixed ? Precision::bf16 : Precision::full);
-  bench::Training training(workload, flags.attention_dropout);
+  bench::Training training(workload, flags.attention_dropout, flags.adam_state);
   bench::Result result{flags.workload, training.parameters(), workload.flops()};
   for (Dim step = 0; step < flags.steps_or(workload.steps); ++step) {
     result.seconds.push_back(training.step());

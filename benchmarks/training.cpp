@@ -43,7 +43,7 @@ std::map<std::string, Workload> workloads() {
   return nlohmann::json::parse(read_text(REEL_WORKLOADS)).get<std::map<std::string, Workload>>();
 }
 
-Training::Training(const Workload& workload, double attention_dropout)
+Training::Training(const Workload& workload, double attention_dropout, optim::AdamState adam_state)
     : workload_(workload),
       model_(nn::Scope::root(), {.vocab = workload.vocab,
                                  .max_length = workload.length,
@@ -54,7 +54,7 @@ Training::Training(const Workload& workload, double attention_dropout)
                                              .activation = Activation::gelu_tanh,
                                              .attention_dropout = attention_dropout}}),
       parameters_(model_.parameters()),
-      optimizer_(parameters_, {.learning_rate = 1e-4}) {
+      optimizer_(parameters_, {.learning_rate = 1e-4, .state = adam_state}) {
   set_matrices(parameters_, workload.dim);
 }
 

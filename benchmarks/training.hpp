@@ -30,7 +30,8 @@ struct Sharing {
 /// GPT-2's model, trained on scattered tokens through the public API.
 class Training {
  public:
-  explicit Training(const Workload& workload, double attention_dropout = 0);
+  explicit Training(const Workload& workload, double attention_dropout = 0,
+                    optim::AdamState adam_state = optim::AdamState::full);
 
   /// Runs forward, backward, clipping and AdamW, and returns the seconds that they took.
   double step(const Sharing& sharing = {});

@@ -113,7 +113,7 @@ void fit(const RunFlags& flags, const std::string& file, Dim max_words) {
   const Split& training = data.training;
   const Classifier model(nn::Scope::root({.seed = flags.seed}), std::ssize(data.words),
                          std::ssize(data.label_names));
-  optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3});
+  optim::AdamW optimizer(model.parameters(), {.learning_rate = 3e-3, .state = flags.adam_state});
   const optim::DecayOptions schedule{.steps = flags.steps, .warmup = flags.steps / 10};
 
   const train::RunOptions options{
@@ -157,6 +157,7 @@ int main(int argc, char** argv) {
       ->capture_default_str();
   example::RunFlags flags{.out = "runs/classifier", .steps = 400};
   add_run_flags(app, flags);
+  add_adam_state_flag(app, flags);
   program::set_action(app, [&] { example::fit(flags, data, max_words); });
   return program::run(app, argc, argv);
 }

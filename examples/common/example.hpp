@@ -33,6 +33,7 @@ struct RunFlags {
   bool json = false;
   /// No flag sets this. Ranks that must stop together watch for signals themselves.
   bool stop_on_signals = true;
+  optim::AdamState adam_state = optim::AdamState::full;
 };
 
 /// --seed, --steps and --precision, with a program's `own` settings.

@@ -33,4 +33,17 @@ inline void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_flag("--json", flags.json, "End with the results as one line of JSON");
 }
 
+/// This is for the programs that train with AdamW.
+inline void add_adam_state_flag(CLI::App& command, RunFlags& flags) {
+  const auto choose = [&flags](const std::string& bits) {
+    using enum optim::AdamState;
+    flags.adam_state = bits == "8" ? bits8 : (bits == "16" ? bits16 : full);
+  };
+  command
+      .add_option_function<std::string>("--adam-bits", choose,
+                                        "The bits for each of AdamW's running means")
+      ->check(CLI::IsMember({"32", "16", "8"}))
+      ->default_str("32");
+}
+
 }  // namespace example

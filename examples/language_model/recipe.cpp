@@ -16,7 +16,8 @@ Optimizers make_optimizers(const Recipe& recipe, const reel::NamedTensors& param
     matrices = matrices.without(inner);
   }
   const std::vector<optim::Group<optim::AdamWOptions>> groups{
-      {matrices, {.learning_rate = rate, .beta2 = 0.99, .weight_decay = 0.1}},
+      {matrices,
+       {.learning_rate = rate, .beta2 = 0.99, .weight_decay = 0.1, .state = recipe.adam_state}},
       {vectors, {.learning_rate = rate, .beta2 = 0.99, .weight_decay = 0}}};
   optimizers.push_back(std::make_unique<optim::AdamW>(groups));
   return optimizers;

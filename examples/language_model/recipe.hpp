@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "char_model.hpp"
@@ -15,6 +16,7 @@ struct Recipe {
   double learning_rate = 0;
   /// Give the decoder's matrices to Muon, and only the rest to AdamW.
   bool muon = false;
+  optim::AdamState adam_state = optim::AdamState::full;
 };
 
 /// nanoGPT's recipe for a CPU.
@@ -27,6 +29,23 @@ inline constexpr Recipe modern{
     .warmup = 20,
     .learning_rate = 0.01,
     .muon = true};
+
+/// An eighth of the size, on more text, which is the quickest way to that loss.
+inline constexpr Recipe compact{.settings = {.dim = 64,
+                                             .depth = 2,
+                                             .heads = 2,
+                                             .rotary = true,
+                                             .rms_norm = true,
+                                             .qk_norm = true,
+                                             .squared_relu = true},
+                                .batch = 16,
+                                .steps = 500,
+                                .warmup = 10,
+                                .learning_rate = 0.015,
+                                .muon = true};
+
+inline const std::map<std::string, Recipe> presets{
+    {"compact", compact}, {"modern", modern}, {"nanogpt", nanogpt}};
 
 inline optim::DecayOptions schedule_of(const Recipe& recipe) {
   return {.steps = recipe.steps, .warmup = recipe.warmup, .floor = 0.1};

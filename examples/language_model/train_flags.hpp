@@ -10,9 +10,10 @@ inline void add_train_flags(CLI::App& command, TrainFlags& flags) {
       ->check(not_empty());
   command
       .add_option("--preset", flags.preset, "The model, its optimizers and the default of --steps")
-      ->check(CLI::IsMember({"modern", "nanogpt"}))
+      ->check(CLI::IsMember(presets))
       ->capture_default_str();
   add_run_flags(command, flags.run);
+  add_adam_state_flag(command, flags.run);
 }
 
 }  // namespace example

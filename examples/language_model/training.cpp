@@ -8,8 +8,9 @@ namespace example {
 namespace {
 
 Recipe choose_recipe(const TrainFlags& flags) {
-  Recipe recipe = flags.preset == "nanogpt" ? nanogpt : modern;
+  Recipe recipe = presets.at(flags.preset);
   if (flags.run.steps > 0) recipe.steps = flags.run.steps;
+  recipe.adam_state = flags.run.adam_state;
   // A short run must not be all warm-up.
   recipe.warmup = std::min(recipe.warmup, recipe.steps / 5);
   return recipe;

@@ -26,6 +26,17 @@ read_results(parameters)
 math(EXPR expected "804096 - (65 - ${characters}) * 128")
 expect(${parameters} EQUAL ${expected})
 
+# The compact preset learns it too.
+run(train --text text.txt --preset compact --steps 20 --out compact --json)
+read_results(validation_loss)
+expect(${validation_loss} LESS 0.3)
+
+# A run goes on only with the bits for AdamW's state that it began with.
+run(train --text text.txt --preset nanogpt --steps 1 --adam-bits 8 --out small_state)
+expect_refusal("AdamW's state in 8 bits, and this run in 32"
+  train --text text.txt --preset nanogpt --steps 1 --out small_state --resume)
+expect_refusal("--adam-bits" train --adam-bits 4)
+
 # Neither the threads nor the way the file was saved changes the model, but the seed does.
 string(ASCII 239 187 191 byte_order_mark)
 string(REPLACE "\n" "\r\n" windows_text "${text}")

@@ -49,6 +49,16 @@ void require_optimizers(const NamedTensors& saved, const TrainingState& state) {
         "the checkpoint holds more optimizers than the {} given; `load` reads the weights alone",
         state.optimizers.size());
   }
+  for (const NamedTensor& entry : tensors_of(state)) {
+    if (!entry.name.starts_with(optimizer_prefix) || !saved.contains(entry.name)) continue;
+    const DType theirs = saved.at(entry.name).dtype();
+    const DType ours = entry.tensor.dtype();
+    require(theirs == ours || (is_floating(theirs) && is_floating(ours)) ||
+                !entry.name.ends_with(".mean"),
+            "the checkpoint has AdamW's state in {} bits, and this run in {}; resume with the "
+            "state that it was saved with",
+            8 * size_of(theirs), 8 * size_of(ours));
+  }
 }
 
 NamedTensors tensors_of(const TrainingState& state) {

@@ -2,6 +2,7 @@
 
 #include "autograd/gradient_store.hpp"
 #include "autograd/modes.hpp"
+#include "core/rounded_copy.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
@@ -36,13 +37,15 @@ NextValues next_values(const Descent& descent) {
 bool descend_fused(const Descent& descent) {
   const auto& [parameter, gradient, scale, mean_square, momentum, direction, rule] = descent;
   if (!descends_in_place(parameter)) return false;
+  const Tensor rounded = rounded_copy_to_refresh(parameter);
   if (!fused(parameter)->descend({view(parameter), view(gradient), view(scale), view(mean_square),
-                                  view(momentum), view(direction), rule})) {
+                                  view(momentum), view(direction), rule, view(rounded)})) {
     return false;
   }
   for (const Tensor* written : {&parameter, &mean_square, &momentum}) {
     if (written->defined()) mark_written(*written);
   }
+  mark_refreshed(parameter, rounded);
   return true;
 }
 

@@ -161,7 +161,9 @@ void Optimizer::apply_or_undo(const std::vector<Update>& risky,
   std::vector<std::pair<Tensor, Tensor>> copies;
   for (const Update& update : risky) {
     copies.emplace_back(update.parameter, clone(update.parameter));
-    for (const Tensor& buffer : update.buffers) copies.emplace_back(buffer, clone(buffer));
+    for (const Tensor& buffer : update.buffers) {
+      if (buffer.defined()) copies.emplace_back(buffer, clone(buffer));
+    }
   }
   try {
     apply_all(risky);
@@ -185,6 +187,7 @@ NamedTensors Optimizer::state() {
     allocate(slot);
     state.add({slot.name + ".step", slot.steps});
     for (std::size_t i = 0; i < slot.buffers.size(); ++i) {
+      if (!slot.buffers[i].defined()) continue;
       state.add({slot.name + "." + buffer_names_[slot.group][i], slot.buffers[i]});
     }
   }

@@ -102,17 +102,20 @@ struct BandPass {
     const Dim first_row = (sequence.item * plan.heads + patch.head) * plan.queries +
                           sequence.first + patch.queries.begin;
     const Dim first_key = sequence.first + patch.keys.begin;
-    std::array<std::uint32_t, attention_block> words;
-    std::array<T, lanes<T> * attention_block> mask;
     const Dim count = patch.keys.size();
+    const Dim columns = round_up(count, lanes<T>);
+    // Comparing 32 bits is vectorised, and the threshold has 33.
+    const auto last_kept = static_cast<std::uint32_t>(threshold - 1);
+    const T kept = threshold == 0 ? 0 : gain;
+    std::array<std::uint32_t, lanes<T> * attention_block> words{};
+    std::array<T, lanes<T> * attention_block> mask;
     for (Dim j = 0; j < patch.queries.size(); j += lanes<T>) {
-      for (Dim lane = 0; lane < lanes<T>; ++lane) {
+      for (Dim lane = 0; lane < std::min(lanes<T>, patch.queries.size() - j); ++lane) {
         host::random_words(call.key, (first_row + j + lane) * plan.keys + first_key, count,
-                           words.data());
-        T* row = mask.data() + lane * attention_block;
-        for (Dim i = 0; i < count; ++i) row[i] = static_cast<T>(words[i] < threshold) * gain;
+                           &words[lane * columns]);
       }
-      transpose(mask.data(), attention_block, lanes<T>, count, tile.at(0, j), tile_stride);
+      for (Dim i = 0; i < lanes<T> * columns; ++i) mask[i] = words[i] <= last_kept ? kept : 0;
+      transpose(mask.data(), columns, lanes<T>, columns, tile.at(0, j), tile_stride);
     }
   }
 
@@ -168,9 +171,15 @@ struct BandPass {
 
   void mask_by_distance(const Patch& patch, const Matrix<T>& tile) const {
     const Dim count = patch.queries.size();
+    // All the queries see the keys that both the first and the last of them see.
+    const auto seen_by = [&](Dim query) { return sequence.keys_seen_by({query, query + 1}); };
+    const Range open = seen_by(patch.queries.begin).within(seen_by(patch.queries.end - 1));
     for (Dim key = patch.keys.begin; key < patch.keys.end; ++key) {
+      if (key >= open.begin && key < open.end) {
+        key = open.end - 1;
+        continue;
+      }
       const Range seeing = sequence.queries_seeing(key).within(patch.queries);
-      if (seeing.size() == count) continue;
       const auto column = [&](Dim query) {
         return hn::Set(Tag<T>{}, static_cast<T>(query - patch.queries.begin));
       };

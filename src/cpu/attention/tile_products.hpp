@@ -72,7 +72,7 @@ class ShallowMicrokernel {
   static HWY_INLINE void multiply_columns(const Gemm<float>& p, Dim row, Dim column,
                                           PrefetchQueue& ahead) {
     for (; column + Vectors * lanes<float> <= p.columns; column += Vectors * lanes<float>) {
-      ahead.fetch(p.depth * Vectors / 16 + 1);
+      ahead.fetch(p.depth * Vectors / 8 + 2);
       multiply_tile<Rows, Vectors>(p, row, column);
     }
     if constexpr (Vectors > 1) multiply_columns<Rows, Vectors / 2>(p, row, column, ahead);

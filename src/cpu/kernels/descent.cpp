@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/descent.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/vectors.hpp"
+#include "cpu/simd/narrow.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
@@ -23,6 +23,7 @@ void descend_as(const DescentCall& call, Dim begin, Dim end) {
   const T* directions = call.direction.as<T>();
   T* mean_squares = call.mean_square.as<T>();
   T* momenta = call.momentum.as<T>();
+  [[maybe_unused]] auto* rounded = call.rounded.as<Bf16>();
   const Vec<T> scale = splat<T>(call.scale.present ? *call.scale.as<double>() : 1);
   const Vec<T> decay = splat<T>(rule.weight_decay);
   const Vec<T> square_keep = splat<T>(rule.mean_square.keep);
@@ -52,7 +53,11 @@ void descend_as(const DescentCall& call, Dim begin, Dim end) {
       g = rule.nesterov ? fresh + keep * m : m;
     }
     if (directions != nullptr) g = at.load(directions);
-    at.store(shrink * p - rate * g, parameters);
+    const Vec<T> next = shrink * p - rate * g;
+    at.store(next, parameters);
+    if constexpr (std::is_same_v<T, float>) {
+      if (rounded != nullptr) store_rounded(at, next, rounded);
+    }
   });
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "cpu/element_types.hpp"
@@ -23,19 +24,28 @@ View part_of(View x, Dim axis, Dim begin, Dim end) {
   return x;
 }
 
+/// An IndexShare is the indices whose low bits are `bits`.
+struct IndexShare {
+  Dim mask, bits;
+
+  bool has(Dim index) const { return (index & mask) == bits; }
+};
+
 template <class T>
-void scatter_run(const Run& run, Dim axis_stride) {
+void scatter_run(const Run& run, Dim axis_stride, IndexShare share) {
   const auto [data, stride, count] = run;
   const Dim* index = run.first<Dim>(0);
   T* to = run.first<T>(1);
   const T* from = run.first<T>(2);
   if (stride[0] == 0) {
+    if (!share.has(*index)) return;
     to += *index * axis_stride;
     for (Dim i = 0; i < count; ++i) to[i * stride[1]] += from[i * stride[2]];
     return;
   }
   for (Dim i = 0; i < count; ++i) {
-    to[i * stride[1] + index[i * stride[0]] * axis_stride] += from[i * stride[2]];
+    const Dim place = index[i * stride[0]];
+    if (share.has(place)) to[i * stride[1] + place * axis_stride] += from[i * stride[2]];
   }
 }
 
@@ -83,13 +93,21 @@ void scatter_add(const View& source, Dim axis, const View& indices, const View& 
   const Dim size = source.shape[split];
   const Dim least = split == source.shape.size() - 1 ? 64 : 1;
   const Dim block = split == axis ? size : round_up(rows_per_task(elements / size), least);
-  parallel_blocks(size, block, [&](Dim begin, Dim end) {
+  const Dim blocks = ceil_div(size, block);
+  // Where that leaves threads idle, as a narrow table does, each takes a share of the indices too.
+  const Dim wanted = std::min(available_threads(), ceil_div(elements, grain));
+  const auto shares = static_cast<Dim>(std::bit_ceil<std::uint64_t>(ceil_div(wanted, blocks)));
+  parallel_for(blocks * shares, [&](Dim task) {
+    const Dim begin = task / shares * block;
+    const Dim end = std::min(size, begin + block);
+    const IndexShare share{shares - 1, task % shares};
     const View places = part_of(indices, split, begin, end);
     const View to = part_of(origin, split, begin, end);
     const View from = part_of(source, split, begin, end);
     for_each_run({&places, &to, &from}, [&](const Run& run) {
-      if (out.dtype == DType::i64) return scatter_run<std::uint64_t>(run, out.strides[axis]);
-      with_floating_type(out.dtype, [&]<class T>(T) { scatter_run<T>(run, out.strides[axis]); });
+      if (out.dtype == DType::i64) return scatter_run<std::uint64_t>(run, out.strides[axis], share);
+      with_floating_type(out.dtype,
+                         [&]<class T>(T) { scatter_run<T>(run, out.strides[axis], share); });
     });
   });
 }

@@ -24,10 +24,11 @@ constexpr Dim draws_per_task = 2048;
 /// This many Philox blocks are computed together, which hides the multiplications' latency.
 constexpr Dim blocks_at_once = 16;
 
-/// Writes the words of the blocks from `first` on, as `philox` gives them.
+/// Writes the words of `Blocks` blocks from `first` on, as `philox` gives them.
+template <Dim Blocks>
 void philox_blocks(std::uint64_t key, std::uint64_t first, std::uint32_t* out) {
 #if HWY_TARGET == HWY_SCALAR
-  for (std::uint64_t i = 0; i < blocks_at_once; ++i) {
+  for (std::uint64_t i = 0; i < Blocks; ++i) {
     std::copy_n(philox(key, first + i).begin(), 4, out + 4 * i);
   }
 #else
@@ -41,9 +42,9 @@ void philox_blocks(std::uint64_t key, std::uint64_t first, std::uint32_t* out) {
   const auto joined = [&](Wide low, Wide high) {
     return hn::Or(hn::And(low, hn::Set(wide, 0xFFFFFFFF)), hn::ShiftLeft<32>(high));
   };
-  std::array<std::uint64_t, 2 * blocks_at_once> pairs;
+  std::array<std::uint64_t, 2 * Blocks> pairs;
 #pragma GCC unroll 8
-  for (Dim i = 0; i < blocks_at_once; i += lanes<std::uint64_t>) {
+  for (Dim i = 0; i < Blocks; i += lanes<std::uint64_t>) {
     const Wide index = hn::Iota(wide, 0) + hn::Set(wide, first + i);
     std::array<Wide, 4> block{index, hn::ShiftRight<32>(index), hn::Zero(wide), hn::Zero(wide)};
 #pragma GCC unroll 10
@@ -67,7 +68,12 @@ HWY_FLATTEN void random_words(Key key, Dim first, Dim count, std::uint32_t* out)
   for (Dim skipped = first % 4; count > 0; skipped = 0) {
     std::array<std::uint32_t, at_once> words;
     const Dim taken = std::min(count, at_once - skipped);
-    philox_blocks(key.bits(), first / 4, taken == at_once ? out : words.data());
+    // The rows of a short sequence's attention need only a few words each.
+    if (skipped + taken <= at_once / 2) {
+      philox_blocks<blocks_at_once / 2>(key.bits(), first / 4, words.data());
+    } else {
+      philox_blocks<blocks_at_once>(key.bits(), first / 4, taken == at_once ? out : words.data());
+    }
     if (taken < at_once) std::copy_n(words.data() + skipped, taken, out);
     out += taken;
     first += taken;

@@ -140,7 +140,7 @@ void sum_squares(std::span<const View> parts, const View& out) {
     Dim begin, count;
     double total;
   };
-  constexpr Dim length = 4 * grain;
+  constexpr Dim length = 2 * grain;
   std::vector<Piece> pieces;
   for (const View& part : parts) {
     const Dim count = part.shape.numel();

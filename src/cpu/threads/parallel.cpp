@@ -12,6 +12,7 @@
 #include "cpu/paths.hpp"
 #include "cpu/threads/cpu_quota.hpp"
 #include "cpu/threads/floating_point.hpp"
+#include "cpu/threads/pieces.hpp"
 #include "cpu/threads/team_size.hpp"
 #include "reel/modes.hpp"
 #include "reel/runtime.hpp"
@@ -107,6 +108,7 @@ double run_on_team(Dim count, int team, FunctionRef<void(Dim)> body) {
 Dim available_threads() { return in_task || own_team == Team::lost ? 1 : threads(); }
 
 void parallel_for(Dim count, FunctionRef<void(Dim)> body) {
+  if (!in_task) most_pieces() = std::max(most_pieces(), count);
   if (count > 1 && available_threads() > 1) {
     const double start = omp_get_wtime();
     // Even few tasks get the whole team, as OpenMP ends the threads that a smaller one leaves out.
