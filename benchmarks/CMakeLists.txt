@@ -26,6 +26,9 @@ if(TARGET reel_mpi)
   target_link_libraries(parallel_step PRIVATE benchmark_harness reel::mpi)
 endif()
 
+add_executable(products products.cpp)
+target_link_libraries(products PRIVATE benchmark_harness fmt::fmt)
+
 add_executable(growth growth.cpp)
 target_link_libraries(growth PRIVATE reel::reel fmt::fmt)
 

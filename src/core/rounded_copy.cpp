@@ -35,7 +35,7 @@ Tensor current_rounded_copy(const Tensor& x) {
 
 Tensor rounded_copy(const Tensor& x) {
   if (Tensor copy = current_rounded_copy(x); copy.defined()) return copy;
-  if (!may_keep_copy(x)) return untracked_copy(x, DType::bf16);
+  if (!may_keep_copy(x)) return {};
   const Tensor all = untracked_copy(alias(x, {x.numel()}, {1}, -impl(x).offset), DType::bf16);
   mark_refreshed(x, all);
   return laid_out_like(x, impl(all).storage);

@@ -7,7 +7,8 @@
 namespace reel::detail {
 
 /// Returns the f32 tensor x in bf16, off the tape. The copy is made now, unless its storage has one
-/// from after the last write. It is kept there if x fills a storage whose writes are all counted.
+/// from after the last write. There is none to be made unless x fills a storage whose writes are
+/// all counted.
 Tensor rounded_copy(const Tensor& x);
 
 /// Returns the copy that is up to date, or nothing.

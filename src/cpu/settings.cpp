@@ -2,11 +2,14 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 
 #include "core/lifetime.hpp"
 #include "core/require.hpp"
+#include "cpu/gemm/cpu_facts.hpp"
 #include "cpu/gemm/engine_functions.hpp"
 #include "cpu/gemm/engines.hpp"
 #include "reel/runtime.hpp"
@@ -17,6 +20,43 @@ namespace {
 
 std::atomic<bool> only_blas{false};
 std::atomic<bool> emulated_bf16{false};
+std::atomic<Bf16Instructions> chosen_bf16{Bf16Instructions::faster_dot};
+
+struct GemmSetting {
+  std::string_view name;
+  bool only_blas = false;
+  bool is_emulated = false;
+  Bf16Instructions instructions = Bf16Instructions::faster_dot;
+};
+
+constexpr auto gemm_settings = std::to_array<GemmSetting>({
+    {.name = ""},
+    {.name = "blas", .only_blas = true},
+    {.name = "bf16_dot", .instructions = Bf16Instructions::dot},
+    {.name = "amx", .instructions = Bf16Instructions::amx},
+    {.name = "emulate_bf16", .is_emulated = true},
+    {.name = "emulate_amx", .is_emulated = true, .instructions = Bf16Instructions::amx},
+});
+
+void apply_gemm_setting(std::string_view name) {
+  const auto* setting = std::find_if(gemm_settings.begin(), gemm_settings.end(),
+                                     [&](const GemmSetting& known) { return known.name == name; });
+  require(setting != gemm_settings.end(),
+          "REEL_GEMM must be blas, bf16_dot, amx, emulate_bf16, emulate_amx or unset, not '{}'",
+          name);
+  if (!setting->is_emulated && setting->instructions == Bf16Instructions::dot) {
+    require(host::this_cpu().has_bf16_dot,
+            "REEL_GEMM=bf16_dot needs a CPU with bf16 dot products; emulate_bf16 runs on any");
+  }
+  if (!setting->is_emulated && setting->instructions == Bf16Instructions::amx) {
+    require(host::this_cpu().has_amx_bf16,
+            "REEL_GEMM=amx needs a CPU with AMX-BF16; emulate_amx runs on any");
+    require(host::may_use_amx(), "REEL_GEMM=amx: the system does not let this process use AMX");
+  }
+  only_blas = setting->only_blas;
+  emulated_bf16 = setting->is_emulated;
+  chosen_bf16 = setting->instructions;
+}
 
 /// The targets are found before any is forced, which hides the others.
 const std::vector<std::int64_t>& available_targets() {
@@ -60,6 +100,12 @@ void set_blas_only(bool only) {
   only_blas = only;
 }
 
+Bf16Instructions bf16_instructions() { return chosen_bf16.load(std::memory_order_relaxed); }
+void set_bf16_instructions(Bf16Instructions instructions) {
+  cpu();
+  chosen_bf16 = instructions;
+}
+
 bool emulates_bf16() { return emulated_bf16.load(std::memory_order_relaxed); }
 void set_emulates_bf16(bool emulates) {
   cpu();
@@ -67,11 +113,7 @@ void set_emulates_bf16(bool emulates) {
 }
 
 void apply_environment() {
-  const std::string_view gemm = environment("REEL_GEMM");
-  require(gemm.empty() || gemm == "blas" || gemm == "emulate_bf16",
-          "REEL_GEMM must be blas, emulate_bf16 or unset, not '{}'", gemm);
-  only_blas = gemm == "blas";
-  emulated_bf16 = gemm == "emulate_bf16";
+  apply_gemm_setting(environment("REEL_GEMM"));
   const std::string_view target = environment("REEL_VECTOR_TARGET");
   if (!target.empty()) force_vector_target(target);
 }

@@ -20,8 +20,16 @@ const char* running_vector_target();
 bool blas_only();
 void set_blas_only(bool only);
 
-/// Says whether MixedPrecision gets bf16's numbers from f32 instructions, slowly, so that they can
-/// be tried on any CPU. REEL_GEMM=emulate_bf16 gives the first choice.
+/// MixedPrecision multiplies with these. `faster_dot` is `dot` on a CPU where that beats f32, and
+/// nothing elsewhere.
+enum class Bf16Instructions { faster_dot, dot, amx };
+
+/// REEL_GEMM=bf16_dot, amx or emulate_amx gives the first choice.
+Bf16Instructions bf16_instructions();
+void set_bf16_instructions(Bf16Instructions instructions);
+
+/// Says whether those instructions are emulated, slowly, so that they can be tried on any CPU.
+/// REEL_GEMM=emulate_bf16 or emulate_amx gives the first choice.
 bool emulates_bf16();
 void set_emulates_bf16(bool emulates);
 

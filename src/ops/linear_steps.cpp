@@ -1,5 +1,6 @@
 #include "ops/linear_steps.hpp"
 
+#include "core/rounded_copy.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/products.hpp"
 #include "reel/ops/reductions.hpp"
@@ -9,10 +10,25 @@ namespace reel::detail {
 namespace {
 
 /// A product with no more columns than this fills at most one vector, and its transpose is faster.
+/// MixedPrecision leaves it in f32, and so too one with no more rows.
 constexpr Dim widest_thin = 16;
 
 Tensor as_matrix(const Tensor& x) {
   return x.rank() == 2 ? x : untracked_reshape(x, matrix_shape(x.shape()));
+}
+
+/// Under MixedPrecision, returns the step with each factor that has a bf16 copy replaced by it. A
+/// weight gets one, and so does an input that backward will read again. All others are rounded as
+/// they are packed, which moves fewer bytes than a copy would.
+LinearStep with_rounded_factors(LinearStep step) {
+  const auto replace = [](Tensor& factor, bool is_read_again) {
+    if (factor.dtype() != DType::f32) return;
+    Tensor copy = is_read_again ? rounded_copy(factor) : current_rounded_copy(factor);
+    if (copy.defined()) factor = std::move(copy);
+  };
+  if (!step.x_sums.defined()) replace(step.x, is_tracked(step.x) && is_tracked(step.weight));
+  replace(step.weight, step.is_weight_fixed || impl(step.weight).storage->holds_variable);
+  return step;
 }
 
 /// Returns the weight for `call`, packed if it is in a packing that the kernels can read. Only a
@@ -57,9 +73,7 @@ bool set_product(Backward& b, Dim input, const Tensor& left, const Tensor& right
   return true;
 }
 
-}  // namespace
-
-bool run_linear(FusedKernels& kernels, const LinearStep& step) {
+bool run_as_given(FusedKernels& kernels, const LinearStep& step) {
   // Any of these may be a copy, which must outlive its view.
   const Tensor x = as_matrix(step.x);
   const Tensor bias = untracked_contiguous(widened(step.bias));
@@ -76,6 +90,16 @@ bool run_linear(FusedKernels& kernels, const LinearStep& step) {
                   .is_batch_invariant = modes().batch_invariant};
   call.weight = weight_view(kernels, call, step);
   return kernels.linear(call);
+}
+
+}  // namespace
+
+bool run_linear(FusedKernels& kernels, const LinearStep& step) {
+  const bool is_rounded = precision() == Precision::bf16 &&
+                          step.out.shape().first(-1).numel() > widest_thin &&
+                          step.out.size(-1) > widest_thin;
+  return is_rounded ? run_as_given(kernels, with_rounded_factors(step))
+                    : run_as_given(kernels, step);
 }
 
 bool suits_linear(const Tensor& x, Dim width, const Tensor& weight, const Tensor& bias) {

@@ -1,5 +1,6 @@
 #include "reel/ops/norms.hpp"
 
+#include "core/rounded_copy.hpp"
 #include "ops/support.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -85,8 +86,13 @@ Tensor normalize(const Frame& frame, const Norm& norm, const Tensor& x, const Te
   }
 
   if (FusedKernels* kernels = fused(x); kernels != nullptr && x.numel() > 0) {
-    const NormArguments in(norm, x, weight, bias);
+    NormArguments in(norm, x, weight, bias);
+    // Linear layers come next, and read the result in bf16 both forward and backward.
+    const bool rounds = precision() == Precision::bf16 && x.dtype() == DType::f32 && is_tracked(x);
+    const Tensor rounded = rounds ? allocate(in.shape, {DType::bf16, x.device()}) : Tensor();
+    in.call.rounded = view(rounded);
     if (Tensor y = allocate_like(x); kernels->norm(in.call, view(untracked_reshape(y, in.shape)))) {
+      mark_refreshed(y, rounded);
       return record(frame, std::move(y), {.inputs = {x, weight, bias}, .saved = {x, weight, bias}},
                     [norm](Backward& b) { norm_backward(b, norm); });
     }

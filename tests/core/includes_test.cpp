@@ -31,7 +31,7 @@ const std::vector<Rule> rules{
     {{"src/cpu/"},
      {"cpu/", "core/", "reel/device.hpp", "reel/dtype.hpp", "reel/error.hpp", "reel/key.hpp",
       "reel/modes.hpp", "reel/runtime.hpp", "reel/shape.hpp", "fmt/", "hwy/", "cblas.h", "omp.h",
-      "sys/", "unistd.h", "pthread.h", "sched.h", "xmmintrin.h"},
+      "sys/", "unistd.h", "pthread.h", "sched.h", "xmmintrin.h", "cpuid.h"},
      {"core/tensor_impl.hpp", "core/storage.hpp"}},
     {{"src/autograd/"}, {"core/", "autograd/", "reel/", "fmt/"}, {"reel/nn/", "reel/optim/"}},
     {{"src/ops/"}, {"core/", "autograd/", "ops/", "reel/", "fmt/"}, {"reel/nn/", "reel/optim/"}},

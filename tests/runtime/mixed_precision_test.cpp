@@ -1,27 +1,10 @@
 #include "optim/helpers.hpp"
-#include "support/settings.hpp"
+#include "runtime/bf16_engines.hpp"
 
 using namespace reel;
 using namespace reel::test;
 
 namespace {
-
-/// Runs `check` on each way of multiplying in bf16 that this CPU has: emulated on each vector
-/// target, and with the real instruction if there is one.
-void with_each_bf16_kernel(const std::function<void()>& check) {
-  const bool blas_only = detail::blas_only();
-  detail::set_blas_only(false);
-  for (const std::string& target : detail::vector_targets()) {
-    for (const bool emulated : {true, false}) {
-      CAPTURE(target, emulated);
-      detail::force_vector_target(target);
-      detail::set_emulates_bf16(emulated);
-      if (emulated || cpu_info().bf16_products) check();
-    }
-  }
-  detail::force_vector_target("");
-  detail::set_blas_only(blas_only);
-}
 
 /// Rounded to bf16, and then exact.
 Tensor rounded(const Tensor& x) { return cast(cast(detach(x), DType::bf16), DType::f64); }
@@ -34,7 +17,10 @@ Tensor laid_out(const Tensor& x, int layout) {
 }  // namespace
 
 TEST_CASE("a mixed product is the product of the rounded operands") {
-  const Shape sizes = GENERATE(Shape{4, 1, 8}, Shape{7, 33, 19}, Shape{53, 801, 397});
+  // The last two have more than one block of the depth, and of the columns.
+  const Shape sizes = GENERATE(Shape{17, 1, 17}, Shape{19, 33, 35}, Shape{64, 64, 48},
+                               Shape{69, 801, 37}, Shape{17, 500, 1030});
+  CAPTURE(sizes);
   const Tensor a = normal(Key(1), {sizes[0], sizes[1]});
   const Tensor b = normal(Key(2), {sizes[1], sizes[2]});
   const Tensor want = matmul(rounded(a), rounded(b));
@@ -47,10 +33,37 @@ TEST_CASE("a mixed product is the product of the rounded operands") {
   });
 }
 
+TEST_CASE("a mixed product has the same bits on any thread count") {
+  const Shape sizes = GENERATE(Shape{200, 70, 150}, Shape{20, 70, 1000});
+  const Tensor a = normal(Key(1), {sizes[0], sizes[1]});
+  const Tensor b = normal(Key(2), {sizes[1], sizes[2]});
+  with_each_bf16_kernel([&] {
+    const MixedPrecision mixed;
+    const UseSettings settings({.threads = 1});
+    const Tensor alone = matmul(a, b);
+    for (const Dim count : {2, 7}) {
+      set_threads(count);
+      CHECK(same_bits(matmul(a, b), alone));
+    }
+  });
+}
+
+TEST_CASE("decoding takes the same path under mixed precision as without it") {
+  const Tensor weight = cast(normal(Key(1), {200, 64}), GENERATE(DType::f32, DType::bf16));
+  const Tensor x = normal(Key(2), {GENERATE(1, 16), 64});
+  with_each_bf16_kernel([&] {
+    const Tensor exact = linear(x, weight);
+    const MixedPrecision mixed;
+    const Dim live = memory_stats().live_bytes;
+    CHECK(same_bits(linear(x, weight), exact));
+    CHECK(memory_stats().live_bytes == live);
+  });
+}
+
 TEST_CASE("backward multiplies as forward did, wherever it is called") {
   const Tensor x = variable(normal(Key(1), {20, 24}));
-  const Tensor weight = variable(normal(Key(2), {16, 24}));
-  const Tensor seed = normal(Key(3), {20, 16});
+  const Tensor weight = variable(normal(Key(2), {18, 24}));
+  const Tensor seed = normal(Key(3), {20, 18});
   with_each_bf16_kernel([&] {
     const Tensor exact = linear(x, weight);
     Tensor y;
@@ -71,7 +84,7 @@ TEST_CASE("mixed attention is near the exact one, with the same bits on any thre
   const Dim width = GENERATE(24, 64, 144);
   const Dim length = GENERATE(149, 150);
   CAPTURE(width, length);
-  const Tensor x = variable(normal(Key(1), {2, 3, length, width}) * std::pow(24.0 / width, 0.25));
+  const Tensor x = variable(normal(Key(1), {1, 2, length, width}) * std::pow(24.0 / width, 0.25));
   const auto gradient = [&](Precision precision, Dim thread_count) {
     const Dim before = threads();
     set_threads(thread_count);
@@ -111,7 +124,7 @@ TEST_CASE("Muon takes bf16's method only where its products are in bf16") {
     const auto stepped = [dtype](Precision precision) {
       const MixedPrecision mixed(precision);
       // An oblong matrix has a shorter method in full precision.
-      const Tensor x = variable(normal(Key(1), {48, 16}, {.dtype = dtype}));
+      const Tensor x = variable(normal(Key(1), {48, 20}, {.dtype = dtype}));
       optim::Muon(named(x)).step(gradient_of(x, normal(Key(2), x.shape(), x.options())));
       return x;
     };

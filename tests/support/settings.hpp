@@ -16,6 +16,7 @@ struct CpuSettings {
   std::string vector_target = cpu_info().vector_target;
   bool blas_only = detail::blas_only();
   bool emulates_bf16 = detail::emulates_bf16();
+  detail::Bf16Instructions bf16_instructions = detail::bf16_instructions();
 };
 
 /// Changes the CPU back end's settings for as long as it lives.
@@ -32,6 +33,7 @@ class UseSettings {
     detail::force_vector_target(settings.vector_target);
     detail::set_blas_only(settings.blas_only);
     detail::set_emulates_bf16(settings.emulates_bf16);
+    detail::set_bf16_instructions(settings.bf16_instructions);
   }
 
   CpuSettings previous_;

@@ -60,7 +60,7 @@ void f32_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Pref
 const WeightPacking* f32_packing() { return &weight_panels<F32Packer::width>; }
 Dim f32_tile_columns() { return F32Packer::width; }
 
-bool has_f32_microkernel() { return lanes<float> >= 8; }
+bool has_f32_microkernel() { return lanes<float> >= 8 || is_neon; }
 
 }  // namespace
 }  // namespace reel::detail::host::HWY_NAMESPACE

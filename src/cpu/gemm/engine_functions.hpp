@@ -6,17 +6,32 @@
 // The table of engines points to these. GemmEngine gives their contracts.
 namespace reel::detail::host {
 
+/// These are a bf16 engine's functions, for the vector target that is running.
+struct Bf16Kernels {
+  void (*multiply)(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
+  bool (*prepack)(const Matrix<float>& right, Dim rows, Dim columns, Dim depth);
+  const WeightPacking* packing;
+};
+
+// engine_amx.cpp
+bool has_amx();
+const Bf16Kernels& amx_kernels();
+const Bf16Kernels& emulated_amx_kernels();
+
 // engine_bf16.cpp
 bool has_bf16_dot_products();
-void bf16_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
-bool bf16_prepack(const Matrix<float>& right, Dim rows, Dim columns, Dim depth);
-void emulated_bf16_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler,
-                        const Prefetcher& next);
-bool emulated_bf16_prepack(const Matrix<float>& right, Dim rows, Dim columns, Dim depth);
+const Bf16Kernels& dot_kernels();
+const Bf16Kernels& emulated_dot_kernels();
 
 // engine_gemv.cpp
-/// An element's bits depend on its two rows alone, in whichever dtype the weight is stored.
+/// The right factor has a stride of 1. If that is along the depth, the left one's must be too.
+/// An element's bits depend on its row and column alone, in whichever dtype the weight is stored.
 void gemv(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
+void f64_gemv(const Gemm<double>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
+
+// engine_f64.cpp
+bool has_f64_microkernel();
+void f64_gemm(const Gemm<double>& gemm, const RowScheduler* scheduler, const Prefetcher& next);
 
 // engine_f32.cpp
 /// Says whether the vectors are wide enough for the microkernel to beat OpenBLAS.

@@ -18,29 +18,32 @@ constexpr int streams = 4;
 /// The sums of this many rows of the left factor fit in the registers.
 constexpr int most_rows = lanes<float> >= 16 ? 4 : 2;
 
-template <class W>
+HWY_INLINE Vec<double> load_weights(auto at, const double* row) { return at.load(row); }
+HWY_INLINE Vec<float> load_weights(auto at, const auto* row) { return load_widened(at, row); }
+
+template <class T, class W>
 struct Gemv {
-  Gemm<float> p;
+  Gemm<T> p;
   /// The weight is the right factor transposed: [columns, depth].
   Matrix<const W> weight;
 
   /// Computes the results at `columns`, for `Rows` rows from `row` on.
   template <int Rows>
   void compute(Dim row, const std::array<Dim, streams>& columns) const {
-    Vec<float> sums[Rows][streams];
+    Vec<T> sums[Rows][streams];
     const W* weights[streams];
 #pragma GCC unroll 4
     for (int j = 0; j < streams; ++j) {
       weights[j] = weight.at(columns[j], 0);
 #pragma GCC unroll 4
-      for (int i = 0; i < Rows; ++i) sums[i][j] = splat<float>(0);
+      for (int i = 0; i < Rows; ++i) sums[i][j] = splat<T>(0);
     }
-    const float* first = p.left.at(row, 0);
-    for_each_vector<float>(0, p.depth, [&](auto at) {
+    const T* first = p.left.at(row, 0);
+    for_each_vector<T>(0, p.depth, [&](auto at) {
 #pragma GCC unroll 4
       for (int j = 0; j < streams; ++j) {
         prefetch_ahead(weights[j] + at.index);
-        const Vec<float> part = load_widened(at, weights[j]);
+        const Vec<T> part = load_weights(at, weights[j]);
 #pragma GCC unroll 4
         for (int i = 0; i < Rows; ++i) {
           sums[i][j] = hn::MulAdd(at.load(first + i * p.left.row_stride), part, sums[i][j]);
@@ -51,8 +54,7 @@ struct Gemv {
     for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
       for (int j = 0; j < streams; ++j) {
-        write_element(p, row + i, columns[j],
-                      hn::GetLane(hn::SumOfLanes(Tag<float>{}, sums[i][j])));
+        write_element(p, row + i, columns[j], hn::GetLane(hn::SumOfLanes(Tag<T>{}, sums[i][j])));
       }
     }
   }
@@ -75,12 +77,53 @@ struct Gemv {
   }
 };
 
+/// Adds `Count` rows of the right factor, `apart` from each other, into each row of the result.
+template <int Count, class T>
+HWY_INLINE void add_scaled_rows(const Gemm<T>& p, Dim k, Dim apart) {
+  for (Dim row = 0; row < p.rows; ++row) {
+    Vec<T> scales[Count];
+#pragma GCC unroll 4
+    for (int j = 0; j < Count; ++j) scales[j] = hn::Set(Tag<T>{}, *p.left.at(row, k + j * apart));
+    const T* first = p.right.at(k, 0);
+    const Dim distance = apart * p.right.row_stride;
+    T* out = p.out.at(row, 0);
+    for_each_vector<T>(0, p.columns, [&](auto at) {
+      Vec<T> sum = at.load(out);
+#pragma GCC unroll 4
+      for (int j = 0; j < Count; ++j) {
+        at.stream(first + j * distance);
+        sum = hn::MulAdd(scales[j], at.load(first + j * distance), sum);
+      }
+      at.store(sum, out);
+    });
+  }
+}
+
+/// For a right factor with consecutive columns, each stream goes through its own part of the depth.
+template <class T>
+void sum_scaled_rows(const Gemm<T>& p) {
+  for (Dim row = 0; row < p.rows; ++row) {
+    for (Dim column = 0; column < p.columns; ++column) write_element<T>(p, row, column, 0);
+  }
+  const Dim part = p.depth / streams;
+  for (Dim k = 0; k < part; ++k) add_scaled_rows<streams>(p, k, part);
+  for (Dim k = streams * part; k < p.depth; ++k) add_scaled_rows<1>(p, k, 0);
+}
+
+template <class T>
+void gemv_as(const Gemm<T>& p) {
+  if (p.right.row_stride != 1) return sum_scaled_rows(p);
+  Gemv<T, T>{p, {p.right.data, p.right.column_stride}}.run();
+}
+
 void gemv(const Gemm<float>& p) {
-  if (!p.has_stored_right()) return Gemv<float>{p, {p.right.data, p.right.column_stride}}.run();
+  if (!p.has_stored_right()) return gemv_as(p);
   with_widenable_type(p.stored_right.dtype, [&]<class W>(W) {
-    Gemv<W>{p, p.stored_right.as<W>().transposed()}.run();
+    Gemv<float, W>{p, p.stored_right.as<W>().transposed()}.run();
   });
 }
+
+void f64_gemv(const Gemm<double>& p) { gemv_as(p); }
 
 }  // namespace
 }  // namespace reel::detail::host::HWY_NAMESPACE
@@ -90,9 +133,14 @@ HWY_AFTER_NAMESPACE();
 namespace reel::detail::host {
 
 HWY_EXPORT(gemv);
+HWY_EXPORT(f64_gemv);
 
 void gemv(const Gemm<float>& gemm, const RowScheduler* /*scheduler*/, const Prefetcher& /*next*/) {
   HWY_DYNAMIC_DISPATCH(gemv)(gemm);
+}
+void f64_gemv(const Gemm<double>& gemm, const RowScheduler* /*scheduler*/,
+              const Prefetcher& /*next*/) {
+  HWY_DYNAMIC_DISPATCH(f64_gemv)(gemm);
 }
 
 }  // namespace reel::detail::host

@@ -1,8 +1,12 @@
 #include "cpu/gemm/engines.hpp"
 
+#include <algorithm>
 #include <array>
 
+#include "core/lifetime.hpp"
 #include "core/require.hpp"
+#include "cpu/gemm/amx_tiles.hpp"
+#include "cpu/gemm/cpu_facts.hpp"
 #include "cpu/gemm/engine_functions.hpp"
 #include "cpu/settings.hpp"
 #include "cpu/simd/widenable.hpp"
@@ -14,12 +18,52 @@ bool always() { return true; }
 bool unless_blas_only() { return !blas_only(); }
 bool no_request(const GemmRequest& /*request*/) { return false; }
 
-/// A smaller product would leave most of a microkernel's tile empty.
-bool fills_tiles(const GemmRequest& r) {
-  return r.dtype == DType::f32 && r.rows >= 4 && r.columns >= 8;
+template <DType Of>
+bool suits_microkernel(const GemmRequest& r) {
+  return r.dtype == Of && fills_tiles(r.rows, r.columns);
 }
 
-bool wants_bf16(const GemmRequest& r) { return r.precision == Precision::bf16 && fills_tiles(r); }
+/// With a shorter side, to round and pack the long factor takes longer than bf16 saves.
+bool wants_bf16(const GemmRequest& r) {
+  return r.precision == Precision::bf16 && r.dtype == DType::f32 &&
+         (std::min(r.rows, r.columns) > 16 || r.left_dtype == DType::bf16);
+}
+
+bool uses_amx() { return !blas_only() && bf16_instructions() == Bf16Instructions::amx; }
+bool uses_dot() { return !blas_only() && bf16_instructions() != Bf16Instructions::amx; }
+
+bool uses_native_dot() {
+  return uses_dot() && !emulates_bf16() &&
+         (bf16_instructions() == Bf16Instructions::dot || bf16_dot_beats_f32(this_cpu()));
+}
+
+bool stands_in_for_blas() {
+  return !blas_only() && per_process([] { return predates_avx2(openblas_kernel_name()); });
+}
+
+/// Completes a bf16 engine's row.
+template <const Bf16Kernels& (*Kernels)()>
+constexpr GemmEngine bf16_engine(const char* name, const char* description, bool (*is_supported)(),
+                                 bool (*is_enabled)(), Dim row_unit) {
+  return {.name = name,
+          .description = description,
+          .is_supported = is_supported,
+          .is_enabled = is_enabled,
+          .takes = wants_bf16,
+          .reads_stored =
+              [](const GemmRequest& r) {
+                return r.right_dtype == DType::bf16 && r.right_has_unit_stride;
+              },
+          .precision = Precision::bf16,
+          .partition = Partition::work_stealing,
+          .path = Path::microkernel,
+          .multiply_f32 = [](const Gemm<float>& gemm, const RowScheduler* scheduler,
+                             const Prefetcher& next) { Kernels().multiply(gemm, scheduler, next); },
+          .prepack = [](const Matrix<float>& right, Dim rows, Dim columns,
+                        Dim depth) { return Kernels().prepack(right, rows, columns, depth); },
+          .packing = [](DType dtype) { return dtype == DType::bf16 ? Kernels().packing : nullptr; },
+          .row_unit = row_unit};
+}
 
 bool suits_gemv(const GemmRequest& r) {
   if (!r.is_rows_by_rows || r.dtype != DType::f32 || r.rows > 16) return false;
@@ -29,28 +73,19 @@ bool suits_gemv(const GemmRequest& r) {
 }
 
 constexpr auto engine_table = std::to_array<GemmEngine>({
-    {.name = "bf16-emulated",
-     .description = "MixedPrecision's products on f32 instructions, with REEL_GEMM=emulate_bf16",
-     .is_supported = always,
-     .is_enabled = [] { return !blas_only() && emulates_bf16(); },
-     .takes = wants_bf16,
-     .reads_stored = no_request,
-     .precision = Precision::bf16,
-     .partition = Partition::work_stealing,
-     .path = Path::microkernel,
-     .multiply_f32 = emulated_bf16_gemm,
-     .prepack = emulated_bf16_prepack},
-    {.name = "bf16-dot",
-     .description = "MixedPrecision's products, with the dot products of AVX-512 BF16",
-     .is_supported = has_bf16_dot_products,
-     .is_enabled = [] { return !blas_only() && !emulates_bf16(); },
-     .takes = wants_bf16,
-     .reads_stored = no_request,
-     .precision = Precision::bf16,
-     .partition = Partition::work_stealing,
-     .path = Path::microkernel,
-     .multiply_f32 = bf16_gemm,
-     .prepack = bf16_prepack},
+    bf16_engine<emulated_amx_kernels>(
+        "amx-emulated", "MixedPrecision's products on emulated tiles, with REEL_GEMM=emulate_amx",
+        always, [] { return uses_amx() && emulates_bf16(); }, Dim{2} * amx_tile_rows),
+    bf16_engine<amx_kernels>(
+        "amx", "MixedPrecision's products in Intel's tile registers, with REEL_GEMM=amx", has_amx,
+        [] { return uses_amx() && !emulates_bf16(); }, Dim{2} * amx_tile_rows),
+    bf16_engine<emulated_dot_kernels>(
+        "bf16-emulated",
+        "MixedPrecision's products on f32 instructions, with REEL_GEMM=emulate_bf16", always,
+        [] { return uses_dot() && emulates_bf16(); }, 12),
+    bf16_engine<dot_kernels>(
+        "bf16-dot", "MixedPrecision's products, with the dot products of AVX-512 BF16 or NEON",
+        has_bf16_dot_products, uses_native_dot, 12),
     {.name = "gemv",
      .description = "linear layers on up to 16 rows, as in decoding",
      .is_supported = always,
@@ -60,11 +95,21 @@ constexpr auto engine_table = std::to_array<GemmEngine>({
      .partition = Partition::column_strips,
      .path = Path::gemv,
      .multiply_f32 = gemv},
+    {.name = "thin",
+     .description = "a large matrix times a few vectors, on either side, in f32 and f64",
+     .is_supported = has_f32_microkernel,
+     .is_enabled = unless_blas_only,
+     .takes = [](const GemmRequest& r) { return r.is_thin; },
+     .reads_stored = no_request,
+     .partition = Partition::thin,
+     .path = Path::gemv,
+     .multiply_f32 = gemv,
+     .multiply_f64 = f64_gemv},
     {.name = "f32-microkernel",
      .description = "f32 products of at least 4 rows and 8 columns",
      .is_supported = has_f32_microkernel,
      .is_enabled = unless_blas_only,
-     .takes = fills_tiles,
+     .takes = suits_microkernel<DType::f32>,
      .reads_stored =
          [](const GemmRequest& r) {
            return is_widenable(r.right_dtype) && r.right_has_unit_stride;
@@ -72,8 +117,18 @@ constexpr auto engine_table = std::to_array<GemmEngine>({
      .partition = Partition::work_stealing,
      .path = Path::microkernel,
      .multiply_f32 = f32_gemm,
-     .packing = f32_packing,
+     .packing = [](DType /*dtype*/) { return f32_packing(); },
      .column_unit = f32_tile_columns},
+    {.name = "f64-microkernel",
+     .description = "f64 products, where OpenBLAS has chosen kernels from before AVX2",
+     .is_supported = has_f64_microkernel,
+     .is_enabled = stands_in_for_blas,
+     .takes = suits_microkernel<DType::f64>,
+     .reads_stored = no_request,
+     .partition = Partition::work_stealing,
+     .path = Path::microkernel,
+     .multiply_f32 = nullptr,
+     .multiply_f64 = f64_gemm},
     {.name = "openblas",
      .description = "all other products, in f32 and f64",
      .is_supported = always,

@@ -24,8 +24,14 @@ struct GemmRequest {
   /// The product is a linear layer's, in which both factors are consecutive along the depth.
   bool is_rows_by_rows = false;
   Dim depth = 0;
+  /// Only a product under MixedPrecision has another, which is bf16.
   DType left_dtype = dtype;
+  /// See thin.hpp.
+  bool is_thin = false;
 };
+
+/// A smaller product would leave most of a microkernel's tile empty.
+constexpr bool fills_tiles(Dim rows, Dim columns) { return rows >= 4 && columns >= 8; }
 
 /// A Partition says how the threads divide a product.
 enum class Partition {
@@ -36,6 +42,8 @@ enum class Partition {
   work_stealing,
   /// The time goes into reading the right factor, so each task takes a long strip of its columns.
   column_strips,
+  /// The product is turned, and cut along its depth, before it goes in strips. See thin.hpp.
+  thin,
 };
 
 struct GemmEngine {
@@ -63,8 +71,8 @@ struct GemmEngine {
   /// Packs a small right factor in place, once for many products of at most `rows` rows. It returns
   /// false, with nothing changed, where that does not apply.
   bool (*prepack)(const Matrix<float>& right, Dim rows, Dim columns, Dim depth) = nullptr;
-  /// Returns the packing in which the engine reads a weight of f32 or a widenable dtype, if any.
-  const WeightPacking* (*packing)() = nullptr;
+  /// Returns the packing in which the engine reads a weight of this dtype, or null.
+  const WeightPacking* (*packing)(DType) = nullptr;
   // A product is cut at multiples of these, which suit the engine's tiles.
   Dim row_unit = 12;
   Dim (*column_unit)() = [] { return Dim{64}; };

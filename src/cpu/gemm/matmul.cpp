@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu/gemm/thin.hpp"
 #include "cpu/gemm/threading.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/memory/allocator.hpp"
@@ -78,7 +79,12 @@ GemmRequest request_for(const GemmBatch& batch, Purpose purpose) {
           .right_has_unit_stride = right[-2] == 1 || right[-1] == 1,
           .is_rows_by_rows = purpose.is_linear && batch.left.strides[-1] == 1 && right[-2] == 1,
           .depth = batch.depth,
-          .left_dtype = batch.left.dtype};
+          .left_dtype = batch.left.dtype,
+          .is_thin = !purpose.is_batch_invariant && is_thin(batch)};
+}
+
+bool reads_right(const GemmEngine& engine, const GemmRequest& request) {
+  return request.right_dtype == request.dtype || engine.reads_stored(request);
 }
 
 void multiply_batch(const GemmBatch& batch, Purpose purpose) {
@@ -91,11 +97,11 @@ void multiply_batch(const GemmBatch& batch, Purpose purpose) {
   }
   const GemmRequest request = request_for(batch, purpose);
   const GemmEngine& engine = engine_for(request);
-  if (batch.right.dtype != out.dtype && !engine.reads_stored(request)) {
-    return multiply_decoding(batch, purpose);
-  }
+  if (!reads_right(engine, request)) return multiply_decoding(batch, purpose);
   ++times_taken(engine.path);
-  multiply_on_threads(engine, batch);
+  if (engine.partition != Partition::thin) return multiply_on_threads(engine, batch);
+  multiply_thin(engine, batch);
+  if (batch.epilogue != nullptr) run_on_threads(*batch.epilogue, 0, batch.columns);
 }
 
 View right_factor_of(const LinearCall& call) {
@@ -112,9 +118,10 @@ Purpose purpose_of(const LinearCall& call) {
 
 /// A microkernel's engine adds up a transposed left factor as it packs it.
 bool sums_while_packing(const GemmBatch& batch, Purpose purpose) {
-  return batch.left.strides[0] == 1 && batch.columns > 0 && batch.depth > 0 &&
-         batch.left.dtype == batch.out.dtype && batch.right.dtype == batch.out.dtype &&
-         engine_for(request_for(batch, purpose)).partition == Partition::work_stealing;
+  if (batch.left.strides[0] != 1 || batch.columns == 0 || batch.depth == 0) return false;
+  const GemmRequest request = request_for(batch, purpose);
+  const GemmEngine& engine = engine_for(request);
+  return engine.partition == Partition::work_stealing && reads_right(engine, request);
 }
 
 }  // namespace
@@ -150,8 +157,10 @@ const Packing* packing_for(const LinearCall& call) {
   const View right = right_factor_of(call);
   const GemmRequest request = request_for({call.x, right, absent, call.out}, purpose_of(call));
   const GemmEngine& engine = engine_for(request);
-  const bool is_read = right.dtype == request.dtype || engine.reads_stored(request);
-  return is_read && engine.packing != nullptr ? engine.packing() : nullptr;
+  if (!reads_right(engine, request) || engine.packing == nullptr) return nullptr;
+  const WeightPacking* packing = engine.packing(right.dtype);
+  const Dim in = right.strides[0] == 1 ? request.depth : right.shape[1];
+  return packing != nullptr && in % packing->in_unit == 0 ? packing : nullptr;
 }
 
 }  // namespace reel::detail::host

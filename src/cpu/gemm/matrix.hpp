@@ -62,6 +62,8 @@ struct StoredMatrix {
 /// An engine's Packing has a panel for each `width` rows of the weight.
 struct WeightPacking : Packing {
   Dim width;
+  /// A weight can have it only if its `in` is a multiple of this.
+  Dim in_unit = 1;
 };
 
 /// A weight [out, in] that is packed once lies in panels [in, width], one for each `width` rows.

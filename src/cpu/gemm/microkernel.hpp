@@ -14,8 +14,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
 
-inline constexpr bool has_wide_vectors = lanes<float> >= 16;
-inline constexpr int tile_vectors = has_wide_vectors ? 4 : 2;
+/// AVX-512 and NEON have 32 vector registers, and AVX2 has 16.
+inline constexpr bool is_neon = HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON;
+inline constexpr int tile_vectors = lanes<float> >= 16 || is_neon ? 4 : 2;
 
 /// Hides a pointer's history from the compiler. It would otherwise keep an address for each load of
 /// an unrolled loop, and run out of registers.

@@ -164,7 +164,8 @@ void multiply_by_strips(const GemmEngine& engine, const Gemm<T>& p, Dim unit) {
 
 template <class T>
 void multiply_as(const GemmEngine& engine, const GemmBatch& batch) {
-  if (batch.count == 1 && engine.partition == Partition::column_strips) {
+  if (batch.count == 1 &&
+      (engine.partition == Partition::column_strips || engine.partition == Partition::thin)) {
     return multiply_by_strips(engine, gemm_at<T>(batch, 0), 16);
   }
   if (batch.count == 1 && engine.partition == Partition::work_stealing) {
