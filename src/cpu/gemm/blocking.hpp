@@ -14,41 +14,57 @@
 
 // An engine gives these loops two types.
 // - Its Microkernel has the type Element; the constants tile_rows, tile_columns, evens_out_rows and
-//   steps_per_fetch; and for_tile(rows, columns), which returns the function for a tile.
+//   steps_per_fetch; and either multiply_row, for a row of tiles, or for_tile(rows, columns), which
+//   returns the function for one.
 // - Its Packer has most_depth and most_columns(depth), which bound a block; steps(depth), the depth
 //   that the microkernel sees; right(block) and left(rows), which pack; and may_skip_packing. It
 //   takes its memory as it is made, since a failure later would leave the other threads waiting.
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
 
-// A packed block of the right factor, in lanes of 32 bits, fills about half of the L2 cache.
+// A packed block of the right factor, in lanes of 32 bits, fills up to half of the L2 cache.
 inline constexpr Dim block_steps = lanes<float> >= 16 ? 384 : 256;
-inline constexpr Dim block_columns = lanes<float> >= 16 ? 384 : 256;
+inline constexpr Dim block_columns = lanes<float> >= 16 ? 384 : 192;
 inline constexpr Dim packed_right_size = block_steps * block_columns;
 inline constexpr Dim packed_left_size = block_steps * RowScheduler::most_rows;
 
-/// The macrokernel multiplies rows of tiles. `choose_prefetcher()` says what each tile prefetches.
+/// The macrokernel multiplies rows of tiles. The factors of `p` are replaced by their packed forms.
 template <class Microkernel, class T>
-HWY_INLINE void macrokernel(const Gemm<T>& p, const Panels<Microkernel::tile_columns, T>& right,
-                            auto choose_prefetcher) {
+HWY_INLINE void macrokernel(const Gemm<T>& p, Dim steps, const Matrix<T>& left,
+                            const Panels<Microkernel::tile_columns, T>& right, Lookahead& ahead) {
   constexpr Dim tile_rows = Microkernel::tile_rows;
   constexpr Dim tile_columns = Microkernel::tile_columns;
-  Gemm<T> tile{0, 0, p.depth, p.left, right.first, p.out, p.addend};
+  Gemm<T> tile{0, p.columns, steps, left, right.first, p.out, p.addend};
   for (Dim row = 0; row < p.rows; row += tile.rows) {
     const Dim rest = p.rows - row;
     tile.rows = std::min(tile_rows, rest);
     if (Microkernel::evens_out_rows && rest > tile_rows && rest < 3 * tile_rows) {
       tile.rows = rest <= 2 * tile_rows ? ceil_div(rest, 2) : ceil_div(rest, 3);
     }
-    tile.left.data = p.left.data + row * p.left.row_stride;
-    for (Dim column = 0; column < p.columns; column += tile_columns) {
-      tile.columns = std::min(tile_columns, p.columns - column);
+    tile.left.data = left.data + row * left.row_stride;
+    const auto go_to = [&](Dim column) {
       tile.right.data = right[column / tile_columns];
       tile.out.data = p.out.data + row * p.out.row_stride + column;
       tile.addend.data = p.addend.from(row, column).data;
-      Microkernel::for_tile(tile.rows, tile.columns)(tile, *choose_prefetcher());
+    };
+    if constexpr (requires { Microkernel::multiply_row(tile, right.step, ahead); }) {
+      go_to(0);
+      Microkernel::multiply_row(tile, right.step, ahead);
+    } else {
+      for (Dim column = 0; column < p.columns; column += tile_columns) {
+        go_to(column);
+        tile.columns = std::min(tile_columns, p.columns - column);
+        Microkernel::for_tile(tile.rows, tile.columns)(tile, ahead.current());
+      }
     }
   }
+}
+
+/// Says how many turns the prefetcher gets in a product of so many steps.
+template <class Microkernel>
+Dim prefetch_turns(Dim rows, Dim columns, Dim steps) {
+  return ceil_div(rows, Microkernel::tile_rows) * ceil_div(columns, Microkernel::tile_columns) *
+         ceil_div(steps, Microkernel::steps_per_fetch);
 }
 
 /// A product goes in stages. In each, one packed block of the right factor stays in the L2 cache
@@ -84,7 +100,7 @@ class BlockedGemm {
   /// first block. So the blocks are then narrow.
   Dim most_columns() const {
     if (scheduler_.groups() > 1 || whole_.packed.is_transposed) return Packer::most_columns(depth_);
-    if (whole_.packed.width != 0) return tile_columns;
+    if (whole_.packed.width != 0) return std::max<Dim>(tile_columns, 64);
     const Dim depth_stride =
         whole_.has_stored_right() ? whole_.stored_right.row_stride : whole_.right.row_stride;
     return depth_stride == 1 && Packer::may_skip_packing ? std::max<Dim>(tile_columns, 32)
@@ -98,31 +114,37 @@ class BlockedGemm {
         .depth_part(k, std::min(depth_, whole_.depth - k));
   }
 
+  /// A single tile's width reads the rows too fast for a prefetcher to get ahead.
   Prefetcher group_prefetcher(const Gemm<T>& p, Dim turn) const {
+    if (p.columns <= tile_columns && p.left.column_stride == 1 && Packer::may_skip_packing)
+      return {};
     const Dim group = scheduler_.group_at(turn);
     return p.left_prefetcher(scheduler_.first_row(group), scheduler_.rows(group));
   }
 
-  /// Covers what a group of rows needs as it ends, beside its own result.
-  static std::array<Prefetcher, 4> operand_prefetchers(const Gemm<T>& part) {
-    std::array<Prefetcher, 4> all{};
-    if (part.addend.data != part.out.data && part.addend.row_stride != 0) {
-      all[0] = part.addend.prefetcher(part.rows, part.columns);
+  /// Multiplies a group of rows, and meanwhile fetches what it needs as it ends, then `next_left`,
+  /// then so many lines of `next_right`.
+  void multiply_group(const Gemm<T>& p, const Panels<tile_columns, T>& right,
+                      const Prefetcher& next_left, Prefetcher& next_right, Dim right_lines) const {
+    std::array<Prefetcher, 6> wanted{};
+    if (p.addend.data != p.out.data && p.addend.row_stride != 0) {
+      wanted[0] = p.addend.prefetcher(p.rows, p.columns);
     }
-    if (part.epilogue != nullptr) {
-      std::ranges::copy(part.epilogue->prefetchers(part.place()), all.begin() + 1);
-    }
-    return all;
+    if (p.epilogue != nullptr) std::ranges::copy(p.epilogue->prefetchers(p.place()), &wanted[1]);
+    wanted[4] = next_left;
+    Dim lines = right_lines;
+    for (const Prefetcher& each : wanted) lines += each.lines;
+    if (right_lines > 0) wanted.back() = next_right;
+
+    const Dim steps = Packer::steps(p.depth);
+    Lookahead ahead(wanted, lines, prefetch_turns<Microkernel>(p.rows, p.columns, steps));
+    macrokernel<Microkernel>(p, steps, packer_.left(p), right, ahead);
+    if (right_lines > 0) next_right = wanted.back();
   }
 
   /// `next_left` and `next_right` are the first things that the next stage will read.
   void run_stage(Dim stage, const Gemm<T>& p, const Prefetcher& next_left,
                  Prefetcher next_right) const {
-    const Dim steps = Packer::steps(p.depth);
-    const Dim fetches_per_row = ceil_div(p.columns, tile_columns) * steps /
-                                Microkernel::steps_per_fetch / Microkernel::tile_rows;
-    next_right.at_once =
-        std::min<Dim>(1 + next_right.lines / std::max<Dim>(p.rows * fetches_per_row, 1), 16);
     std::optional<Panels<tile_columns, T>> right;
     for (Dim turn = 0; turn < scheduler_.groups(); ++turn) {
       const Dim group = scheduler_.group_at(turn);
@@ -130,25 +152,16 @@ class BlockedGemm {
       if (!right) right = packer_.right(p);
       if (!scheduler_.take(group, stage)) continue;
 
-      Gemm<T> part = p.part(scheduler_.first_row(group), 0, scheduler_.rows(group), p.columns);
-      const Matrix<T> left = packer_.left(part);
+      const Gemm<T> part =
+          p.part(scheduler_.first_row(group), 0, scheduler_.rows(group), p.columns);
+      // If the next block came any earlier, the groups still to come would push it out of the
+      // cache.
+      const Dim later = scheduler_.own_groups_after(turn);
+      multiply_group(part, *right, later > 0 ? group_prefetcher(p, turn + 1) : next_left,
+                     next_right, later < 3 ? ceil_div(next_right.lines, later + 1) : 0);
       if (part.left_sums != nullptr) {
-        sum_rows(Packer::may_skip_packing ? left : part.left, part.rows, part.depth, stage == 0,
-                 part.left_sums);
+        sum_rows(part.left, part.rows, part.depth, stage == 0, part.left_sums);
       }
-      part.left = left;
-      part.depth = steps;
-      const Dim later_rows = scheduler_.own_rows_after(turn);
-      Prefetcher next_group = later_rows > 0 ? group_prefetcher(p, turn + 1) : next_left;
-      // If it came any earlier, the rows that are still to come would push it out of the cache.
-      const bool right_is_due = later_rows * fetches_per_row < 2 * next_right.lines;
-      std::array<Prefetcher, 4> operands = operand_prefetchers(part);
-      std::size_t due = 0;
-      macrokernel<Microkernel>(part, *right, [&] {
-        while (due < operands.size() && operands[due].lines == 0) ++due;
-        if (due < operands.size()) return &operands[due];
-        return next_group.lines == 0 && right_is_due ? &next_right : &next_group;
-      });
       part.run_epilogue();
       scheduler_.finish(group, stage);
     }
@@ -169,17 +182,16 @@ bool is_small_gemm(const Matrix<T>& right, Dim rows, Dim columns, Dim depth) {
 
 template <class Microkernel, class Packer, class T>
 void small_gemm(const Gemm<T>& p, Prefetcher afterwards) {
-  const auto prefetcher = [&] { return &afterwards; };
+  const Dim steps = Packer::steps(p.depth);
+  Lookahead ahead({&afterwards, 1}, afterwards.lines,
+                  prefetch_turns<Microkernel>(p.rows, p.columns, steps));
   Panels<Microkernel::tile_columns, T> right{p.right, Microkernel::tile_columns};
   if constexpr (Packer::may_skip_packing) {
-    macrokernel<Microkernel>(p, right, prefetcher);
+    macrokernel<Microkernel>(p, steps, p.left, right, ahead);
   } else {
     const Packer packer;
     if (!p.right_is_prepacked) right = packer.right(p);
-    Gemm<T> packed = p;
-    packed.left = packer.left(p);
-    packed.depth = Packer::steps(p.depth);
-    macrokernel<Microkernel>(packed, right, prefetcher);
+    macrokernel<Microkernel>(p, steps, packer.left(p), right, ahead);
   }
   p.run_epilogue();
 }

@@ -33,24 +33,25 @@ class F32Packer {
   static constexpr Dim width = F32Microkernel::tile_columns;
   static constexpr bool may_skip_packing = true;
   static constexpr Dim most_depth = block_steps;
-  static Dim most_columns(Dim /*depth*/) { return block_columns; }
+  /// Each block of columns reads the left factor anew, so a shallow block is made wider.
+  static Dim most_columns(Dim depth) {
+    return std::min(packed_right_size / depth / width * width, 2 * block_columns);
+  }
   static Dim steps(Dim depth) { return depth; }
 
   Panels<width> right(const Gemm<float>& p) const {
     if (p.packed.width != 0) return panels_of_packed_weight<width>(p, right_);
     if (p.has_stored_right())
       return pack_stored_right<width>(p.stored_right, p.depth, p.columns, right_);
-    return pack_right<width>(p.right, p.depth, p.columns, p.rows <= F32Microkernel::tile_rows,
+    return pack_right<width>(p.right, p.depth, p.columns, p.rows <= 2 * F32Microkernel::tile_rows,
                              right_);
   }
 
-  Matrix<float> left(const Gemm<float>& p) const {
-    return pack_left(p.left, p.rows, p.depth, left_);
-  }
+  /// The microkernel packs a transposed one itself.
+  static Matrix<float> left(const Gemm<float>& p) { return p.left; }
 
  private:
-  float* right_ = workspace<float>(Workspace::gemm, packed_right_size + packed_left_size);
-  float* left_ = right_ + packed_right_size;
+  float* right_ = workspace<float>(Workspace::gemm, packed_right_size);
 };
 
 void f32_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next) {

@@ -7,6 +7,7 @@
 #define REEL_CPU_GEMM_MICROKERNEL_HPP
 #endif
 
+#include <cstring>
 #include <utility>
 
 #include "cpu/gemm/write_back.hpp"
@@ -35,91 +36,158 @@ struct VectorMicrokernel {
   /// Rows that do not fill their last tile are spread evenly, as a low tile waits for its own sums.
   static constexpr bool evens_out_rows = true;
   /// The prefetcher has one turn in this many steps of the depth.
-  static constexpr Dim steps_per_fetch = 4;
+  static constexpr Dim steps_per_fetch = 32;
 
-  /// Returns the function for a tile of this size, up to a whole one.
-  static HWY_INLINE auto for_tile(Dim rows, Dim columns) {
-    static constexpr auto shapes =
-        all_shapes(std::make_integer_sequence<int, tile_rows * tile_vectors>{});
-    return shapes[(rows - 1) * tile_vectors + (columns - 1) / lanes<T>];
+  /// Multiplies one row of tiles. The right factor can be read in whole vectors, and has a panel
+  /// for each tile, `panel_step` apart.
+  static HWY_INLINE void multiply_row(const Gemm<T>& p, Dim panel_step, Lookahead& ahead) {
+    const Dim whole = p.columns / tile_columns * tile_columns;
+    if (whole > 0) multiply_whole_tiles({p, panel_step, ahead}, whole);
+    if (whole < p.columns) {
+      for_any_layout(p.rows, ceil_div(p.columns - whole, lanes<T>))({p, panel_step, ahead}, whole,
+                                                                    p.columns);
+    }
   }
 
  private:
-  template <int... Index>
-  static constexpr auto all_shapes(std::integer_sequence<int, Index...> /*indices*/) {
-    return std::array{&multiply_tile<Index / tile_vectors + 1, Index % tile_vectors + 1>...};
+  /// How a tile reads the left factor. With all but `any`, the right factor is packed.
+  enum class Left {
+    /// Its columns are consecutive.
+    in_place,
+    /// Its rows are, so each step reads a few values from another cache line. The tile packs them
+    /// as it goes, which costs no time beside the multiplications.
+    packing,
+    /// The first tile of the row has packed it.
+    packed,
+    any,
+  };
+
+  struct Row {
+    const Gemm<T>& p;
+    Dim panel_step;
+    Lookahead& ahead;
+    /// This is [depth, tile_rows].
+    T* packed_left = nullptr;
+  };
+
+  /// Lower tiles are too rare to be worth a function for each layout.
+  static constexpr int least_usual_rows = 4;
+  static constexpr Dim most_packed_depth = 384;
+
+  static HWY_INLINE void multiply_whole_tiles(Row row, Dim end) {
+    const Gemm<T>& p = row.p;
+    const bool is_usual = p.rows >= least_usual_rows && p.right.row_stride == tile_columns;
+    if (is_usual && p.left.column_stride == 1)
+      return for_layout<Left::in_place>(p.rows)(row, 0, end);
+    if (!is_usual || p.left.row_stride != 1 || p.depth > most_packed_depth) {
+      return for_any_layout(p.rows, tile_vectors)(row, 0, end);
+    }
+    alignas(64) std::array<T, most_packed_depth * tile_rows> packed_left;
+    row.packed_left = packed_left.data();
+    for_layout<Left::packing>(p.rows)(row, 0, tile_columns);
+    if (end > tile_columns) for_layout<Left::packed>(p.rows)(row, tile_columns, end);
   }
 
-  /// Multiplies one tile, whose right factor can be read in whole vectors.
-  template <int Rows, int Vectors>
-  static void multiply_tile(const Gemm<T>& p, Prefetcher& prefetcher) {
-    constexpr Dim width = lanes<T>;
-    Vec<T> sums[Rows][Vectors];
-#pragma GCC unroll 24
-    for (int n = 0; n < Rows * Vectors; ++n) sums[n / Vectors][n % Vectors] = splat<T>(0);
+  template <Left Layout>
+  static HWY_INLINE auto for_layout(Dim rows) {
+    static constexpr std::array heights{&multiply_tiles<4, tile_vectors, Layout>,
+                                        &multiply_tiles<5, tile_vectors, Layout>,
+                                        &multiply_tiles<6, tile_vectors, Layout>};
+    return heights[rows - least_usual_rows];
+  }
 
-    // Two pointers and one stride reach all six rows.
-    const Dim left_row = p.left.row_stride;
-    const T* upper = p.left.data;
-    const T* lower = Rows > 3 ? upper + 3 * left_row : upper;
-    const T* right = p.right.data;
-    const Dim left_step = p.left.column_stride;
-    const Dim right_step = p.right.row_stride;
-    const auto step = [&]() __attribute__((always_inline)) {
-      Vec<T> across[Vectors];
-#pragma GCC unroll 4
-      for (int j = 0; j < Vectors; ++j) across[j] = load(right + j * width);
+  static HWY_INLINE auto for_any_layout(Dim rows, Dim vectors) {
+    static constexpr auto shapes =
+        all_shapes(std::make_integer_sequence<int, tile_rows * tile_vectors>{});
+    return shapes[(rows - 1) * tile_vectors + vectors - 1];
+  }
+
+  template <int... Index>
+  static constexpr auto all_shapes(std::integer_sequence<int, Index...> /*indices*/) {
+    return std::array{
+        &multiply_tiles<Index / tile_vectors + 1, Index % tile_vectors + 1, Left::any>...};
+  }
+
+  template <int Rows, int Vectors>
+  static HWY_INLINE void prefetch_tile(const Matrix<T>& x, Dim column) {
 #pragma GCC unroll 6
-      for (int i = 0; i < Rows; ++i) {
-        const Vec<T> down = hn::Set(Tag<T>{}, (i < 3 ? upper : lower)[i % 3 * left_row]);
+    for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
-        for (int j = 0; j < Vectors; ++j) {
-          sums[i][j] = Instruction::multiply_add(down, across[j], sums[i][j]);
+      for (Dim j = 0; j < Vectors * lanes<T>; j += 64 / sizeof(T)) {
+        __builtin_prefetch(x.data + i * x.row_stride + column + j, 1);
+      }
+    }
+  }
+
+  /// Multiplies the tiles from `column` to `end`, each of `Vectors` vectors. Only with Left::any
+  /// may the last vector be part full.
+  template <int Rows, int Vectors, Left Layout>
+  static void multiply_tiles(const Row& row, Dim column, Dim end) {
+    constexpr Dim width = lanes<T>;
+    constexpr bool is_packed = Layout == Left::packed;
+    // Constant steps go into the loads of an unrolled round, which then moves its pointers once.
+    constexpr bool has_constant_steps = Layout == Left::in_place || is_packed;
+    constexpr Dim round_steps = has_constant_steps ? 4 : 2;
+    const Gemm<T>& p = row.p;
+    Lookahead& ahead = row.ahead;
+    const Dim left_row = is_packed || Layout == Left::packing ? 1 : p.left.row_stride;
+    const Dim left_step = has_constant_steps ? (is_packed ? tile_rows : 1) : p.left.column_stride;
+    const Dim right_step = Layout == Left::any ? p.right.row_stride : tile_columns;
+    for (; column < end; column += Vectors * width) {
+      Vec<T> sums[Rows][Vectors];
+#pragma GCC unroll 24
+      for (int n = 0; n < Rows * Vectors; ++n) sums[n / Vectors][n % Vectors] = splat<T>(0);
+      prefetch_tile<Rows, Vectors>(p.out, column);
+
+      // Two pointers and one stride reach all six rows.
+      constexpr int upper_rows = is_packed || Layout == Left::packing ? Rows : 3;
+      const T* upper = is_packed ? row.packed_left : p.left.data;
+      const T* lower = Rows > upper_rows ? upper + upper_rows * left_row : upper;
+      const T* right = p.right.data + column / tile_columns * row.panel_step;
+      T* packing = row.packed_left;
+      const auto advance = [&](Dim steps) __attribute__((always_inline)) {
+        keep_in_register(upper += steps * left_step);
+        if constexpr (Rows > upper_rows) keep_in_register(lower += steps * left_step);
+        keep_in_register(right += steps * right_step);
+      };
+      const auto step = [&](Dim k) __attribute__((always_inline)) {
+        Vec<T> across[Vectors];
+#pragma GCC unroll 4
+        for (int j = 0; j < Vectors; ++j) across[j] = load(right + k * right_step + j * width);
+#pragma GCC unroll 6
+        for (int i = 0; i < Rows; ++i) {
+          const T* left = (i < upper_rows ? upper : lower) + i % upper_rows * left_row;
+          const Vec<T> down = hn::Set(Tag<T>{}, left[k * left_step]);
+#pragma GCC unroll 4
+          for (int j = 0; j < Vectors; ++j) {
+            sums[i][j] = Instruction::multiply_add(down, across[j], sums[i][j]);
+          }
+        }
+        if constexpr (Layout == Left::packing) {
+          std::memcpy(std::exchange(packing, packing + tile_rows), upper, Rows * sizeof(T));
+        }
+        if constexpr (!has_constant_steps) advance(1);
+      };
+
+      constexpr Dim rounds_per_fetch = steps_per_fetch / round_steps;
+      for (Dim rounds = p.depth / round_steps; rounds > 0; rounds -= rounds_per_fetch) {
+        ahead.take_turn();
+#pragma GCC unroll 1
+        for (Dim round = std::min(rounds, rounds_per_fetch); round > 0; --round) {
+#pragma GCC unroll 4
+          for (Dim k = 0; k < round_steps; ++k) step(has_constant_steps ? k : 0);
+          if constexpr (has_constant_steps) advance(round_steps);
         }
       }
-      keep_in_register(upper += left_step);
-      if constexpr (Rows > 3) keep_in_register(lower += left_step);
-      keep_in_register(right += right_step);
-    };
-    const auto round = [&]() __attribute__((always_inline)) {
-#pragma GCC unroll 4
-      for (Dim k = 0; k < steps_per_fetch; ++k) step();
-    };
+#pragma GCC unroll 1
+      for (Dim k = 0; k < p.depth % round_steps; ++k) step(has_constant_steps ? k : 0);
 
-    // The first rounds fetch the result's own rows, and the next ones what later tiles will need.
-    Dim rounds = p.depth / steps_per_fetch;
-    if (p.depth > 64) {
-      const T* own_row = p.out.data;
-#pragma GCC unroll 1
-      for (int i = 0; i < Rows; ++i, own_row += p.out.row_stride) {
-#pragma GCC unroll 4
-        for (Dim j = 0; j < Vectors * width; j += 64 / sizeof(T))
-          __builtin_prefetch(own_row + j, 1);
-        round();
+      constexpr Dim last = (Vectors - 1) * width;
+      if (Layout == Left::any && end - column < Vectors * width) {
+        return write_tile<T>(p, column, sums, TailVector<T>{last, end - column - last});
       }
-      rounds -= Rows;
+      write_tile<T>(p, column, sums, FullVector<T>{last});
     }
-    if (prefetcher.lines > 0) {
-      // A shallow product uses each line for less time, and so must fetch faster.
-      const Dim at_once =
-          std::max<Dim>(prefetcher.at_once, p.depth <= 32 ? 4 : (p.depth <= 64 ? 2 : 1));
-      Prefetcher ahead = prefetcher;
-      for (; rounds > 0 && ahead.lines > 0; --rounds, ahead.lines -= at_once) {
-        ahead.fetch_line();
-        for (Dim line = 1; line < at_once; ++line) ahead.fetch_line();
-        round();
-      }
-      ahead.lines = std::max<Dim>(ahead.lines, 0);
-      prefetcher = ahead;
-    }
-#pragma GCC unroll 1
-    for (; rounds > 0; --rounds) round();
-#pragma GCC unroll 1
-    for (Dim rest = p.depth % steps_per_fetch; rest > 0; --rest) step();
-
-    constexpr Dim last = (Vectors - 1) * width;
-    if (p.columns == Vectors * width) return write_tile<T>(p, sums, FullVector<T>{last});
-    write_tile<T>(p, sums, TailVector<T>{last, p.columns - last});
   }
 };
 

@@ -84,10 +84,10 @@ void gather_panel(const Matrix<T>& x, Dim depth, Dim columns, T* to) {
 }
 
 /// Returns x [depth, columns] as panels, with zeros up to the end of the last vector. It is read in
-/// place where it lies well already, or where `is_read_once` leaves packing nothing to gain.
+/// place where it lies well already, or where it `is_seldom_read`, and packing would not pay.
 template <Dim Width, class T>
-Panels<Width, T> pack_right(Matrix<T> x, Dim depth, Dim columns, bool is_read_once, T* buffer) {
-  if (has_whole_vectors(x, columns) && (x.row_stride <= Width || is_read_once)) return {x, Width};
+Panels<Width, T> pack_right(Matrix<T> x, Dim depth, Dim columns, bool is_seldom_read, T* buffer) {
+  if (has_whole_vectors(x, columns) && (x.row_stride <= Width || is_seldom_read)) return {x, Width};
   const auto packed = Panels<Width, T>::in(buffer, depth);
   if (x.column_stride == 1) pack_rows(x, depth, columns, packed);
   for (Dim column = 0; x.column_stride != 1 && column < columns; column += Width) {
@@ -105,19 +105,6 @@ Panels<Width> pack_stored_right(const StoredMatrix& x, Dim depth, Dim columns, f
     x.column_stride == 1 ? pack_rows(x.as<T>(), depth, columns, packed)
                          : pack_columns(x.as<T>(), depth, columns, packed);
   });
-  return packed;
-}
-
-/// A group of rows is read in place, unless it is transposed with a long stride.
-template <class T>
-Matrix<T> pack_left(Matrix<T> x, Dim rows, Dim depth, T* buffer) {
-  if (x.row_stride != 1 || x.column_stride <= compact_stride) return x;
-  const Matrix<T> packed{buffer, 1, round_up(rows, lanes<T>)};
-  for (Dim k = 0; k < depth; ++k) {
-    for_each_vector<T>(0, rows, [from = x.at(0, k), to = packed.at(0, k)](auto at) {
-      store(at.load(from), to + at.index);
-    });
-  }
   return packed;
 }
 

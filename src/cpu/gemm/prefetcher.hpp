@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "core/view.hpp"
 
@@ -52,8 +54,43 @@ class Prefetcher {
 
  public:
   Dim lines = 0;
-  /// The microkernel fetches at least this many lines in each turn.
+  /// The microkernel fetches this many lines in each turn.
   Dim at_once = 1;
+};
+
+/// A Lookahead goes through several prefetchers in order, at one even pace.
+class Lookahead {
+ public:
+  /// The pace is `lines` in so many turns. `all` may not be empty.
+  Lookahead(std::span<Prefetcher> all, Dim lines, Dim turns)
+      : current_(all.data()), last_(&all.back()), left_(lines) {
+    const Dim at_once = std::min(ceil_div(lines, std::max<Dim>(turns, 1)), most_at_once);
+    for (Prefetcher& each : all) each.at_once = at_once;
+  }
+
+  /// Returns the first that has lines left, or else the last.
+  Prefetcher& current() {
+    while (current_->lines == 0 && current_ != last_) ++current_;
+    return *current_;
+  }
+
+  [[gnu::always_inline]] void take_turn() {
+    if (left_ <= 0) return;
+    Prefetcher& rows = current();
+    const Dim count = std::min(rows.at_once, rows.lines);
+    left_ -= count;
+    rows.lines -= count;
+#pragma GCC unroll 1
+    for (Dim line = 0; line < count; ++line) rows.fetch_line();
+  }
+
+ private:
+  /// A core has about this many misses in flight.
+  static constexpr Dim most_at_once = 16;
+
+  Prefetcher* current_;
+  Prefetcher* last_;
+  Dim left_;
 };
 
 }  // namespace reel::detail::host

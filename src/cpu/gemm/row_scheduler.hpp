@@ -38,7 +38,7 @@ class RowScheduler {
   Dim group_at(Dim turn) const {
     return turn < own_ ? begin_ + turn : (begin_ + groups() - 1 - (turn - own_)) % groups();
   }
-  Dim own_rows_after(Dim turn) const { return std::max<Dim>(own_ - 1 - turn, 0) * group_rows_; }
+  Dim own_groups_after(Dim turn) const { return std::max<Dim>(own_ - 1 - turn, 0); }
 
   /// A group is open if nobody has taken it in this stage. This waits for it to leave the one
   /// before.

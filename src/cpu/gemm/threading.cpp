@@ -91,9 +91,9 @@ Dim fixed_workers(const GemmBatch& batch) {
 }
 
 /// Returns `wanted`, or fewer if the parts of one product would not be worth their tasks.
-Dim affordable_parts(const GemmBatch& batch, Dim wanted) {
-  const double work = static_cast<double>(batch.rows * batch.columns) *
-                      static_cast<double>(batch.depth) / least_gemm_work;
+Dim affordable_parts(Dim rows, Dim columns, Dim depth, Dim wanted) {
+  const double work =
+      static_cast<double>(rows * columns) * static_cast<double>(depth) / least_gemm_work;
   return static_cast<Dim>(std::clamp(work, 1.0, static_cast<double>(wanted)));
 }
 
@@ -108,7 +108,8 @@ void multiply_by_tiles(const GemmEngine& engine, const GemmBatch& batch, Dim wor
     return multiply_part(engine, gemm_at<T>(batch, 0));
   }
   const Dim parts = count >= 4 * workers ? 1 : workers / std::gcd(count, workers);
-  const Tile part = cut_into_tiles(engine, rows, columns, affordable_parts(batch, parts));
+  const Tile part =
+      cut_into_tiles(engine, rows, columns, affordable_parts(rows, columns, batch.depth, parts));
   const Tile tile{even_part(part.rows, largest_tile, engine.row_unit),
                   even_part(part.columns, largest_tile, engine.column_unit())};
   const Dim across = ceil_div(columns, tile.columns);
@@ -126,25 +127,19 @@ void multiply_by_tiles(const GemmEngine& engine, const GemmBatch& batch, Dim wor
 /// Each thread starts on a tile of its own and then steals rows from the others, since cores seldom
 /// run equally fast.
 template <class T>
-void multiply_by_stealing(const GemmEngine& engine, const Gemm<T>& p, Dim workers) {
-  const Tile tile = cut_into_tiles(engine, p.rows, p.columns, workers);
-  const Dim strips = ceil_div(p.columns, tile.columns);
-  const Dim bands = ceil_div(p.rows, tile.rows);
-  const Dim group_rows =
-      round_up(std::min(ceil_div(tile.rows, 6), RowScheduler::most_rows), engine.row_unit);
-  const Dim groups = ceil_div(p.rows, group_rows);
-  std::vector<std::atomic<Dim>> progress(static_cast<std::size_t>(strips * groups));
-  parallel_for(strips * bands, [&](Dim task) {
+void multiply_by_stealing(const GemmEngine& engine, const Gemm<T>& p, const SharedCut& cut) {
+  std::vector<std::atomic<Dim>> progress(static_cast<std::size_t>(cut.strips * cut.groups));
+  parallel_for(cut.pieces(), [&](Dim task) {
     const FlushSubnormals flush;
-    const Dim band = task / strips;
-    for (Dim turn = 0; turn < std::min<Dim>(strips, 2); ++turn) {
-      const Dim strip = (task + turn) % strips;
-      const Dim column = strip * tile.columns;
-      const Dim begin = groups * band / bands;
-      const RowScheduler scheduler(p.rows, group_rows, progress.data() + strip * groups, begin,
-                                   turn == 0 ? groups * (band + 1) / bands : begin);
-      multiply(engine, p.part(0, column, p.rows, std::min(tile.columns, p.columns - column)), {},
-               &scheduler);
+    const Dim band = task / cut.strips;
+    for (Dim turn = 0; turn < std::min<Dim>(cut.strips, 2); ++turn) {
+      const Dim strip = (task + turn) % cut.strips;
+      const Dim column = strip * cut.strip_columns;
+      const RowScheduler scheduler(p.rows, cut.group_rows, progress.data() + strip * cut.groups,
+                                   cut.first_group(band),
+                                   cut.first_group(turn == 0 ? band + 1 : band));
+      multiply(engine, p.part(0, column, p.rows, std::min(cut.strip_columns, p.columns - column)),
+               {}, &scheduler);
     }
   });
 }
@@ -158,7 +153,13 @@ void multiply_by_strips(const GemmEngine& engine, const Gemm<T>& p, Dim unit) {
   const Dim share = p.columns * p.depth / available_threads();
   const Dim per_task = ceil_div(std::clamp(share, least_weights, most_weights), p.depth);
   parallel_blocks(p.columns, round_up(per_task, unit), [&](Dim begin, Dim end) {
-    multiply_part(engine, p.part(0, begin, p.rows, end - begin));
+    // The blocks of such a product are too narrow to be worth an epilogue each.
+    const Gemm<T> strip = p.part(0, begin, p.rows, end - begin);
+    Gemm<T> product = strip;
+    product.epilogue = nullptr;
+    const FlushSubnormals flush;
+    multiply(engine, product);
+    strip.run_epilogue();
   });
 }
 
@@ -173,8 +174,9 @@ void multiply_as(const GemmEngine& engine, const GemmBatch& batch) {
     if (batch.rows <= RowScheduler::most_rows && batch.columns >= 4 * batch.rows) {
       return multiply_by_strips(engine, gemm_at<T>(batch, 0), engine.column_unit());
     }
-    if (const Dim workers = affordable_parts(batch, available_threads()); workers > 1) {
-      return multiply_by_stealing(engine, gemm_at<T>(batch, 0), workers);
+    if (available_threads() > 1) {
+      const SharedCut cut(engine, batch.rows, batch.columns, batch.depth, available_threads());
+      if (cut.pieces() > 1) return multiply_by_stealing(engine, gemm_at<T>(batch, 0), cut);
     }
   }
   multiply_by_tiles<T>(
@@ -183,6 +185,16 @@ void multiply_as(const GemmEngine& engine, const GemmBatch& batch) {
 }
 
 }  // namespace
+
+SharedCut::SharedCut(const GemmEngine& engine, Dim rows, Dim columns, Dim depth, Dim workers) {
+  const Tile tile =
+      cut_into_tiles(engine, rows, columns, affordable_parts(rows, columns, depth, workers));
+  strip_columns = tile.columns;
+  strips = ceil_div(columns, tile.columns);
+  bands = ceil_div(rows, tile.rows);
+  group_rows = round_up(std::min(ceil_div(tile.rows, 6), RowScheduler::most_rows), engine.row_unit);
+  groups = ceil_div(rows, group_rows);
+}
 
 void multiply_on_threads(const GemmEngine& engine, const GemmBatch& batch) {
   with_floating_type(batch.out.dtype, [&]<class T>(T) { multiply_as<T>(engine, batch); });

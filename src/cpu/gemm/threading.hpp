@@ -23,6 +23,17 @@ struct GemmBatch {
   Dim depth = left.shape[-1];
 };
 
+/// How threads share one product by work stealing. Each starts on a piece of its own, which is a
+/// band of rows in a strip of columns. The rows go in groups, and a group is what can be stolen.
+struct SharedCut {
+  SharedCut(const GemmEngine& engine, Dim rows, Dim columns, Dim depth, Dim workers);
+
+  Dim pieces() const { return strips * bands; }
+  Dim first_group(Dim band) const { return groups * band / bands; }
+
+  Dim strips, strip_columns, bands, groups, group_rows;
+};
+
 /// Cuts the batch into tasks, as the engine's Partition says. None of its sizes may be 0.
 void multiply_on_threads(const GemmEngine& engine, const GemmBatch& batch);
 

@@ -13,15 +13,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace reel::detail::host::HWY_NAMESPACE {
 
-/// Writes a microkernel's tile. `last` is the place of each row's last vector, full or not.
+/// Writes a microkernel's tile, from `column` on. `last` is the place of each row's last vector,
+/// full or not.
 template <class T, int Rows, int Vectors, class Last>
-HWY_INLINE void write_tile(const Gemm<T>& p, Vec<T> (&sums)[Rows][Vectors], Last last) {
+HWY_INLINE void write_tile(const Gemm<T>& p, Dim column, Vec<T> (&sums)[Rows][Vectors], Last last) {
   constexpr Dim width = lanes<T>;
-  T* out = p.out.data;
-  const T* addend = p.addend.data;
+  T* out = p.out.data + column;
   const Dim out_row = p.out.row_stride;
   const Dim addend_row = p.addend.row_stride;
-  if (addend != nullptr) {
+  if (p.addend.data != nullptr) {
+    const T* addend = p.addend.data + column;
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i, addend += addend_row) {
 #pragma GCC unroll 4
