@@ -43,12 +43,11 @@ void glu_backward(Backward& b, Activation activation, Nonlinearity f) {
     const Tensor x = as_rows(b.saved(0), shape);
     const Tensor gate = as_rows(b.saved(1), shape);
     const Tensor grad = as_rows(b.grad(), shape);
-    if (kernels->gate({.f = f,
-                       .x = view(gate),
-                       .factor = view(x),
-                       .gradient = view(grad),
-                       .dx = view(untracked_reshape(dgate, shape)),
-                       .dfactor = view(untracked_reshape(dx, shape))})) {
+    GateCall call{.f = f, .x = view(gate), .factor = view(x)};
+    call.gradient = view(grad);
+    call.dx = view(untracked_reshape(dgate, shape));
+    call.dfactor = view(untracked_reshape(dx, shape));
+    if (kernels->gate(call)) {
       b.set(0, std::move(dx));
       return b.set(1, std::move(dgate));
     }

@@ -1,6 +1,6 @@
 #include "ops/linear_steps.hpp"
 
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/products.hpp"
 #include "reel/ops/reductions.hpp"

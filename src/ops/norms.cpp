@@ -1,6 +1,6 @@
 #include "reel/ops/norms.hpp"
 
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 #include "ops/support.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"

@@ -7,7 +7,7 @@
 #include "autograd/modes.hpp"
 #include "core/moment_codes.hpp"
 #include "core/require.hpp"
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 #include "optim/coded_moments.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"

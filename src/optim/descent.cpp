@@ -2,7 +2,7 @@
 
 #include "autograd/gradient_store.hpp"
 #include "autograd/modes.hpp"
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 #include "optim/rules.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"

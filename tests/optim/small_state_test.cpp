@@ -1,8 +1,8 @@
 #include <cmath>
 #include <optional>
 
-#include "core/rounded_copy.hpp"
 #include "io/scratch.hpp"
+#include "ops/rounded_copy.hpp"
 #include "optim/coded_moments.hpp"
 #include "optim/helpers.hpp"
 #include "support/settings.hpp"

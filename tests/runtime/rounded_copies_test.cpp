@@ -1,4 +1,4 @@
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 #include "optim/helpers.hpp"
 #include "reel/extend.hpp"
 #include "runtime/bf16_engines.hpp"

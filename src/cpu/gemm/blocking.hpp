@@ -26,7 +26,6 @@ namespace reel::detail::host::HWY_NAMESPACE {
 inline constexpr Dim block_steps = lanes<float> >= 16 ? 384 : 256;
 inline constexpr Dim block_columns = lanes<float> >= 16 ? 384 : 192;
 inline constexpr Dim packed_right_size = block_steps * block_columns;
-inline constexpr Dim packed_left_size = block_steps * RowScheduler::most_rows;
 
 /// The macrokernel multiplies rows of tiles. The factors of `p` are replaced by their packed forms.
 template <class Microkernel, class T>

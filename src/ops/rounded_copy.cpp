@@ -1,4 +1,4 @@
-#include "core/rounded_copy.hpp"
+#include "ops/rounded_copy.hpp"
 
 #include "core/layout.hpp"
 #include "core/lifetime.hpp"
