@@ -71,9 +71,12 @@ class TokenizedText {
   void trim(Dim i, bool starts_window, TokenOrigin& origin) const {
     const std::string_view text = text_.words ? (*text_.words)[origin.word] : text_.whole;
     std::string_view part = text.substr(origin.begin, origin.end - origin.begin);
+    const Dim id = found_.tokens.ids[i];
     // An added token may have swallowed spaces that its name lacks.
-    const auto [leading, trailing] =
-        outer_spaces(found_.words[i].is_added_token ? part : pipeline_.token(found_.tokens.ids[i]));
+    const bool is_its_text =
+        found_.words[i].is_added_token ||
+        (pipeline_.model->unknown_is_its_text() && pipeline_.model->unknown() == id);
+    const auto [leading, trailing] = outer_spaces(is_its_text ? part : pipeline_.token(id));
     const bool has_prefix_for_words = text_.words && pipeline_.pre_tokenizer.before_given_words;
     for (const OffsetTrim& step : pipeline_.post_processor.trims) {
       const bool is_prefix = (step.spares_prefix_space || has_prefix_for_words) && leading == 1 &&

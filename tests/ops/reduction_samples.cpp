@@ -51,8 +51,8 @@ Samples reduction_samples() {
       SAMPLE(normalize(x[0], 0), small),
       SAMPLE(cosine_similarity(x[0], x[1]), small, small),
       SAMPLE(cosine_loss(x[0], x[1], x[2]), {batch, 5}, {batch, 5}, {batch}),
-      SAMPLE(contrastive_loss(x[0], x[1], {.scale = 3}), {3, 4}, {5, 4}).product(),
-      SAMPLE(contrastive_loss(x[0], x[1], {Reduction::none, 3, x[2]}), {3, 4}, {5, 4}, mask({3, 5}))
+      SAMPLE(contrastive_loss(x[0], x[1], {.scale = 3}), {6, 4}, {9, 4}).product(),
+      SAMPLE(contrastive_loss(x[0], x[1], {Reduction::none, 3, x[2]}), {6, 4}, {9, 4}, mask({6, 9}))
           .product(),
   };
 }

@@ -26,6 +26,7 @@ namespace reel::detail::host::HWY_NAMESPACE {
 inline constexpr Dim block_steps = lanes<float> >= 16 ? 384 : 256;
 inline constexpr Dim block_columns = lanes<float> >= 16 ? 384 : 192;
 inline constexpr Dim packed_right_size = block_steps * block_columns;
+inline constexpr Dim packed_left_size = block_steps * packed_left_step;
 
 /// The macrokernel multiplies rows of tiles. The factors of `p` are replaced by their packed forms.
 template <class Microkernel, class T>
@@ -123,7 +124,7 @@ class BlockedGemm {
 
   /// Multiplies a group of rows, and meanwhile fetches what it needs as it ends, then `next_left`,
   /// then so many lines of `next_right`.
-  void multiply_group(const Gemm<T>& p, const Panels<tile_columns, T>& right,
+  void multiply_group(Dim stage, const Gemm<T>& p, const Panels<tile_columns, T>& right,
                       const Prefetcher& next_left, Prefetcher& next_right, Dim right_lines) const {
     std::array<Prefetcher, 6> wanted{};
     if (p.addend.data != p.out.data && p.addend.row_stride != 0) {
@@ -137,7 +138,11 @@ class BlockedGemm {
 
     const Dim steps = Packer::steps(p.depth);
     Lookahead ahead(wanted, lines, prefetch_turns<Microkernel>(p.rows, p.columns, steps));
-    macrokernel<Microkernel>(p, steps, packer_.left(p), right, ahead);
+    const Matrix<T> left = packer_.left(p);
+    if (p.left_sums != nullptr) {
+      sum_rows(Packer::may_skip_packing ? left : p.left, p.rows, p.depth, stage == 0, p.left_sums);
+    }
+    macrokernel<Microkernel>(p, steps, left, right, ahead);
     if (right_lines > 0) next_right = wanted.back();
   }
 
@@ -156,11 +161,8 @@ class BlockedGemm {
       // If the next block came any earlier, the groups still to come would push it out of the
       // cache.
       const Dim later = scheduler_.own_groups_after(turn);
-      multiply_group(part, *right, later > 0 ? group_prefetcher(p, turn + 1) : next_left,
+      multiply_group(stage, part, *right, later > 0 ? group_prefetcher(p, turn + 1) : next_left,
                      next_right, later < 3 ? ceil_div(next_right.lines, later + 1) : 0);
-      if (part.left_sums != nullptr) {
-        sum_rows(part.left, part.rows, part.depth, stage == 0, part.left_sums);
-      }
       part.run_epilogue();
       scheduler_.finish(group, stage);
     }

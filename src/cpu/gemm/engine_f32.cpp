@@ -47,11 +47,13 @@ class F32Packer {
                              right_);
   }
 
-  /// The microkernel packs a transposed one itself.
-  static Matrix<float> left(const Gemm<float>& p) { return p.left; }
+  Matrix<float> left(const Gemm<float>& p) const {
+    return pack_left(p.left, p.rows, p.depth, left_);
+  }
 
  private:
-  float* right_ = workspace<float>(Workspace::gemm, packed_right_size);
+  float* right_ = workspace<float>(Workspace::gemm, packed_right_size + packed_left_size);
+  float* left_ = right_ + packed_right_size;
 };
 
 void f32_gemm(const Gemm<float>& gemm, const RowScheduler* scheduler, const Prefetcher& next) {

@@ -38,10 +38,13 @@ class F64Packer {
     return pack_right<width>(p.right, p.depth, p.columns, p.rows <= F64Microkernel::tile_rows,
                              right_);
   }
-  static Matrix<double> left(const Gemm<double>& p) { return p.left; }
+  Matrix<double> left(const Gemm<double>& p) const {
+    return pack_left(p.left, p.rows, p.depth, left_);
+  }
 
  private:
-  double* right_ = workspace<double>(Workspace::gemm, right_size);
+  double* right_ = workspace<double>(Workspace::gemm, right_size + packed_left_size);
+  double* left_ = right_ + right_size;
 };
 
 bool has_f64_microkernel() { return true; }

@@ -7,9 +7,9 @@
 #define REEL_CPU_GEMM_MICROKERNEL_HPP
 #endif
 
-#include <cstring>
 #include <utility>
 
+#include "cpu/gemm/packing.hpp"
 #include "cpu/gemm/write_back.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -54,10 +54,7 @@ struct VectorMicrokernel {
   enum class Left {
     /// Its columns are consecutive.
     in_place,
-    /// Its rows are, so each step reads a few values from another cache line. The tile packs them
-    /// as it goes, which costs no time beside the multiplications.
-    packing,
-    /// The first tile of the row has packed it.
+    /// Its rows are, as `pack_left` leaves them.
     packed,
     any,
   };
@@ -66,26 +63,21 @@ struct VectorMicrokernel {
     const Gemm<T>& p;
     Dim panel_step;
     Lookahead& ahead;
-    /// This is [depth, tile_rows].
-    T* packed_left = nullptr;
   };
 
   /// Lower tiles are too rare to be worth a function for each layout.
   static constexpr int least_usual_rows = 4;
-  static constexpr Dim most_packed_depth = 384;
 
-  static HWY_INLINE void multiply_whole_tiles(Row row, Dim end) {
+  static HWY_INLINE void multiply_whole_tiles(const Row& row, Dim end) {
     const Gemm<T>& p = row.p;
     const bool is_usual = p.rows >= least_usual_rows && p.right.row_stride == tile_columns;
-    if (is_usual && p.left.column_stride == 1)
+    if (is_usual && p.left.column_stride == 1) {
       return for_layout<Left::in_place>(p.rows)(row, 0, end);
-    if (!is_usual || p.left.row_stride != 1 || p.depth > most_packed_depth) {
-      return for_any_layout(p.rows, tile_vectors)(row, 0, end);
     }
-    alignas(64) std::array<T, most_packed_depth * tile_rows> packed_left;
-    row.packed_left = packed_left.data();
-    for_layout<Left::packing>(p.rows)(row, 0, tile_columns);
-    if (end > tile_columns) for_layout<Left::packed>(p.rows)(row, tile_columns, end);
+    if (is_usual && p.left.row_stride == 1 && p.left.column_stride == packed_left_step) {
+      return for_layout<Left::packed>(p.rows)(row, 0, end);
+    }
+    for_any_layout(p.rows, tile_vectors)(row, 0, end);
   }
 
   template <Left Layout>
@@ -126,12 +118,13 @@ struct VectorMicrokernel {
     constexpr Dim width = lanes<T>;
     constexpr bool is_packed = Layout == Left::packed;
     // Constant steps go into the loads of an unrolled round, which then moves its pointers once.
-    constexpr bool has_constant_steps = Layout == Left::in_place || is_packed;
-    constexpr Dim round_steps = has_constant_steps ? 4 : 2;
+    constexpr bool has_constant_steps = Layout != Left::any;
+    constexpr Dim round_steps = 4;
     const Gemm<T>& p = row.p;
     Lookahead& ahead = row.ahead;
-    const Dim left_row = is_packed || Layout == Left::packing ? 1 : p.left.row_stride;
-    const Dim left_step = has_constant_steps ? (is_packed ? tile_rows : 1) : p.left.column_stride;
+    const Dim left_row = is_packed ? 1 : p.left.row_stride;
+    const Dim left_step =
+        has_constant_steps ? (is_packed ? packed_left_step : 1) : p.left.column_stride;
     const Dim right_step = Layout == Left::any ? p.right.row_stride : tile_columns;
     for (; column < end; column += Vectors * width) {
       Vec<T> sums[Rows][Vectors];
@@ -140,11 +133,10 @@ struct VectorMicrokernel {
       prefetch_tile<Rows, Vectors>(p.out, column);
 
       // Two pointers and one stride reach all six rows.
-      constexpr int upper_rows = is_packed || Layout == Left::packing ? Rows : 3;
-      const T* upper = is_packed ? row.packed_left : p.left.data;
+      constexpr int upper_rows = is_packed ? Rows : 3;
+      const T* upper = p.left.data;
       const T* lower = Rows > upper_rows ? upper + upper_rows * left_row : upper;
       const T* right = p.right.data + column / tile_columns * row.panel_step;
-      T* packing = row.packed_left;
       const auto advance = [&](Dim steps) __attribute__((always_inline)) {
         keep_in_register(upper += steps * left_step);
         if constexpr (Rows > upper_rows) keep_in_register(lower += steps * left_step);
@@ -162,9 +154,6 @@ struct VectorMicrokernel {
           for (int j = 0; j < Vectors; ++j) {
             sums[i][j] = Instruction::multiply_add(down, across[j], sums[i][j]);
           }
-        }
-        if constexpr (Layout == Left::packing) {
-          std::memcpy(std::exchange(packing, packing + tile_rows), upper, Rows * sizeof(T));
         }
         if constexpr (!has_constant_steps) advance(1);
       };

@@ -8,6 +8,7 @@
 #endif
 
 #include "cpu/gemm/matrix.hpp"
+#include "cpu/gemm/row_scheduler.hpp"
 #include "cpu/simd/transpose.hpp"
 #include "cpu/simd/widen.hpp"
 
@@ -105,6 +106,22 @@ Panels<Width> pack_stored_right(const StoredMatrix& x, Dim depth, Dim columns, f
     x.column_stride == 1 ? pack_rows(x.as<T>(), depth, columns, packed)
                          : pack_columns(x.as<T>(), depth, columns, packed);
   });
+  return packed;
+}
+
+/// A packed group of rows is [depth, packed_left_step].
+inline constexpr Dim packed_left_step = RowScheduler::most_rows;
+
+/// A group of rows is read in place, unless it is transposed with a long stride.
+template <class T>
+Matrix<T> pack_left(Matrix<T> x, Dim rows, Dim depth, T* buffer) {
+  if (x.row_stride != 1 || x.column_stride <= compact_stride) return x;
+  const Matrix<T> packed{buffer, 1, packed_left_step};
+  for (Dim k = 0; k < depth; ++k) {
+    for_each_vector<T>(0, rows, [from = x.at(0, k), to = packed.at(0, k)](auto at) {
+      store(at.load(from), to + at.index);
+    });
+  }
   return packed;
 }
 

@@ -20,6 +20,8 @@ class TokenizerModel {
   virtual const Vocabulary& vocabulary() const = 0;
   /// The token that stands for what the others cannot spell.
   virtual std::optional<TokenId> unknown() const = 0;
+  /// Whether that token counts as the text that it stands for, when offsets are trimmed.
+  virtual bool unknown_is_its_text() const { return false; }
 
   /// Appends the tokens of `word`, which is UTF-8 and not empty.
   virtual void encode(std::string_view word, Tokens& out) const = 0;

@@ -27,6 +27,7 @@ class Unigram final : public TokenizerModel {
 
   const Vocabulary& vocabulary() const override { return vocabulary_; }
   std::optional<TokenId> unknown() const override { return unknown_; }
+  bool unknown_is_its_text() const override { return true; }
 
   void encode(std::string_view word, Tokens& out) const override {
     cache_.encode(word, out, [&] { encode_anew(word, out); });
