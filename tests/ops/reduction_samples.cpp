@@ -51,8 +51,9 @@ Samples reduction_samples() {
       SAMPLE(normalize(x[0], 0), small),
       SAMPLE(cosine_similarity(x[0], x[1]), small, small),
       SAMPLE(cosine_loss(x[0], x[1], x[2]), {batch, 5}, {batch, 5}, {batch}),
-      SAMPLE(contrastive_loss(x[0], x[1], {.scale = 3}), {6, 4}, {9, 4}).product(),
-      SAMPLE(contrastive_loss(x[0], x[1], {Reduction::none, 3, x[2]}), {6, 4}, {9, 4}, mask({6, 9}))
+      SAMPLE(contrastive_loss(x[0], x[1], {.scale = 3}), {17, 3}, {18, 3}).product(),
+      SAMPLE(contrastive_loss(x[0], x[1], {Reduction::none, 3, x[2]}), {17, 3}, {18, 3},
+             mask({17, 18}))
           .product(),
   };
 }

@@ -8,6 +8,8 @@
 #define REEL_CPU_GEMM_BF16_WEIGHT_PANELS_HPP
 #endif
 
+#include <cstring>
+
 #include "cpu/gemm/bf16_pairs.hpp"
 #include "cpu/gemm/weight_panels.hpp"
 
@@ -36,14 +38,22 @@ inline constexpr WeightPacking pair_panels{
     InUnit};
 
 /// Returns the panels for one block of a product with such a weight. Forward, they are read where
-/// they lie. The input's gradient sums along the other axis, so its words are paired anew.
+/// they lie, unless they are shared. The input's gradient sums along the other axis, so its words
+/// are paired anew.
 template <Dim Width>
 HWY_FLATTEN Panels<Width> panels_of_paired_weight(const Gemm<float>& p, Dim steps,
                                                   Panels<Width> buffer) {
   static_assert(Width % (2 * lanes<float>) == 0, "a vector of words must come from one panel");
   const StoredMatrix& x = p.stored_right;
   auto* words = reinterpret_cast<float*>(x.data);
-  if (!p.packed.is_transposed) return {{words, Width}, Width * x.column_stride / 2};
+  if (!p.packed.is_transposed) {
+    const Panels<Width> own{{words, Width}, Width * x.column_stride / 2};
+    if (!p.packed.is_shared) return own;
+    for (Dim panel = 0; panel < ceil_div(p.columns, Width); ++panel) {
+      std::memcpy(buffer[panel], own[panel], steps * Width * sizeof(float));
+    }
+    return buffer;
+  }
 
   const Panels<Width> weight{{words, Width}, Width * x.row_stride / 2};
   transpose_words(

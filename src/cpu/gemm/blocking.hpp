@@ -13,9 +13,9 @@
 #include "cpu/gemm/row_scheduler.hpp"
 
 // An engine gives these loops two types.
-// - Its Microkernel has the type Element; the constants tile_rows, tile_columns, evens_out_rows and
-//   steps_per_fetch; and either multiply_row, for a row of tiles, or for_tile(rows, columns), which
-//   returns the function for one.
+// - Its Microkernel has the type Element; the constants tile_rows, tile_columns, evens_out_rows,
+//   steps_per_fetch and most_haste; and either multiply_row, for a row of tiles, or for_tile(rows,
+//   columns), which returns the function for one.
 // - Its Packer has most_depth and most_columns(depth), which bound a block; steps(depth), the depth
 //   that the microkernel sees; right(block) and left(rows), which pack; and may_skip_packing. It
 //   takes its memory as it is made, since a failure later would leave the other threads waiting.
@@ -60,11 +60,13 @@ HWY_INLINE void macrokernel(const Gemm<T>& p, Dim steps, const Matrix<T>& left,
   }
 }
 
-/// Says how many turns the prefetcher gets in a product of so many steps.
-template <class Microkernel>
-Dim prefetch_turns(Dim rows, Dim columns, Dim steps) {
-  return ceil_div(rows, Microkernel::tile_rows) * ceil_div(columns, Microkernel::tile_columns) *
-         ceil_div(steps, Microkernel::steps_per_fetch);
+/// Spreads so many lines of `wanted` over the product `p`, whose depth is so many steps.
+template <class Microkernel, class T>
+Lookahead lookahead_during(const Gemm<T>& p, Dim steps, std::span<Prefetcher> wanted, Dim lines) {
+  const Dim tiles =
+      ceil_div(p.rows, Microkernel::tile_rows) * ceil_div(p.columns, Microkernel::tile_columns);
+  return {wanted, lines, tiles * ceil_div(steps, Microkernel::steps_per_fetch),
+          Microkernel::most_haste};
 }
 
 /// A product goes in stages. In each, one packed block of the right factor stays in the L2 cache
@@ -137,7 +139,7 @@ class BlockedGemm {
     if (right_lines > 0) wanted.back() = next_right;
 
     const Dim steps = Packer::steps(p.depth);
-    Lookahead ahead(wanted, lines, prefetch_turns<Microkernel>(p.rows, p.columns, steps));
+    Lookahead ahead = lookahead_during<Microkernel>(p, steps, wanted, lines);
     const Matrix<T> left = packer_.left(p);
     if (p.left_sums != nullptr) {
       sum_rows(Packer::may_skip_packing ? left : p.left, p.rows, p.depth, stage == 0, p.left_sums);
@@ -184,8 +186,7 @@ bool is_small_gemm(const Matrix<T>& right, Dim rows, Dim columns, Dim depth) {
 template <class Microkernel, class Packer, class T>
 void small_gemm(const Gemm<T>& p, Prefetcher afterwards) {
   const Dim steps = Packer::steps(p.depth);
-  Lookahead ahead({&afterwards, 1}, afterwards.lines,
-                  prefetch_turns<Microkernel>(p.rows, p.columns, steps));
+  Lookahead ahead = lookahead_during<Microkernel>(p, steps, {&afterwards, 1}, afterwards.lines);
   Panels<Microkernel::tile_columns, T> right{p.right, Microkernel::tile_columns};
   if constexpr (Packer::may_skip_packing) {
     macrokernel<Microkernel>(p, steps, p.left, right, ahead);

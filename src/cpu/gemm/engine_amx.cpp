@@ -26,6 +26,7 @@ struct AmxMicrokernel {
   static constexpr Dim tile_columns = 2 * side;
   static constexpr bool evens_out_rows = false;
   static constexpr Dim steps_per_fetch = 4;
+  static constexpr Dim most_haste = 1;
 
   static HWY_INLINE auto for_tile(Dim rows, Dim columns) {
     if (rows > side) return columns > side ? &multiply_tile<2, 2> : &multiply_tile<2, 1>;

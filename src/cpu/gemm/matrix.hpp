@@ -73,6 +73,9 @@ struct PackedWeight {
   Dim width = 0;
   /// The product's depth is `out`, as in the input's gradient.
   bool is_transposed = false;
+  /// Other threads multiply by the same panels. On a Xeon, lines that two cores hold do not stay in
+  /// their L2 caches, which halves the speed. So each thread then copies the block that it is at.
+  bool is_shared = false;
 };
 
 /// A Gemm asks for out = left right + addend, for left [rows, depth] and right [depth, columns]

@@ -7,6 +7,7 @@
 #define REEL_CPU_GEMM_MICROKERNEL_HPP
 #endif
 
+#include <bit>
 #include <utility>
 
 #include "cpu/gemm/packing.hpp"
@@ -35,8 +36,9 @@ struct VectorMicrokernel {
   static constexpr Dim tile_columns = tile_vectors * lanes<T>;
   /// Rows that do not fill their last tile are spread evenly, as a low tile waits for its own sums.
   static constexpr bool evens_out_rows = true;
-  /// The prefetcher has one turn in this many steps of the depth.
+  /// The prefetcher has one turn in this many steps of the depth, or up to `most_haste`.
   static constexpr Dim steps_per_fetch = 32;
+  static constexpr Dim most_haste = 8;
 
   /// Multiplies one row of tiles. The right factor can be read in whole vectors, and has a panel
   /// for each tile, `panel_step` apart.
@@ -126,6 +128,8 @@ struct VectorMicrokernel {
     const Dim left_step =
         has_constant_steps ? (is_packed ? packed_left_step : 1) : p.left.column_stride;
     const Dim right_step = Layout == Left::any ? p.right.row_stride : tile_columns;
+    const Dim rounds_per_fetch =
+        steps_per_fetch / round_steps >> std::countr_zero(static_cast<unsigned>(ahead.haste()));
     for (; column < end; column += Vectors * width) {
       Vec<T> sums[Rows][Vectors];
 #pragma GCC unroll 24
@@ -158,7 +162,6 @@ struct VectorMicrokernel {
         if constexpr (!has_constant_steps) advance(1);
       };
 
-      constexpr Dim rounds_per_fetch = steps_per_fetch / round_steps;
       for (Dim rounds = p.depth / round_steps; rounds > 0; rounds -= rounds_per_fetch) {
         ahead.take_turn();
 #pragma GCC unroll 1

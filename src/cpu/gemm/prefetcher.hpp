@@ -61,12 +61,19 @@ class Prefetcher {
 /// A Lookahead goes through several prefetchers in order, at one even pace.
 class Lookahead {
  public:
-  /// The pace is `lines` in so many turns. `all` may not be empty.
-  Lookahead(std::span<Prefetcher> all, Dim lines, Dim turns)
+  /// The pace is `lines` in so many turns. Where that is too many at once, the microkernel is to
+  /// offer up to `most_haste` times the turns. `all` may not be empty.
+  Lookahead(std::span<Prefetcher> all, Dim lines, Dim turns, Dim most_haste)
       : current_(all.data()), last_(&all.back()), left_(lines) {
-    const Dim at_once = std::min(ceil_div(lines, std::max<Dim>(turns, 1)), most_at_once);
-    for (Prefetcher& each : all) each.at_once = at_once;
+    Dim at_once = ceil_div(lines, std::max<Dim>(turns, 1));
+    for (; at_once > most_at_once / 2 && haste_ < most_haste; haste_ *= 2) {
+      at_once = ceil_div(at_once, 2);
+    }
+    for (Prefetcher& each : all) each.at_once = std::min(at_once, most_at_once);
   }
+
+  /// This is a power of two.
+  Dim haste() const { return haste_; }
 
   /// Returns the first that has lines left, or else the last.
   Prefetcher& current() {
@@ -91,6 +98,7 @@ class Lookahead {
   Prefetcher* current_;
   Prefetcher* last_;
   Dim left_;
+  Dim haste_ = 1;
 };
 
 }  // namespace reel::detail::host

@@ -127,7 +127,8 @@ void multiply_by_tiles(const GemmEngine& engine, const GemmBatch& batch, Dim wor
 /// Each thread starts on a tile of its own and then steals rows from the others, since cores seldom
 /// run equally fast.
 template <class T>
-void multiply_by_stealing(const GemmEngine& engine, const Gemm<T>& p, const SharedCut& cut) {
+void multiply_by_stealing(const GemmEngine& engine, Gemm<T> p, const SharedCut& cut) {
+  p.packed.is_shared = cut.bands > 1;
   std::vector<std::atomic<Dim>> progress(static_cast<std::size_t>(cut.strips * cut.groups));
   parallel_for(cut.pieces(), [&](Dim task) {
     const FlushSubnormals flush;

@@ -82,14 +82,14 @@ void repack_weight_block(const Gemm<float>& p, const Matrix<T>& x, Panels<Width>
 }
 
 /// Returns the panels for one block of a product with a packed weight. Forward, those of an f32
-/// weight are read where they lie.
+/// weight are read where they lie, unless they are shared.
 template <Dim Width>
 Panels<Width> panels_of_packed_weight(const Gemm<float>& p, float* buffer) {
   const auto block = Panels<Width>::in(buffer, p.depth);
   if (p.has_stored_right()) {
     with_widenable_type(p.stored_right.dtype,
                         [&]<class T>(T) { repack_weight_block(p, p.stored_right.as<T>(), block); });
-  } else if (p.packed.is_transposed) {
+  } else if (p.packed.is_transposed || p.packed.is_shared) {
     repack_weight_block(p, p.right, block);
   } else {
     return {{p.right.data, Width}, Width * p.right.column_stride};
