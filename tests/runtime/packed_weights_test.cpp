@@ -52,6 +52,19 @@ TEST_CASE("a weight that only products read is packed, is kept once, and gives t
   CHECK(memory_stats().live_bytes == live);
 }
 
+TEST_CASE("threads that share the panels of a packed weight get the same bits") {
+  if (!cpu_info().tile_kernel) return;
+  const bool is_mixed = GENERATE(false, true);
+  const UseSettings settings({.threads = 2, .emulates_bf16 = is_mixed});
+  const MixedPrecision mixed(is_mixed ? Precision::bf16 : Precision::full);
+  const Tensor weight = normal(Key(1), {70, 512});
+  // So tall a product is cut into bands of rows.
+  const Tensor x = normal(Key(2), {400, 512});
+  const Tensor plain = linear(x, weight);
+  for (int use = 0; use < 8; ++use) linear(slice(x, 0, 0, 20), weight);
+  CHECK(count_path(Path::packed_weight, [&] { CHECK(same_bits(linear(x, weight), plain)); }) == 1);
+}
+
 TEST_CASE("every other use of a packed weight finds its plain values") {
   if (!cpu_info().tile_kernel) return;
   const Tensor weight = packable_weight();
