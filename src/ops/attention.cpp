@@ -77,7 +77,7 @@ Tensor compose_in_blocks(const std::vector<Tensor>& in, const AttentionSettings&
 
 /// Calls `whole` on each packed sequence alone, unless dropout ties the weights to their places.
 Tensor by_sequence(const std::vector<Tensor>& in, const AttentionSettings& settings,
-                   decltype(compose) whole) {
+                   Tensor (*whole)(const std::vector<Tensor>&, const AttentionSettings&)) {
   if (!in[boundaries].defined() || settings.dropout > 0 || in[query].size(-2) == 0) {
     return whole(in, settings);
   }

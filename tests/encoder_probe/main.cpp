@@ -68,7 +68,7 @@ void save_own_models(const std::string& work) {
     nn::Pretrained::of(model, {.context_length = 32}).save(folder);
     return folder;
   };
-  const Tensor ids = unsqueeze(arange(0, 20) * 7 / 9, 0);
+  const Tensor ids = randint(Key(1), {1, 20}, 0, 15);
   for (const auto& own : test::own_language_models()) {
     nn::LanguageModel model(nn::Scope::root(), own.options);
     test::scramble(model);
