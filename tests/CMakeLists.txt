@@ -26,7 +26,7 @@ if(NOT TARGET reel_train)
   list(REMOVE_ITEM suites train)
 endif()
 # These have cases tagged [long], which run as a test of their own.
-set(suites_with_long_cases core nn reliability text)
+set(suites_with_long_cases core nn reliability runtime text)
 foreach(suite IN LISTS suites)
   file(GLOB suite_sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${suite_sources})
@@ -77,6 +77,8 @@ add_test(NAME reference_failures
 # Idle threads that spin would slow the tests a hundredfold on a machine that is busy otherwise.
 set_tests_properties(${suites} ${long_suites} reference reference_blas
                      PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+# LLVM's OpenMP loses some of its own buffers when its team grows as large as these cases make it.
+set_property(TEST runtime_long APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 set_property(TEST reference_blas APPEND PROPERTY ENVIRONMENT REEL_GEMM=blas)
 
 if(TARGET reel_mpi)

@@ -54,7 +54,7 @@ TEST_CASE("each workload's attention offers 32 threads pieces that even out") {
 }
 
 // These kernels cut equal blocks, so their number tells all.
-TEST_CASE("each workload's other large kernels offer at least 32 pieces") {
+TEST_CASE("each workload's other large kernels offer at least 32 pieces", "[long]") {
   const UseSettings settings({.threads = many_cores});
   Dim checked = 0;
   for (const StepSizes& sizes : benchmark_workloads()) {

@@ -60,7 +60,8 @@ TEST_CASE("no product reads a bf16 copy from before a write") {
     assign(slice(weight, 0, 3, 5), 7);
   }
   SECTION("a pointer that the user keeps") {
-    const std::span<float> memory = write_host<float>(detach(weight));
+    const Tensor values = detach(weight);
+    const std::span<float> memory = write_host<float>(values);
     linear(x, weight);
     memory[5] = 100;
   }
