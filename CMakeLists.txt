@@ -67,6 +67,18 @@ foreach(source IN LISTS reel_sources)
   endif()
 endforeach()
 set_property(SOURCE ${vector_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+# A program links each of these groups whole or not at all, and its files share templates that are
+# slow to compile. So each is compiled as one file.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(reel PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  file(GLOB family_sources modules/pretrained/families/*.cpp)
+  file(GLOB folder_sources modules/pretrained/*.cpp)
+  file(GLOB_RECURSE tokenizer_sources src/text/files/*.cpp src/text/models/*.cpp
+       src/text/stages/*.cpp)
+  foreach(group family folder tokenizer)
+    set_property(SOURCE ${${group}_sources} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endif()
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   include(cmake/sanitizers.cmake)
 endif()

@@ -77,7 +77,7 @@ add_test(NAME reference_failures
 # Idle threads that spin would slow the tests a hundredfold on a machine that is busy otherwise.
 set_tests_properties(${suites} ${long_suites} reference reference_blas
                      PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
-# LLVM's OpenMP loses some of its own buffers when its team grows as large as these cases make it.
+# LLVM's OpenMP loses some of its own buffers when a team grows past twice the cores, as here.
 set_property(TEST runtime_long APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 set_property(TEST reference_blas APPEND PROPERTY ENVIRONMENT REEL_GEMM=blas)
 

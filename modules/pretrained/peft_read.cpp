@@ -75,7 +75,7 @@ class PeftTensors {
           name.erase(at, wrapper.size() - 1);
         }
       }
-      name = spec.full_name(prefix + name.substr(1, name.size() - 2));
+      name = spec.full_name(name.substr(1, name.size() - 2).insert(0, prefix));
       if (spec.is_idle(name)) continue;
       if (!left_.contains(name) || entry.name.find(".modules_to_save.") != std::string::npos) {
         left_[name] = entry;

@@ -70,7 +70,7 @@ View PackableMemory::for_product(Backend& backend, const Shape& shape, DType dty
   if (state.packing == &packing && state.rows == shape[0]) {
     return weight_in(state.block, shape, dtype, &packing);
   }
-  const View plain = weight_in(unpacked(backend, state).block, shape, dtype);
+  View plain = weight_in(unpacked(backend, state).block, shape, dtype);
   if (!is_due) return plain;
 
   std::shared_ptr<std::byte> block;

@@ -94,6 +94,7 @@ Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, Where where) 
   return add_linear(std::move(y), x, weight, Tensor(), where);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): only a y of its own can be added to in place
 Tensor add_linear(Tensor y, const Tensor& x, const Tensor& weight, const Tensor& bias,
                   Where where) {
   const Frame frame("add_linear", where);

@@ -59,8 +59,9 @@ std::vector<Files> text_table_seeds(const std::string& scratch) {
 void read_text_table(const std::string& folder) {
   for (const auto& file : read_folder(folder)) {
     const std::string path = folder + "/" + file.first;
-    const auto [texts, pairs, lines] = train::read_texts(path);
-    insist(texts.size() == lines.size() && (pairs.empty() || pairs.size() == texts.size()),
+    const train::TableTexts all = train::read_texts(path);
+    insist(all.texts.size() == all.lines.size() &&
+               (all.pairs.empty() || all.pairs.size() == all.texts.size()),
            "each row has its texts");
     const train::Table table = train::Table::read(path);
     if (table.has_lists("labels")) table.lists("labels");

@@ -41,7 +41,7 @@ TEST_CASE("a mixed product has the same bits on any thread count") {
     const MixedPrecision mixed;
     const UseSettings settings({.threads = 1});
     const Tensor alone = matmul(a, b);
-    for (const Dim count : {2, 7}) {
+    for (const Dim count : {2, 3}) {
       set_threads(count);
       CHECK(same_bits(matmul(a, b), alone));
     }

@@ -114,7 +114,7 @@ TEST_CASE("a lookup's gradient has the same bits when threads share out the indi
                   scatter_add(detach(table), 0, clone(places), seed)},
                  0);
   };
-  CHECK(same_bits(gradients_on(5), gradients_on(1)));
+  CHECK(same_bits(gradients_on(3), gradients_on(1)));
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ TEST_CASE("no product reads a bf16 copy from before a write") {
     Tensor y = linear(x, weight);
     linear(y, weight);
     REQUIRE(has_current_copy(y));
-    CHECK(multiplies_as_matmul(add_linear(std::move(y), x, weight), weight));
+    const Tensor total = add_linear(std::move(y), x, weight);
+    CHECK(multiplies_as_matmul(total, weight));
   }
   CHECK(multiplies_as_matmul(x, weight));
 }
@@ -101,9 +102,10 @@ TEST_CASE("a weight whose rows are not whole pairs stays plain under mixed preci
   const Tensor weight = cast(normal(Key(1), {90, 403}), DType::bf16);
   const Tensor x = normal(Key(2), {17, 403});
   const Tensor first = linear(x, weight);
-  CHECK(count_path(Path::packed_weight, [&] {
-          for (int use = 0; use < 9; ++use) CHECK(same_bits(linear(x, weight), first));
-        }) == 0);
+  const auto use_often = [&] {
+    for (int use = 0; use < 9; ++use) CHECK(same_bits(linear(x, weight), first));
+  };
+  CHECK(count_path(Path::packed_weight, use_often) == 0);
 }
 
 }  // namespace
