@@ -114,6 +114,10 @@ def reel_contenders(benchmark: Benchmark, flags: list[str], build: Path = BUILD)
     return contenders
 
 
+def has_bf16() -> bool:
+    return "bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def fma_limit() -> Contender:
     return Contender("the FMA limit", [str(BUILD / "benchmarks/fma_limit")], {})
 

@@ -23,6 +23,7 @@ from contenders import (
     Benchmark,
     Contender,
     find_peers,
+    has_bf16,
     reel_contenders,
     torch_contenders,
 )
@@ -50,10 +51,6 @@ class Outcome:
         target = f"{'<=' if self.at_most else '>='} {self.target:g}"
         return (f"{self.label:<30}{self.ours:>9.1f}{self.theirs:>10.1f} {self.unit}"
                 f"{self.ratio:>7.2f}x  {target:<8}{'met' if met else 'MISSED':<8}{self.against}")
-
-
-def has_bf16() -> bool:
-    return "bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def peers_with(flags: argparse.Namespace, *modules: str) -> list[Path]:

@@ -6,12 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from contenders import BUILD, HERE, TUNED_MALLOC, last_json, sleef_preload
+from contenders import BUILD, HERE, TUNED_MALLOC, has_bf16, last_json, sleef_preload
 from targets import BF16_LOSS_GAP, QUALITY_LOSS, QUALITY_SPEED_UP, verdict
 
 # Seconds of training, and the validation loss.
 Result = tuple[float, float]
-PRECISIONS = ("f32", "bf16")
 QUICK_PRESETS = ("compact", "modern")
 
 
@@ -38,9 +37,10 @@ def compare_quality(
     twins = [(peer, mode) for peer in peers for mode in modes if mode != "plain"]
     if not twins:
         sys.exit("quality needs the mode eager or compile")
+    precisions = ("f32", "bf16") if has_bf16() else ("f32",)
     results: dict[str, list[Result]] = {}
     for seed in range(1, rounds + 1):
-        for preset, precision in itertools.product((*QUICK_PRESETS, "nanogpt"), PRECISIONS):
+        for preset, precision in itertools.product((*QUICK_PRESETS, "nanogpt"), precisions):
             result = train_reel(preset, precision, text, seed, threads)
             results.setdefault(f"reel, {preset}, {precision}", []).append(result)
         for peer, mode in twins:
@@ -52,7 +52,7 @@ def compare_quality(
     for name, runs in results.items():
         print(f"{name:<32}{seconds[name]:>10.2f}  {' '.join(f'{run[1]:.3f}' for run in runs)}")
     theirs = min(time for name, time in seconds.items() if name.startswith("PyTorch"))
-    for preset, precision in itertools.product(QUICK_PRESETS, PRECISIONS):
+    for preset, precision in itertools.product(QUICK_PRESETS, precisions):
         name = f"reel, {preset}, {precision}"
         ours, nanogpt = seconds[name], seconds[f"reel, nanogpt, {precision}"]
         worst = max(loss for _, loss in results[name])
@@ -60,7 +60,9 @@ def compare_quality(
         print(f"In {precision}, {preset} is {theirs / ours:.1f} times as fast as the fastest peer: "
               f"the library gives {theirs / nanogpt:.2f} and the recipe {nanogpt / ours:.1f}. "
               f"Target {QUALITY_SPEED_UP}, at a loss of {QUALITY_LOSS}: {verdict(is_met)}.")
-    full, mixed = (results[f"reel, nanogpt, {precision}"] for precision in PRECISIONS)
+    if "bf16" not in precisions:
+        return
+    full, mixed = (results[f"reel, nanogpt, {precision}"] for precision in precisions)
     gap = max(abs(a[1] - b[1]) for a, b in zip(full, mixed, strict=True))
     # Rounding 2,000 steps' products leaves no loss as it was.
     outcome = verdict(gap <= BF16_LOSS_GAP) if gap > 0 else "this CPU has no bf16 products"

@@ -21,6 +21,18 @@ TEST_CASE("freed neighbours join, and serve a block of another size") {
   CHECK(pool.cached() == 0);
 }
 
+TEST_CASE("a large block goes to the oldest mapping with room, and a small one to the best fit") {
+  constexpr Dim mebibyte = 1 << 20;
+  Pool pool;
+  std::byte* older = pool.take(100 * mebibyte);
+  std::byte* newer = pool.take(40 * mebibyte);
+  pool.take(60 * mebibyte);
+  pool.give(older, 100 * mebibyte);
+  pool.give(newer, 40 * mebibyte);
+  CHECK(pool.take(mebibyte) == newer);
+  CHECK(pool.take(35 * mebibyte) == older);
+}
+
 TEST_CASE("trimming to nothing returns written pages that lay behind clean ones") {
   constexpr Dim bytes = Dim{2} << 20;
   Pool pool;

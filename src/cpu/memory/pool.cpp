@@ -13,6 +13,7 @@ namespace {
 
 constexpr Dim huge_page = Dim{2} << 20;
 constexpr Dim least_mapping = Dim{64} << 20;
+constexpr Dim least_first_fit = Dim{32} << 20;
 constexpr Dim most_growth = Dim{1} << 30;
 
 Dim padding_to(const std::byte* address, Dim alignment) {
@@ -44,13 +45,24 @@ void drop_pages(std::byte* start, Dim bytes) {
 
 }  // namespace
 
-std::byte* Pool::take(Dim bytes) {
+// A small block takes the best fit, which is quick to find. A large one takes the first fit, in the
+// oldest mapping. That leaves the fewest pages touched when a step's sizes differ widely.
+std::byte* Pool::find_fit(Dim bytes) const {
   auto fit = by_size_.lower_bound({bytes, nullptr});
-  if (fit == by_size_.end()) {
+  if (fit == by_size_.end()) return nullptr;
+  if (bytes < least_first_fit) return fit->second;
+  const auto place = [&](const auto& block) {
+    return std::pair(std::prev(mappings_.upper_bound(block.second))->second.serial, block.second);
+  };
+  return std::ranges::min_element(fit, by_size_.end(), {}, place)->second;
+}
+
+std::byte* Pool::take(Dim bytes) {
+  std::byte* start = find_fit(bytes);
+  if (start == nullptr) {
     if (!grow(bytes)) return nullptr;
-    fit = by_size_.lower_bound({bytes, nullptr});
+    start = find_fit(bytes);
   }
-  std::byte* start = fit->second;
   const FreeBlock block = remove(free_.find(start));
   if (block.bytes > bytes) {
     insert(start + bytes, {block.bytes - bytes, std::max<Dim>(block.cached - bytes, 0)});
@@ -85,7 +97,7 @@ void Pool::trim(Dim limit) {
     const auto [bytes, start] = *std::prev(next);
     const auto block = free_.find(start);
     if (const auto mapping = mappings_.find(start);
-        mapping != mappings_.end() && mapping->second == bytes) {
+        mapping != mappings_.end() && mapping->second.bytes == bytes) {
       remove(block);
       mappings_.erase(mapping);
       mapped_ -= bytes;
@@ -109,7 +121,7 @@ bool Pool::grow(Dim bytes) {
     start = map_memory(size);
   }
   if (start == nullptr) return false;
-  mappings_.emplace(start, size);
+  mappings_.emplace(start, Mapping{size, next_serial_++});
   mapped_ += size;
   insert(start, {size, 0});
   return true;

@@ -9,7 +9,7 @@
 
 namespace reel::detail::host {
 
-/// A Pool cuts blocks out of large mappings, by best fit, and joins neighbours when they come back.
+/// A Pool cuts blocks out of large mappings, and joins neighbours when they come back.
 /// So memory that held an activation can next hold a gradient of another size, with no page fault.
 /// It is not thread-safe.
 class Pool {
@@ -30,14 +30,23 @@ class Pool {
   };
   using FreeList = std::map<std::byte*, FreeBlock>;
 
+  struct Mapping {
+    Dim bytes;
+    /// A later mapping has a higher serial.
+    Dim serial;
+  };
+
+  /// Returns the start of the free block to cut from, or null.
+  std::byte* find_fit(Dim bytes) const;
   bool grow(Dim bytes);
   void insert(std::byte* start, FreeBlock block);
   FreeBlock remove(FreeList::iterator block);
 
-  std::map<std::byte*, Dim> mappings_;
+  std::map<std::byte*, Mapping> mappings_;
   FreeList free_;
   std::set<std::pair<Dim, std::byte*>> by_size_;
   Dim mapped_ = 0;
+  Dim next_serial_ = 0;
   Dim cached_ = 0;
 };
 
