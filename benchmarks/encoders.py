@@ -183,7 +183,9 @@ def tune(
 def tokenize(name: str, flags: argparse.Namespace, work: Path) -> Iterator[Outcome]:
     prefix = peers_with(flags, "transformers")[0]
     messages = translated_messages(flags.lines, random.Random(0))
-    text = written(work / "text.txt", [" ".join(message.splitlines()) for message in messages])
+    # After a first character that Precompiled drops, the offsets of tokenizers are wrong.
+    lines = [" ".join(message.splitlines()) for message in messages if message[0].isprintable()]
+    text = written(work / "text.txt", lines)
     for file in sorted(prepared("tokenizers", prefix).iterdir()):
         for workload in ("ids", "offsets"):
             benchmark = Benchmark("tokenize", "hf_tokenize.py", (str(file), text, workload), 0)
