@@ -199,7 +199,8 @@ def tokenize(name: str, flags: argparse.Namespace, work: Path) -> Iterator[Outco
 def growth(name: str, flags: argparse.Namespace, work: Path) -> Iterator[Outcome]:
     """Runs the command `reel embed`. The time for a single line, mostly loading, is taken off."""
     model = prepared("minilm", peers_with(flags, *RUNTIME_PACKAGES, "transformers")[0]) / "model"
-    lines = sentences(flags)
+    # The weights are packed once, after a few batches, which is not growth.
+    lines = sentences(flags) * 2
 
     def cost(texts: list[str]) -> tuple[float, float]:
         """Milliseconds, and megabytes at the peak."""
