@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "embedding_source.hpp"
 #include "reel/io.hpp"
 #include "reel/streams.hpp"
 #include "reel/train/outputs.hpp"
@@ -25,10 +26,12 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
   const auto model = open_text_model(locate(flags.text.model, frontend), reel::nn::Task::embed);
   const Dim width = model.encoder().output_dim();
   reel::MatrixWriter file(flags.out, "embeddings", width);
+  EmbeddingSource source(model);
   for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
+    source.add(chunk.texts);
     file.append(reel::nn::embed(model, chunk.texts, chunk.input));
   });
-  const Dim rows = file.finish();
+  const Dim rows = file.finish(source.metadata());
   fmt::print("{} embeddings of width {} are in {}\n", rows, width, flags.out);
   if (flags.json) program::print_json({{"out", flags.out}, {"rows", rows}, {"dim", width}});
 }
@@ -37,6 +40,7 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
 
 void define_embed(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<EmbedFlags>();
+  flags->text.refuses_blank_rows = true;
   add_lines_flags(verb, flags->text);
   add_text(verb, "--out", flags->out, "A safetensors file, for the tensor 'embeddings'")
       ->required();

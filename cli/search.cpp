@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "embedding_source.hpp"
 #include "reel/io.hpp"
 #include "text_flags.hpp"
 #include "verbs.hpp"
@@ -54,20 +55,40 @@ void run_rerank(const RankingFlags& flags, const Frontend& frontend) {
 /// The rows that `embed` wrote for a file, which are read in step with its texts.
 class StoredEmbeddings {
  public:
-  explicit StoredEmbeddings(const RankingFlags& flags) : flags_(flags), file_(flags.embeddings) {
+  StoredEmbeddings(const RankingFlags& flags, const reel::nn::TextModel& model)
+      : flags_(flags),
+        file_(flags.embeddings),
+        stored_(reel::load_metadata(flags.embeddings)),
+        source_(model) {
     const auto found = file_.shapes().find("embeddings");
     if (found == file_.shapes().end() || found->second.size() != 2) {
       throw reel::Error(fmt::format("'{}' has no matrix named embeddings", flags.embeddings));
     }
     rows_ = found->second[0];
+    // This may be meant: the same model can be loaded in another dtype.
+    if (source_.differs(stored_, EmbeddingSource::weights_key)) {
+      fmt::print(stderr, "{} was made with other weights, so the scores may mean nothing\n",
+                 flags.embeddings);
+    }
   }
 
-  reel::Tensor next(Dim count) {
+  reel::Tensor next(const std::vector<std::string>& texts) {
+    const Dim count = std::ssize(texts);
+    source_.add(texts);
     used_ += count;
     if (used_ > rows_) require_all_used();
     return file_.read("embeddings", used_ - count, used_);
   }
 
+  void require_same_texts() const {
+    require_all_used();
+    if (!source_.differs(stored_, EmbeddingSource::texts_key)) return;
+    throw reel::Error(
+        fmt::format("'{}' was made from other texts than those of '{}'; embed it again",
+                    flags_.embeddings, flags_.text.file));
+  }
+
+ private:
   void require_all_used() const {
     if (used_ == rows_) return;
     throw reel::Error(fmt::format("'{}' has {} rows, and '{}' has {} texts; embed it again",
@@ -75,28 +96,28 @@ class StoredEmbeddings {
                                   used_ > rows_ ? "more" : "fewer"));
   }
 
- private:
   const RankingFlags& flags_;
   reel::TensorFile file_;
+  reel::Metadata stored_;
+  EmbeddingSource source_;
   Dim rows_ = 0;
   Dim used_ = 0;
 };
 
 void run_search(const RankingFlags& flags, const Frontend& frontend) {
-  std::optional<StoredEmbeddings> stored;
-  if (!flags.embeddings.empty()) stored.emplace(flags);
   const auto model = open_text_model(locate(flags.text.model, frontend), reel::nn::Task::embed);
+  std::optional<StoredEmbeddings> stored;
+  if (!flags.embeddings.empty()) stored.emplace(flags, model);
   const auto rank = [&](const TextChunk& chunk) {
     reel::nn::InputOptions documents = chunk.input;
     if (documents.prefix.empty()) documents.prompt = "document";
-    return reel::nn::search(model, flags.query,
-                            stored ? stored->next(std::ssize(chunk.texts))
-                                   : reel::nn::embed(model, chunk.texts, documents),
-                            flags.top,
-                            {.prefix = flags.query_prefix, .max_length = documents.max_length});
+    return reel::nn::search(
+        model, flags.query,
+        stored ? stored->next(chunk.texts) : reel::nn::embed(model, chunk.texts, documents),
+        flags.top, {.prefix = flags.query_prefix, .max_length = documents.max_length});
   };
   print_best(flags, rank, [&] {
-    if (stored) stored->require_all_used();
+    if (stored) stored->require_same_texts();
   });
 }
 

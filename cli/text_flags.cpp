@@ -86,6 +86,12 @@ void for_each_chunk(const TextFlags& flags, bool takes_pairs,
       throw reel::Error(
           fmt::format("'{}' has pairs of texts; choose one with --text-column alone", flags.file));
     }
+    if (!table.gaps.empty() && flags.refuses_blank_rows) {
+      throw reel::Error(
+          fmt::format("'{}', line {}: a blank row would shift the later results; remove it, or "
+                      "give a text on each line of a plain file",
+                      flags.file, table.gaps[0]));
+    }
     if (!table.gaps.empty()) {
       fmt::print(stderr, "{}: blank rows, as on line {}, are left out and get no result\n",
                  flags.file, table.gaps[0]);

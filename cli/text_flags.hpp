@@ -13,6 +13,8 @@ struct TextFlags {
   std::string file{};
   reel::train::TextColumns columns{};
   reel::nn::InputOptions input{};
+  /// For results that have no `line`, which a table's blank row would shift.
+  bool refuses_blank_rows = false;
 };
 
 /// --text-column, --pair-column and, if asked for, --label-column.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "reel/tensor.hpp"
+#include "reel/io.hpp"
 
 // Files that are read or written a part at a time, so that memory does not grow with their size.
 namespace reel {
@@ -35,8 +35,9 @@ class MatrixWriter {
 
   /// `rows` is [count, columns], of any floating dtype.
   void append(const Tensor& rows, Where where = {});
-  /// Puts the file in place, and returns the number of its rows.
-  Dim finish(Where where = {});
+  /// Puts the file in place, and returns the number of its rows. The header has 1 KiB of room for
+  /// `metadata`, whose keys may not start with "reel.".
+  Dim finish(const Metadata& metadata = {}, Where where = {});
 
  private:
   struct File;

@@ -15,13 +15,17 @@ struct MatrixWriter::File {
       : output(path), name(std::move(name)), columns(columns) {}
 
   /// The header for the rows so far. It has room for any count, so the data never has to move.
-  std::string header() const {
+  std::string header(const Metadata& metadata = {}) const {
     constexpr Dim most = std::numeric_limits<Dim>::max() / 2;
-    const auto encode = [&](Dim count, Dim bytes) {
-      return encode_header({{{name, "F32", {count, columns}, 0, bytes}}, {}});
+    constexpr std::size_t metadata_room = 1024;
+    const auto encode = [&](Dim count, Dim bytes, const Metadata& entries) {
+      return encode_header({{{name, "F32", {count, columns}, 0, bytes}}, entries});
     };
-    const std::string widest = encode(most / columns, most);
-    std::string text = encode(rows, rows * columns * size_of(DType::f32));
+    const std::string widest =
+        encode(most / columns, most, {{"", std::string(metadata_room, ' ')}});
+    std::string text = encode(rows, rows * columns * size_of(DType::f32), metadata);
+    require(text.size() <= widest.size(), "the metadata is over the limit of {} bytes",
+            metadata_room);
     text.resize(widest.size(), ' ');
     // The first bytes give the header's length.
     return text.replace(0, sizeof(std::uint64_t), widest, 0, sizeof(std::uint64_t));
@@ -61,9 +65,12 @@ void MatrixWriter::append(const Tensor& rows, Where where) {
   file_ = std::move(open);
 }
 
-Dim MatrixWriter::finish(Where where) {
+Dim MatrixWriter::finish(const Metadata& metadata, Where where) {
   const Frame frame("MatrixWriter::finish", where);
-  const std::string header = file().header();
+  for (const auto& entry : metadata) {
+    require(!entry.first.starts_with(reserved_prefix), "the key '{}' is reserved", entry.first);
+  }
+  const std::string header = file().header(metadata);
   const std::unique_ptr<File> open = std::move(file_);
   open->output.rewrite_start(header);
   open->output.commit();

@@ -45,7 +45,7 @@ std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::
     add(example.classes);
     for (const double number : example.numbers) numbers.push_back(std::bit_cast<Dim>(number));
   }
-  return train::fingerprint(from_values(numbers)) + train::fingerprint(head.labels);
+  return train::fingerprint(from_values(numbers)) + "; labels: " + train::fingerprint(head.labels);
 }
 
 std::string precision_setting(Precision precision) {

@@ -98,6 +98,18 @@ std::optional<std::string> spelling_in(const std::vector<std::string>& known,
   return is_place ? std::optional(known[static_cast<std::size_t>(*number)]) : std::nullopt;
 }
 
+/// A file may number its labels in another order than the model does, and only its user can tell.
+void tell_of_places(const std::map<std::string, std::optional<std::string>>& spellings,
+                    const std::string& path, std::ostream& warnings) {
+  std::vector<std::string> readings;
+  for (const auto& [label, name] : spellings) {
+    if (name && parse_number(label) && !parse_number(*name))
+      readings.push_back(label + " as " + *name);
+  }
+  if (readings.empty()) return;
+  warnings << fmt::format("'{}': the model's order reads {}\n", path, listed(readings));
+}
+
 }  // namespace
 
 TextData labelled_rows(const TextTable& found, std::optional<Problem> problem) {
@@ -179,6 +191,7 @@ std::vector<std::vector<std::string>> labels_as_in(const nn::Head& head, const T
   }
   require(known > 0 || unknown == 0, "{}, nor any other of this file, only {}", first_unknown,
           listed(head.labels));
+  if (warnings != nullptr) tell_of_places(spellings, data.path, *warnings);
   if (warnings != nullptr && unknown > 0) {
     *warnings << fmt::format("{}; such labels count as missed, and there are {}\n", first_unknown,
                              unknown);

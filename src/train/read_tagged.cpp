@@ -140,6 +140,16 @@ std::vector<TaggedSentence> sentences_in_lists(const Table& table, const std::st
   return sentences;
 }
 
+/// Whether the words of each sentence are 1, 2, 3 and so on.
+bool are_counters(const std::vector<TaggedSentence>& sentences) {
+  return std::all_of(sentences.begin(), sentences.end(), [](const TaggedSentence& sentence) {
+    for (std::size_t i = 0; i < sentence.words.size(); ++i) {
+      if (sentence.words[i] != std::to_string(i + 1)) return false;
+    }
+    return true;
+  });
+}
+
 }  // namespace
 
 std::vector<TaggedSentence> read_tagged(const std::string& path, const TextColumns& columns,
@@ -153,6 +163,8 @@ std::vector<TaggedSentence> read_tagged(const std::string& path, const TextColum
           ? sentences_in_lists(Table::parse(text, path), path, columns)
           : ConllReader(path, columns).read(text);
   require(!sentences.empty(), "'{}' has no sentence", path);
+  require(!columns.text.empty() || !are_counters(sentences),
+          "the first column of '{}' only counts the words; give theirs with --text-column", path);
   return sentences;
 }
 

@@ -16,6 +16,7 @@
 #include "reel/text/scores.hpp"
 #include "tasks/inputs.hpp"
 #include "train/labels.hpp"
+#include "train/table_cells.hpp"
 
 namespace reel::detail {
 namespace {
@@ -25,7 +26,17 @@ TextData read_pairs(const std::string& path, const train::TextColumns& columns,
   const TextTable found = read_text_table(path, columns, Needs::pair_or_label);
   require(found.columns.labels.size() <= 1, "embeddings take one column of scores or labels");
   const bool has_pairs = !found.columns.pair.empty();
-  return labelled_rows(found, has_pairs ? nn::Problem::regression : nn::Problem::single_label);
+  const bool has_scores = has_pairs && !found.columns.labels.empty();
+  // In the usual data of this kind, the lowest number stands for entailment.
+  require(!has_scores || !columns.labels.empty() || folded(found.columns.text) != "premise" ||
+              folded(found.columns.labels[0]) != "label",
+          "'{}' has premises with labels, which are classes and not scores; if higher does mean "
+          "more alike, give --label-column",
+          path);
+  TextData data =
+      labelled_rows(found, has_pairs ? nn::Problem::regression : nn::Problem::single_label);
+  if (has_scores) data.description += ", as scores in which higher is more alike";
+  return data;
 }
 
 /// Scored pairs are symmetric. Of other pairs, the first is a query and the rest are documents.

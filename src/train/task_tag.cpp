@@ -5,6 +5,7 @@
 #include "reel/text/scores.hpp"
 #include "tasks/inputs.hpp"
 #include "train/labels.hpp"
+#include "train/table_cells.hpp"
 
 namespace reel::detail {
 namespace {
@@ -13,10 +14,11 @@ constexpr Dim untagged = -100;
 
 TextData read_sentences(const std::string& path, const train::TextColumns& columns,
                         std::optional<nn::Problem> /*problem*/) {
-  TextData data{path, "tagged words"};
+  TextData data{path};
   for (train::TaggedSentence& sentence : train::read_tagged(path, columns)) {
     data.rows.push_back({sentence.line, std::move(sentence.words), std::move(sentence.tags)});
   }
+  data.description = "words tagged " + listed(distinct_labels(data));
   return data;
 }
 

@@ -44,7 +44,10 @@ TEST_CASE_METHOD(Scratch, "a MatrixWriter's file appears whole, when it is finis
   CHECK_REFUSED(writer.append(zeros({2, 4})), "[count, 3]");
   writer.append(cast(slice(values, 0, 5, 1005), DType::f64));
   CHECK(bytes() == "older");
-  CHECK(writer.finish() == 1005);
+  CHECK_REFUSED(writer.finish({{"note", std::string(2000, 'a')}}), "limit of 1024 bytes");
+  CHECK_REFUSED(writer.finish({{"reel.crc32", "0"}}), "is reserved");
+  CHECK(writer.finish({{"note", "é"}}) == 1005);
+  CHECK(load_metadata(path).at("note") == "é");
   CHECK(same_bits(load(path).at("x"), values));
   CHECK_REFUSED(writer.append(values), "finished");
 

@@ -71,6 +71,8 @@ TEST_CASE_METHOD(DataFiles, "tagged sentences are the same in each of their usua
     CHECK(sentences[1].words == Cells{"="});
   }
   CHECK(train::read_tagged(holding("a X O\n"), {.labels = {"2"}})[0].tags == Cells{"X"});
+  CHECK_REFUSED(train::read_tagged(holding("1 a O\n2 b O\n\n1 c O\n")), "only counts the words");
+  CHECK(train::read_tagged(holding("1 a O\n2 b O\n"), {.text = "2"})[0].words == Cells{"a", "b"});
   CHECK_REFUSED(train::read_tagged(holding("a\tO\n\nb\n")), "line 3: the line does not have");
   CHECK_REFUSED(train::read_tagged(holding("a,O\n")), "line 1: a line needs a word and its tag");
   CHECK_REFUSED(train::read_tagged(holding("\n")), "has no sentence");

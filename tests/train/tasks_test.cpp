@@ -160,6 +160,7 @@ TEST_CASE_METHOD(TinyTuning, "a task refuses bad data before it writes anything"
   CHECK_REFUSED(on("text,label\na,x\nb,\n"), "line 3: \"label\" is empty");
   CHECK_REFUSED(on("text,label\na,x\nb,x\n"), "only one label");
   CHECK_REFUSED(on("text;label\na;1\nb;2\nc;1,2\n"), "give --problem");
+  CHECK_REFUSED(on("premise,hypothesis,label\na,b,0\na,c,2\n", nn::Task::embed), "not scores");
   CHECK_REFUSED(on("text,one,two\na,x,y\n"), "--label-column");
   CHECK_REFUSED(on("text\na\n", nn::Task::embed), "--pair-column");
   CHECK_REFUSED(on("", nn::Task::answer), "no training for the task answer");
