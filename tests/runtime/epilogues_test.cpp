@@ -1,3 +1,4 @@
+#include "runtime/uneven_threads.hpp"
 #include "support/checks.hpp"
 #include "support/settings.hpp"
 
@@ -42,7 +43,7 @@ TEST_CASE(
     // The activation and the residual go forward, and the derivative backward.
     CHECK(count_path(Path::epilogue,
                      [&] { fused = feed_forward_results(rows, is_gated, weights); }) == 3);
-    set_threads(3);
+    set_threads(uneven_threads);
     CHECK(same_bits(feed_forward_results(rows, is_gated, weights), fused));
     const NoFusion composed;
     CHECK_CLOSE(fused, feed_forward_results(rows, is_gated, weights),

@@ -1,5 +1,6 @@
 #include "optim/helpers.hpp"
 #include "runtime/bf16_engines.hpp"
+#include "runtime/uneven_threads.hpp"
 
 using namespace reel;
 using namespace reel::test;
@@ -41,7 +42,7 @@ TEST_CASE("a mixed product has the same bits on any thread count") {
     const MixedPrecision mixed;
     const UseSettings settings({.threads = 1});
     const Tensor alone = matmul(a, b);
-    for (const Dim count : {2, 3}) {
+    for (const Dim count : {Dim{2}, uneven_threads}) {
       set_threads(count);
       CHECK(same_bits(matmul(a, b), alone));
     }

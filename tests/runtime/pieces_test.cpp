@@ -4,6 +4,7 @@
 
 #include "core/tensor_impl.hpp"
 #include "cpu/attention/bands.hpp"
+#include "runtime/uneven_threads.hpp"
 #include "support/checks.hpp"
 #include "support/settings.hpp"
 
@@ -114,7 +115,7 @@ TEST_CASE("a lookup's gradient has the same bits when threads share out the indi
                   scatter_add(detach(table), 0, clone(places), seed)},
                  0);
   };
-  CHECK(same_bits(gradients_on(3), gradients_on(1)));
+  CHECK(same_bits(gradients_on(uneven_threads), gradients_on(1)));
 }
 
 }  // namespace
