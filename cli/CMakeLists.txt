@@ -22,8 +22,14 @@ endif()
 
 # The verbs, compiled once for the command and for the `pretrained` example.
 file(GLOB verb_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER verb_sources EXCLUDE REGEX "/(main|program|json_line|fetch_[a-z_]+)\\.cpp$")
+list(FILTER verb_sources EXCLUDE REGEX "/(main|program|json_line|fetch_[a-z_]+|media_[a-z]+)\\.cpp$")
 add_library(reel_verbs STATIC ${verb_sources})
+if(TARGET reel::media)
+  target_sources(reel_verbs PRIVATE media_read.cpp)
+  target_link_libraries(reel_verbs PRIVATE reel::media)
+else()
+  target_sources(reel_verbs PRIVATE media_absent.cpp)
+endif()
 find_package(Threads REQUIRED)
 target_link_libraries(reel_verbs PUBLIC reel_program PRIVATE Threads::Threads)
 # Optimising CLI11 would triple its time to compile, and the verbs' own time goes into the library.
@@ -60,6 +66,18 @@ if(REEL_BUILD_TESTS)
             -DWRITE_ENCODERS=$<TARGET_FILE:tiny_encoders>
             -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_encoders
             -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/encoders.cmake)
-  set_tests_properties(command command_encoders
+  add_test(NAME command_decoding
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reel_cli>
+            -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_decoding
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/decoding.cmake)
+  if(TARGET reel::media)
+    set(command_media command_media)
+    add_test(NAME command_media
+      COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reel_cli>
+              -DWRITE_ENCODERS=$<TARGET_FILE:tiny_encoders>
+              -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_media
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/media.cmake)
+  endif()
+  set_tests_properties(command command_encoders command_decoding ${command_media}
     PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
 endif()

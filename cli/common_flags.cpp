@@ -1,5 +1,7 @@
 #include "common_flags.hpp"
 
+#include "reel/modes.hpp"
+
 namespace cli {
 
 CLI::Option* add_text(CLI::App& verb, const std::string& name, std::string& value,
@@ -12,20 +14,36 @@ void add_json_flag(CLI::App& verb, bool& json) {
 }
 
 CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags) {
-  CLI::Option* model =
-      add_text(verb, "--model", flags.model, "A model or an adapter: its folder, or its name");
+  CLI::Option* model = add_text(verb, "--model", flags.model,
+                                "A model or an adapter: its folder, its name or a GGUF file");
   add_text(verb, "--adapter", flags.adapter, "A LoRA adapter to add to the model")->needs(model);
   return model->required();
 }
 
-void add_weights_flag(CLI::App& verb, ModelFlags& flags) {
+CLI::Option* add_dtype(CLI::App& verb, const std::string& name, std::string& value,
+                       const std::string& help) {
   std::vector<std::string> names;
   names.reserve(weight_dtypes.size());
   for (const reel::DType dtype : weight_dtypes) names.push_back(to_string(dtype));
-  verb.add_option("--weights", flags.weights,
-                  "The model's dtype in memory; bf16 takes half, and is frozen")
+  // These are how other tools spell them.
+  const auto in_our_spelling = [](std::string text) {
+    text = CLI::detail::to_lower(text);
+    if (text == "q4_k_m" || text == "q5_k_m") text.resize(4);
+    return text == "fp32" || text == "fp16" ? text.erase(1, 1) : text;
+  };
+  return verb.add_option(name, value, help)
       ->check(CLI::IsMember(names))
-      ->capture_default_str();
+      ->transform(in_our_spelling);
+}
+
+void add_weights_flag(CLI::App& verb, ModelFlags& flags) {
+  add_dtype(verb, "--weights", flags.weights,
+            "The model's dtype in memory: by default f32, or as stored if it is quantized or GGUF; "
+            "narrow weights are frozen");
+  const auto mode = std::make_shared<std::optional<reel::ExactProducts>>();
+  verb.add_flag_callback(
+      "--exact", [mode] { mode->emplace(); },
+      "Multiply quantized weights in f32, without rounding their inputs; it is slower");
 }
 
 }  // namespace cli

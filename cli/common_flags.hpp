@@ -21,6 +21,10 @@ void add_json_flag(CLI::App& verb, bool& json);
 
 /// --model and --adapter. Returns the first, which is required.
 CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags);
+/// A flag whose value is the name of one of `weight_dtypes`.
+CLI::Option* add_dtype(CLI::App& verb, const std::string& name, std::string& value,
+                       const std::string& help);
+/// --weights and --exact.
 void add_weights_flag(CLI::App& verb, ModelFlags& flags);
 
 }  // namespace cli

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include "embedding_source.hpp"
+#include "images.hpp"
 #include "reel/io.hpp"
+#include "reel/ops/factories.hpp"
+#include "reel/ops/views.hpp"
 #include "reel/streams.hpp"
 #include "reel/train/outputs.hpp"
-#include "text_flags.hpp"
 #include "verbs.hpp"
 
 namespace cli {
@@ -21,9 +23,41 @@ bool holds_embeddings(const std::string& path) {
   return shapes.size() == 1 && shapes.contains("embeddings");
 }
 
+void report_embeddings(const EmbedFlags& flags, Dim rows, Dim width) {
+  fmt::print("{} embeddings of width {} are in {}\n", rows, width, flags.out);
+  if (flags.json) program::print_json({{"out", flags.out}, {"rows", rows}, {"dim", width}});
+}
+
+/// An image that cannot be read keeps its row, as zeros, so that no other is shifted.
+void embed_images(const EmbedFlags& flags, const ModelSource& source) {
+  const std::vector<std::string> paths = image_paths(flags.text);
+  const auto pretrained = open_image_model(source, reel::nn::Task::embed);
+  const auto& model = pretrained.model<reel::nn::ImageEncoder>();
+  const Dim width = model.output_dim();
+  reel::MatrixWriter file(flags.out, "embeddings", width);
+  Dim written = 0;
+  const auto skip_to = [&](Dim place) {
+    for (; written < place; ++written) file.append(reel::zeros({1, width}));
+  };
+  FileFaults faults(paths.size());
+  for_each_batch(pretrained, paths, faults, [&](const reel::Tensor& images, const auto& places) {
+    const reel::Tensor rows = reel::nn::embed(model, images);
+    for (Dim row = 0; row < rows.size(0); ++row, ++written) {
+      skip_to(places[row]);
+      file.append(slice(rows, 0, row, row + 1));
+    }
+  });
+  if (written == 0) faults.finish();
+  skip_to(std::ssize(paths));
+  report_embeddings(flags, file.finish({}), width);
+  faults.finish();
+}
+
 void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
   reel::train::require_free_file(flags.out, holds_embeddings);
-  const auto model = open_text_model(locate(flags.text.model, frontend), reel::nn::Task::embed);
+  const ModelSource located = locate(flags.text.model, frontend);
+  if (takes_images(located, flags.text)) return embed_images(flags, located);
+  const auto model = open_text_model(located, reel::nn::Task::embed);
   const Dim width = model.encoder().output_dim();
   reel::MatrixWriter file(flags.out, "embeddings", width);
   EmbeddingSource source(model);
@@ -31,9 +65,7 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
     source.add(chunk.texts);
     file.append(reel::nn::embed(model, chunk.texts, chunk.input));
   });
-  const Dim rows = file.finish(source.metadata());
-  fmt::print("{} embeddings of width {} are in {}\n", rows, width, flags.out);
-  if (flags.json) program::print_json({{"out", flags.out}, {"rows", rows}, {"dim", width}});
+  report_embeddings(flags, file.finish(source.metadata()), width);
 }
 
 }  // namespace
@@ -42,6 +74,7 @@ void define_embed(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<EmbedFlags>();
   flags->text.refuses_blank_rows = true;
   add_lines_flags(verb, flags->text);
+  add_images_argument(verb, flags->text);
   add_text(verb, "--out", flags->out, "A safetensors file, for the tensor 'embeddings'")
       ->required();
   CLI::Option* prompt = add_text(verb, "--prompt-name", flags->text.input.prompt,

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "reel/train/tasks.hpp"
-#include "text_flags.hpp"
+#include "images.hpp"
+#include "speech_flags.hpp"
 #include "verbs.hpp"
 
 namespace cli {
@@ -12,6 +12,7 @@ namespace {
 struct EvaluateFlags {
   TextFlags text{};
   std::string task{};
+  SpeechFlags speech{};
   bool json = false;
 };
 
@@ -23,12 +24,27 @@ reel::nn::Task task_of_similarity(const ModelSource& source) {
   return is_cross ? reel::nn::Task::classify : reel::nn::Task::embed;
 }
 
-void run_evaluate(const EvaluateFlags& flags, const Frontend& frontend) {
-  const ModelSource source = locate(flags.text.model, frontend);
+reel::train::Evaluation evaluation_of(const EvaluateFlags& flags, const ModelSource& source) {
+  const reel::nn::PretrainedInfo info = reel::nn::Pretrained::inspect(source.path, source.options);
+  flags.speech.require_suit(info);
+  const std::string& data = flags.text.file;
+  const reel::train::EvaluateOptions options{flags.text.columns, flags.text.input, &std::cerr};
+  if (flags.task == "transcribe") {
+    const auto model = reel::nn::SpeechModel::load(source.path, source.options);
+    return reel::train::evaluate(model, data, flags.speech.data_for(info.folder), options);
+  }
+  if (flags.task == "classify" && takes_images(source, flags.text)) {
+    const auto pretrained = open_image_model(source, reel::nn::Task::classify);
+    return reel::train::evaluate(pretrained.model<reel::nn::ImageEncoder>(), data,
+                                 image_reader(info.folder), options);
+  }
   const auto model = open_text_model(
       source, flags.task == "similarity" ? task_of_similarity(source) : task_named(flags.task));
-  const auto [examples, scores] = reel::train::evaluate(
-      model, flags.text.file, {flags.text.columns, flags.text.input, &std::cerr});
+  return reel::train::evaluate(model, data, options);
+}
+
+void run_evaluate(const EvaluateFlags& flags, const Frontend& frontend) {
+  const auto [examples, scores] = evaluation_of(flags, locate(flags.text.model, frontend));
   program::JsonFields fields{{"examples", examples}};
   fmt::print("{:<13}{}\n", "examples", examples);
   for (const auto& [name, value] : scores) {
@@ -43,10 +59,13 @@ void run_evaluate(const EvaluateFlags& flags, const Frontend& frontend) {
 void define_evaluate(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<EvaluateFlags>();
   verb.add_option("--task", flags->task, "What the model is to do")
-      ->check(CLI::IsMember({"classify", "similarity", "tag", "answer", "mask"}))
+      ->check(CLI::IsMember({"classify", "similarity", "tag", "answer", "mask", "transcribe"}))
       ->required();
   add_text_model_flags(verb, flags->text, true);
-  add_text(verb, "--data", flags->text.file, "A table, a CoNLL file or SQuAD's JSON")->required();
+  add_text(verb, "--data", flags->text.file,
+           "A table, a CoNLL file, SQuAD's JSON or a folder of images")
+      ->required();
+  add_speech_flags(verb, flags->speech);
   add_text(verb, "--prefix", flags->text.input.prefix, "What to put before each text");
   add_json_flag(verb, flags->json);
   program::set_action(verb, [flags, &frontend] { run_evaluate(*flags, frontend); });

@@ -7,7 +7,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "reel/train/tasks.hpp"
+#include "speech_flags.hpp"
 #include "text_flags.hpp"
 #include "verbs.hpp"
 
@@ -25,6 +25,7 @@ struct AdapterFlags {
 struct TaskFlags {
   std::string name{};
   std::string problem{};
+  SpeechFlags speech{};
   reel::train::FinetuneTaskOptions options{};
 };
 
@@ -101,10 +102,24 @@ reel::train::FinetuneTaskOptions task_options(const TaskFlags& flags, const CLI:
   return options;
 }
 
-void finetune_encoder(const FinetuneFlags& flags, const std::string& model,
-                      const reel::train::FinetuneTaskOptions& options) {
-  const reel::train::FinetuneTaskResult result =
-      reel::train::finetune_task(task_named(flags.task.name), model, flags.out, options);
+reel::train::FinetuneTaskResult tuned_for_task(const FinetuneFlags& flags, const std::string& model,
+                                               const reel::nn::PretrainedInfo& info,
+                                               const reel::train::FinetuneTaskOptions& options) {
+  const std::string& task = flags.task.name;
+  if (info.speech_transformer && (task.empty() || task == "transcribe")) {
+    return finetune_speech(model, flags.out, flags.task.speech.data_for(info.folder), options);
+  }
+  if (info.image_encoder && (task.empty() || task == "classify")) {
+    return finetune_images(model, flags.out, image_reader(info.folder), options);
+  }
+  if (task == "transcribe" || info.image_encoder || info.speech_transformer) {
+    throw reel::Error(
+        fmt::format("{} is {}, which cannot learn to {}", info.family, info.kind, task));
+  }
+  return finetune_task(task_named(task), model, flags.out, options);
+}
+
+void report_task(const FinetuneFlags& flags, const reel::train::FinetuneTaskResult& result) {
   program::JsonFields fields{{"last_loss", result.last_loss},
                              {"parameters", result.parameters},
                              {"steps", result.steps},
@@ -119,8 +134,9 @@ void finetune_encoder(const FinetuneFlags& flags, const std::string& model,
 
 void run_finetune(const FinetuneFlags& flags, const CLI::App& verb, const Frontend& frontend) {
   if (!flags.lora) {
-    if (flags.model.weights == "bf16") {
-      throw reel::Error("bf16 weights are frozen; add --lora, or leave out --weights");
+    const std::string& weights = flags.model.weights;
+    if (!weights.empty() && is_storage_only(weight_dtype_named(weights))) {
+      throw reel::Error(weights + " weights are frozen; add --lora, or leave out --weights");
     }
     refuse_adapter_flags(flags.adapter, "needs --lora");
   }
@@ -140,23 +156,34 @@ void run_finetune(const FinetuneFlags& flags, const CLI::App& verb, const Fronte
   options.model.seed = flags.seed;
   options.model.checkpoint = flags.recompute;
   if (flags.lora) options.lora = lora_options(flags.adapter);
+  if (options.lora && info.transformer && verb.count("--targets") == 0) {
+    options.lora->targets.emplace_back("encoder.*");
+  }
   if (program::precision_in_use() == "bf16") options.precision = reel::Precision::bf16;
   options.progress = frontend.training_progress;
   options.warnings = &std::cerr;
-  if (flags.task.name.empty()) return finetune_language_model(flags, source.path, options);
-  finetune_encoder(flags, source.path, task_options(flags.task, verb, options));
+  flags.task.speech.require_suit(info);
+  const bool has_task = !flags.task.name.empty() || info.image_encoder || info.speech_transformer;
+  for (const char* name : {"--epochs", "--hold-out", "--text-column"}) {
+    if (!has_task && verb.count(name) > 0) throw CLI::RequiresError(name, "--task");
+  }
+  if (!has_task) return finetune_language_model(flags, source.path, options);
+  if (options.batches_per_step > 1) throw CLI::ExcludesError(info.kind, "--batches-per-step");
+  report_task(flags,
+              tuned_for_task(flags, source.path, info, task_options(flags.task, verb, options)));
 }
 
 void add_task_flags(CLI::App& verb, TaskFlags& flags) {
-  CLI::Option* task = verb.add_option("--task", flags.name, "What an encoder is to learn")
-                          ->check(CLI::IsMember({"classify", "tag", "embed", "mask"}))
-                          ->excludes("--batches-per-step");
+  CLI::Option* task =
+      verb.add_option("--task", flags.name,
+                      "What an encoder is to learn; a model of images or speech has one task")
+          ->check(CLI::IsMember({"classify", "tag", "embed", "mask", "transcribe"}))
+          ->excludes("--batches-per-step");
   verb.add_option("--epochs", flags.options.epochs, "Passes over the data, in place of --steps")
       ->transform(program::whole_number(1, 1e6))
-      ->excludes("--steps")
-      ->needs(task);
+      ->excludes("--steps");
   for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true)) {
-    column->needs(task);
+    if (!column->check_lname("text-column")) column->needs(task);
   }
   verb.add_option("--problem", flags.problem,
                   "Whether a text has one label, several or a number; by default the labels decide")
@@ -164,8 +191,8 @@ void add_task_flags(CLI::App& verb, TaskFlags& flags) {
       ->needs(task);
   verb.add_option("--hold-out", flags.options.hold_out, "The share of the data to validate on")
       ->transform(program::number(1e-6, 0.9))
-      ->excludes("--validation")
-      ->needs(task);
+      ->excludes("--validation");
+  add_speech_flags(verb, flags.speech);
 }
 
 void add_adapter_flags(CLI::App& verb, AdapterFlags& flags) {
@@ -192,7 +219,8 @@ void define_finetune(CLI::App& verb, const Frontend& frontend) {
   add_model_flags(verb, flags->model);
   add_weights_flag(verb, flags->model);
   add_text(verb, "--data", options.data,
-           "Plain text, or CSV, TSV or JSON Lines with prompt and completion; or a task's data")
+           "Plain text, or CSV, TSV or JSON Lines with messages, prompt and completion, or text; "
+           "or a task's data")
       ->required();
   add_text(verb, "--out", flags->out, "The folder for the result, its checkpoints and its losses")
       ->required();

@@ -60,10 +60,8 @@ void describe_cpu(Report& report) {
   report.add("Matrix engines", rows, "matrix_engines", in_use);
 }
 
-void describe_head(const reel::nn::PretrainedInfo& model, Report& report) {
-  const reel::nn::Head& head = model.encoder->head;
+void describe_head(const reel::nn::Head& head, Report& report) {
   report.add_text("Task", "task", task_name(head.task));
-  report.add_count("Longest text", "max_length", model.text.max_length);
   if (head.labels.empty()) return;
   const auto shown = std::span(head.labels).first(std::min<std::size_t>(head.labels.size(), 8));
   report.add("Labels",
@@ -72,9 +70,23 @@ void describe_head(const reel::nn::PretrainedInfo& model, Report& report) {
              "labels", head.labels);
 }
 
+/// What the skeletons have in common. Each has 0 for what it lacks.
+struct Sizes {
+  reel::nn::StackOptions stack;
+  Dim vocab = 0;
+  Dim decoder_depth = 0;
+};
+
+Sizes sizes_of(const reel::nn::PretrainedInfo& model) {
+  if (const auto& o = model.encoder) return {o->encoder, o->vocab, o->decoder.depth};
+  if (const auto& o = model.image_encoder) return {o->encoder};
+  if (const auto& o = model.transformer) return {o->stack, o->vocab, o->decoder_depth};
+  if (const auto& o = model.speech_transformer) return {o->stack, o->vocab, o->decoder_depth};
+  return {model.options.decoder, model.options.vocab};
+}
+
 void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Report& report) {
-  const reel::nn::StackOptions& stack =
-      model.encoder ? model.encoder->encoder : model.options.decoder;
+  const auto [stack, vocab, decoder_depth] = sizes_of(model);
   report.add_text("Model", "model", model.folder);
   if (!model.adapter_folder.empty()) report.add_text("Adapter", "adapter", model.adapter_folder);
   report.add_text("Family", "family", model.family);
@@ -85,15 +97,22 @@ void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Re
   report.add_count("Heads", "heads", stack.heads);
   report.add_count("Key/value heads", "kv_heads", stack.kv_heads);
   report.add_count("Head width", "head_dim", stack.head_dim);
-  report.add_count("Vocabulary", "vocab",
-                   model.encoder ? model.encoder->vocab : model.options.vocab);
+  if (vocab > 0) report.add_count("Vocabulary", "vocab", vocab);
   report.add_count("Context", "context_length", model.context_length);
   report.add_text("Stored as", "stored_dtype", to_string(model.stored_dtype));
 
-  const Dim weights = model.parameters * size_of(dtype);
-  report.add("Weights' memory", fmt::format("{} as {}", in_bytes(weights), to_string(dtype)),
-             "weight_bytes", weights);
-  if (model.encoder) return describe_head(model, report);
+  const bool is_as_stored = dtype == reel::DType::f32 && model.weight_bytes < 4 * model.parameters;
+  report.add("Weights' memory",
+             fmt::format("{} as {}", in_bytes(model.weight_bytes),
+                         is_as_stored ? "stored" : to_string(dtype)),
+             "weight_bytes", model.weight_bytes);
+  if (decoder_depth > 0) report.add_count("Decoder's layers", "decoder_layers", decoder_depth);
+  if (model.encoder) {
+    report.add_count("Longest text", "max_length", model.text.max_length);
+    describe_head(model.encoder->head, report);
+  }
+  if (model.image_encoder) describe_head(model.image_encoder->head, report);
+  if (!is_language_model(model)) return;
   const Dim cache =
       2 * stack.depth * stack.kv_heads * stack.head_dim * size_of(compute_dtype(dtype));
   report.add("KV cache",

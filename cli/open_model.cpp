@@ -31,11 +31,17 @@ const TaskName& names_of(reel::nn::Task task) {
 
 }  // namespace
 
+reel::DType weight_dtype_named(const std::string& name) {
+  for (const reel::DType dtype : weight_dtypes) {
+    if (to_string(dtype) == name) return dtype;
+  }
+  throw reel::Error("there is no dtype " + name);
+}
+
 ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts parts) {
   ModelSource source{flags.model, {.adapter = flags.adapter, .map = frontend.maps_weights}};
-  for (const reel::DType dtype : weight_dtypes) {
-    if (to_string(dtype) == flags.weights) source.options.dtype = dtype;
-  }
+  source.options.dequantize = !flags.weights.empty();
+  if (!flags.weights.empty()) source.options.dtype = weight_dtype_named(flags.weights);
   if (!frontend.fetch) return source;
   source.path = frontend.fetch(flags.model, "", parts);
   if (!flags.adapter.empty()) source.options.adapter = frontend.fetch(flags.adapter, "", parts);
@@ -59,15 +65,27 @@ std::future<reel::Tokenizer> load_tokenizer_aside(const std::string& path) {
   return std::async(policy, [path] { return reel::Tokenizer::load(path); });
 }
 
-Model open_model(const ModelFlags& flags, const Frontend& frontend) {
+bool is_language_model(const reel::nn::PretrainedInfo& info) { return info.options.vocab > 0; }
+
+const char* verbs_for(const reel::nn::PretrainedInfo& info) {
+  if (info.encoder) return names_of(info.encoder->head.task).verbs;
+  if (info.image_encoder) return "classify or embed";
+  if (info.speech_transformer) return "transcribe";
+  return info.transformer ? "generate, finetune or perplexity" : "generate";
+}
+
+void require_language_model(const reel::nn::PretrainedInfo& info) {
+  if (is_language_model(info)) return;
+  throw reel::Error(fmt::format("{} is {}, which does not continue a text; use {}", info.family,
+                                info.kind, verbs_for(info)));
+}
+
+Model open_model(const ModelFlags& flags, const Frontend& frontend, bool takes_sources) {
   const ModelSource source = locate(flags, frontend);
   auto tokenizer =
       load_tokenizer_aside(reel::nn::Pretrained::find_tokenizer(source.path, source.options));
   auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
-  if (const reel::nn::PretrainedInfo info = pretrained.info(); info.encoder) {
-    throw reel::Error(fmt::format("{} is an encoder, which does not continue a text; use {}",
-                                  info.family, names_of(info.encoder->head.task).verbs));
-  }
+  if (!takes_sources || !pretrained.info().transformer) require_language_model(pretrained.info());
   return {std::move(pretrained), tokenizer.get()};
 }
 

@@ -10,12 +10,18 @@
 namespace cli {
 
 /// What --weights may name.
-inline constexpr std::array weight_dtypes{reel::DType::f32, reel::DType::bf16, reel::DType::f64};
+inline constexpr std::array weight_dtypes{reel::DType::f32,  reel::DType::bf16, reel::DType::f16,
+                                          reel::DType::f64,  reel::DType::q8_0, reel::DType::q6_k,
+                                          reel::DType::q5_k, reel::DType::q5_1, reel::DType::q5_0,
+                                          reel::DType::q4_k, reel::DType::q4_1, reel::DType::q4_0};
+
+reel::DType weight_dtype_named(const std::string& name);
 
 struct ModelFlags {
   std::string model{};
   std::string adapter{};
-  std::string weights = "f32";
+  /// It is empty unless the flag is given.
+  std::string weights{};
 };
 
 /// The arguments for Pretrained::load.
@@ -35,8 +41,13 @@ struct Model {
   reel::Tokenizer tokenizer;
 };
 
-/// Of a language model. For an encoder it throws, naming the verbs that run one.
-Model open_model(const ModelFlags& flags, const Frontend& frontend);
+bool is_language_model(const reel::nn::PretrainedInfo& info);
+/// The verbs that run such a model, for a message.
+const char* verbs_for(const reel::nn::PretrainedInfo& info);
+/// For any other it throws, naming the verbs that run one.
+void require_language_model(const reel::nn::PretrainedInfo& info);
+/// Of a language model, or if the verb `takes_sources` also of an encoder-decoder.
+Model open_model(const ModelFlags& flags, const Frontend& frontend, bool takes_sources = false);
 
 /// As --task spells it.
 const char* task_name(reel::nn::Task task);

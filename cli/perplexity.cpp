@@ -20,6 +20,8 @@ struct PerplexityFlags {
   ModelFlags model{};
   std::string text{};
   Dim context = 0;
+  Dim windows = 0;
+  bool second_half = false;
   std::string logits{};
   bool json = false;
 };
@@ -36,15 +38,37 @@ void save_logits(const reel::nn::LanguageModel& model, const reel::train::TokenE
   reel::save({{"ids", ids}, {"logits", model(ids, reel::nn::Pass::inference())}}, path);
 }
 
+/// Cuts the windows of a plain text as llama-perplexity does. A short last one is left out.
+void keep_second_halves(std::vector<reel::train::TokenExample>& windows,
+                        const reel::Tokenizer& tokenizer) {
+  const Dim length = std::ssize(windows.front().ids) - 1;
+  const std::vector<Dim> start = tokenizer.encode("");
+  if (length < 3 || windows.front().first_target != 1) {
+    throw reel::Error("--second-half needs plain text, in windows of at least 3 tokens");
+  }
+  std::erase_if(windows, [&](const auto& window) { return std::ssize(window.ids) < length; });
+  for (reel::train::TokenExample& window : windows) {
+    window.ids.resize(length);
+    window.first_target = length / 2 + 1;
+    if (!start.empty() && start[0] == tokenizer.start_token()) window.ids[0] = start[0];
+  }
+}
+
 void run_perplexity(const PerplexityFlags& flags, const Frontend& frontend) {
   if (!flags.logits.empty()) reel::train::require_free_file(flags.logits, holds_logits);
-  const auto [pretrained, tokenizer] = open_model(flags.model, frontend);
-  const std::vector<reel::train::TokenExample> examples = reel::train::read_examples(
+  const auto [pretrained, tokenizer] =
+      open_model(flags.model, frontend, flags.logits.empty() && !flags.second_half);
+  std::vector<reel::train::TokenExample> examples = reel::train::read_examples(
       flags.text, pretrained, tokenizer, {.context = flags.context, .warnings = &std::cerr});
+  if (flags.windows > 0 && flags.windows < std::ssize(examples)) examples.resize(flags.windows);
+  if (flags.second_half) keep_second_halves(examples, tokenizer);
   if (!flags.logits.empty()) save_logits(pretrained.model(), examples.front(), flags.logits);
 
   const reel::train::Perplexity result =
-      reel::train::perplexity(pretrained.model(), examples, {.progress = frontend.progress});
+      pretrained.start_token()
+          ? reel::train::perplexity(pretrained.model<reel::nn::Transformer>(), examples,
+                                    {frontend.progress})
+          : reel::train::perplexity(pretrained.model(), examples, {frontend.progress});
   fmt::print("Perplexity: {:.2f} over {} tokens\n", result.value, result.tokens);
   if (!flags.json) return;
   program::print_json(
@@ -60,6 +84,10 @@ void define_perplexity(CLI::App& verb, const Frontend& frontend) {
   add_text(verb, "--text", flags->text, "Plain text, or a table as for finetune")->required();
   verb.add_option("--context", flags->context, "Tokens in a window; by default up to 1024")
       ->transform(program::whole_number(1));
+  verb.add_option("--windows", flags->windows, "Score only so many of the first windows, or rows")
+      ->transform(program::whole_number(1));
+  verb.add_flag("--second-half", flags->second_half,
+                "Score only each window's second half, as llama-perplexity does");
   add_text(verb, "--logits", flags->logits, "Save the first window's ids and logits in this file");
   add_json_flag(verb, flags->json);
   program::set_action(verb, [flags, &frontend] { run_perplexity(*flags, frontend); });

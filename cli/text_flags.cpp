@@ -47,9 +47,8 @@ reel::nn::TextModel open_text_model(const ModelSource& source, reel::nn::Task ta
   reel::nn::PretrainedOptions options = source.options;
   const reel::nn::PretrainedInfo info = Pretrained::inspect(source.path, options);
   if (!info.encoder) {
-    throw reel::Error(
-        fmt::format("this needs an encoder such as BERT, and {} is a language model; use generate",
-                    info.family));
+    throw reel::Error(fmt::format("this needs an encoder such as BERT, and {} is {}; use {}",
+                                  info.family, info.kind, verbs_for(info)));
   }
   if (task == reel::nn::Task::embed) {
     options.head = reel::nn::Head{task};

@@ -15,6 +15,7 @@ struct TextFlags {
   reel::nn::InputOptions input{};
   /// For results that have no `line`, which a table's blank row would shift.
   bool refuses_blank_rows = false;
+  std::vector<std::string> images{};
 };
 
 /// --text-column, --pair-column and, if asked for, --label-column.

@@ -15,7 +15,7 @@ add_test(NAME consumer
     --build-options -Dreel_ROOT=${work}/prefix
                     -DCMAKE_PREFIX_PATH=${PROJECT_SOURCE_DIR}/tests/consumer/newer_fmt
                     -DWITH_MPI=$<TARGET_EXISTS:reel_mpi> -DWITH_TRAIN=$<TARGET_EXISTS:reel_train>
-                    -DWITH_HUB=$<TARGET_EXISTS:reel_hub>
+                    -DWITH_HUB=$<TARGET_EXISTS:reel_hub> -DWITH_MEDIA=$<TARGET_EXISTS:reel_media>
                     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
     --test-command consumer)
 # With every library hidden, configuring goes on, and says what is missing unless it is QUIET.

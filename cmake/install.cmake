@@ -31,7 +31,7 @@ file(RELATIVE_PATH includedir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLU
 file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 configure_file(cmake/reel.pc.in reel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/reel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-foreach(name hub train)
+foreach(name hub media train)
   if(TARGET reel_${name})
     configure_file(cmake/reel-${name}.pc.in reel-${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/reel-${name}.pc

@@ -120,7 +120,7 @@ file(RENAME ${WORK}/moved ${WORK}/gpt2)
 
 run(--version)
 expect(output MATCHES "^reel [0-9]+\\.[0-9]+\\.[0-9]+\n$")
-expect_refusal("generate or finetune")
+expect_refusal("generate or chat or finetune")
 expect_refusal("'genrate' is no command. start with generate or" genrate --model gpt2)
 expect_refusal("'--threads' was not expected. the command comes first" --threads 1 info)
 expect_refusal("'--max_tokens' was not expected .see" ${greedy} --model gpt2 --max_tokens 3)

@@ -102,3 +102,15 @@ expect_refusal("--epochs requires --task" finetune ${gpt2} --data lines.txt --ep
 expect_refusal("gpt2 is a language model" embed ${gpt2} --file lines.txt --out never)
 expect_refusal("train one with finetune --task classify" classify ${base} --file lines.txt)
 expect(NOT EXISTS ${WORK}/never)
+
+# An encoder-decoder gives a line for each line, as it does for each alone.
+set(t5 generate --model t5-small --beams 2 --max-tokens 5 --ids)
+run(${t5} --prompt "to German: two")
+set(alone "${output}")
+file(WRITE ${WORK}/sources.txt "one\r\n\r\ntwo")
+run(${t5} --prompt "to German: " --file sources.txt)
+expect(output MATCHES "^[0-9 ]*\n[0-9 ]*\n${alone}$")
+expect_refusal("t5 is an encoder-decoder" chat --model t5-small)
+run(info --model t5-small --json)
+read_results(decoder_layers vocab)
+expect(decoder_layers EQUAL 2 AND vocab EQUAL 256)

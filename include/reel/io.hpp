@@ -34,11 +34,11 @@ struct LoadOptions {
   bool widen_f16 = true;
 };
 
-/// The tensors of a safetensors file, sorted by name. Restore a model with
+/// The tensors of a safetensors or GGUF file, sorted by name. Restore a model with
 /// `assign(model.state(), load(path))`. Throws, naming the file, if it is damaged.
 NamedTensors load(const std::string& path, const LoadOptions& options = {}, Where where = {});
 
-/// A safetensors file that is read piece by piece, for tensors too large to hold twice.
+/// A safetensors or GGUF file that is read piece by piece, for tensors too large to hold twice.
 /// It is for one thread at a time.
 class TensorFile {
  public:
@@ -69,7 +69,8 @@ class TensorFile {
 /// part to i64.
 Tensor map_tokens(const std::string& path, DType dtype = DType::u16, Where where = {});
 
-/// A safetensors file's metadata, without reel's own keys. Reads the header alone.
+/// A safetensors file's metadata, without reel's own keys. Reads the header alone. Of a GGUF file,
+/// it gives the keys that are not lists.
 Metadata load_metadata(const std::string& path, Where where = {});
 
 /// A text file as UTF-8, with LF for each CRLF. Accepts a UTF-8, UTF-16 or UTF-32 byte-order mark.

@@ -45,6 +45,13 @@ class BatchInvariant : detail::ModeGuard {
   [[nodiscard]] BatchInvariant();
 };
 
+/// A quantized weight is decoded to f32, a part at a time, and then multiplied. That defines such a
+/// product. Otherwise its input is rounded to int8, which is several times as fast.
+class ExactProducts : detail::ModeGuard {
+ public:
+  [[nodiscard]] ExactProducts();
+};
+
 /// `full` is the tensors' own dtype.
 enum class Precision { full, bf16 };
 

@@ -98,7 +98,8 @@ class DataParallel {
   void accumulate(const Tensor& loss, double tokens, Where where = {});
 
   /// Takes the step's last or only micro-batch, as `accumulate` does, and sends gradients while
-  /// it computes the rest. All ranks call it, even one with no tokens.
+  /// it computes the rest. All ranks call it, even one with no tokens. It also averages the running
+  /// statistics that batch norm has moved, by the ranks' tokens, so that all ranks have the same.
   [[nodiscard]] Averaged backward(const Tensor& loss, double tokens, Where where = {});
 
  private:

@@ -2,10 +2,12 @@
 
 // The pieces that a training loop calls. Link reel::train.
 #include "reel/train/batches.hpp"
+#include "reel/train/calibrate.hpp"
 #include "reel/train/datasets.hpp"
 #include "reel/train/exponential_average.hpp"
 #include "reel/train/finetune.hpp"
 #include "reel/train/fingerprint.hpp"
+#include "reel/train/media_tasks.hpp"
 #include "reel/train/metrics.hpp"
 #include "reel/train/outputs.hpp"
 #include "reel/train/perplexity.hpp"

@@ -2,16 +2,13 @@
 
 #include <span>
 
+#include "generate/choose.hpp"
 #include "generate/tokens.hpp"
 #include "reel/nn/beam_search.hpp"
 
 namespace reel::nn::detail {
 
-/// A token that may come next.
-struct Choice {
-  Dim token;
-  double log_probability;
-};
+void check_beam_options(const BeamOptions& options);
 
 /// The search for one sentence.
 class Beam {
@@ -21,15 +18,17 @@ class Beam {
 
   /// The extensions that a step keeps: so many that `beam` of them cannot have ended.
   static Dim extensions_kept(const BeamOptions& options);
+  /// So many of a row's likeliest tokens hold all that could be among those.
+  static Dim choices_wanted(const BeamOptions& options, Dim vocab);
 
   /// Empty once the search is over.
   const std::vector<BeamRow>& live() const { return live_; }
 
   /// Takes each live hypothesis's likeliest choices, best first. `first_row` is the place of the
   /// first of them in the batch.
-  void advance(std::span<const std::vector<Choice>> choices, Dim first_row);
+  void advance(std::span<const Choice> choices, Dim first_row);
 
-  const Hypotheses& finished() const { return finished_; }
+  Hypotheses finished() const;
 
  private:
   struct Extension {
@@ -38,12 +37,16 @@ class Beam {
     double log_probability;
   };
 
-  std::vector<Extension> best_extensions(std::span<const std::vector<Choice>> choices) const;
+  std::vector<Extension> best_extensions(std::span<const Choice> choices) const;
   double penalty(Dim length) const;
   void finish(Hypothesis hypothesis);
+  /// How many finished hypotheses are kept.
+  Dim wanted() const;
   bool is_decided() const;
 
   const BeamOptions& options_;
+  /// In order.
+  Tokens banned_;
   Dim max_tokens_;
   Dim length_ = 0;
   /// Best first.

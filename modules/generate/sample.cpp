@@ -25,8 +25,14 @@ Tensor token_at(const Tensor& tokens, const Tensor& rank) {
 }
 
 /// A draw from the likeliest tokens, up to the first with which their sum reaches `top_p`.
-Tensor sample_nucleus(Key key, const Tensor& logits, double top_p) {
-  if (top_p == 1) return categorical(key, logits);
+Tensor sample_nucleus(Key key, const Tensor& logits, double top_p, double min_p) {
+  // Not an infinity, which anomaly detection would report.
+  constexpr double never = std::numeric_limits<double>::lowest();
+  const auto draw = [&](const Tensor& scores) {
+    return categorical(key,
+                       min_p > 0 ? reel::where(scores >= std::log(min_p), scores, never) : scores);
+  };
+  if (top_p == 1) return draw(logits);
   const Tensor probabilities = softmax(logits);
   const Dim vocab = logits.size(-1);
   // Sorting a whole vocabulary is slow, and a small part of it nearly always reaches the sum.
@@ -37,9 +43,7 @@ Tensor sample_nucleus(Key key, const Tensor& logits, double top_p) {
   const auto& [shares, tokens] = top;
   const Tensor sorted = gather(logits, -1, tokens);
   const Tensor keep = cumsum(shares, -1) - shares < top_p;
-  // Not an infinity, which anomaly detection would report.
-  const Tensor kept = reel::where(keep, sorted, std::numeric_limits<double>::lowest());
-  return token_at(tokens, categorical(key, kept));
+  return token_at(tokens, draw(reel::where(keep, sorted, never)));
 }
 
 }  // namespace
@@ -58,7 +62,7 @@ Tensor sample(Key key, const Tensor& logits, const SamplingOptions& options, Whe
   const auto draw = [&](const Tensor& candidates) {
     // With the best at 0, no temperature is too small.
     const Tensor scaled = cast(candidates - best, DType::f64) / options.temperature;
-    return sample_nucleus(key, scaled, options.top_p);
+    return sample_nucleus(key, scaled, options.top_p, options.min_p);
   };
   if (options.top_k == 0 || options.top_k >= logits.size(-1)) return draw(logits);
   const TopK top = topk(logits, options.top_k);

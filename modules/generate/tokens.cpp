@@ -1,9 +1,6 @@
 #include "generate/tokens.hpp"
 
 #include "layers/checks.hpp"
-#include "reel/ops/copy.hpp"
-#include "reel/ops/factories.hpp"
-#include "reel/ops/views.hpp"
 
 namespace reel::nn::detail {
 
@@ -21,35 +18,21 @@ void check_prompts(const std::vector<Tokens>& prompts, Dim vocab) {
   }
 }
 
-PaddedParts pad_on_the_left(const std::vector<TextPart>& parts, Device device) {
-  Dim width = 1;
-  for (const TextPart& part : parts) width = std::max(width, std::ssize(part.tokens));
-  std::vector<Dim> ids;
-  std::vector<Dim> positions;
-  std::vector<bool> real;
-  for (const auto& [tokens, position] : parts) {
-    for (Dim at = std::ssize(tokens) - width; at < std::ssize(tokens); ++at) {
-      real.push_back(at >= 0);
-      ids.push_back(at >= 0 ? tokens[at] : 0);
-      positions.push_back(at >= 0 ? position + at : 0);
-    }
+Tokens encoded(const Tokenizer& tokenizer, const char* kind, std::size_t index,
+               const std::string& text, const EncodeOptions& options) {
+  try {
+    return tokenizer.encode(text, options);
+  } catch (const Error& error) {
+    fail(fmt::format("{} {}: {}", kind, index, error.reason()));
   }
-  const auto batch_of = [&](const auto& values) {
-    return to_device(from_values(values, {-1, width}), device);
-  };
-  const bool padded = std::find(real.begin(), real.end(), false) != real.end();
-  return {batch_of(ids), batch_of(positions), padded ? batch_of(real) : Tensor()};
 }
 
-Tensor next_logits(const LanguageModel& model, const std::vector<TextPart>& parts, Cache& cache) {
-  const auto [ids, positions, mask] = pad_on_the_left(parts, device_of(model));
-  const Tensor hidden =
-      model.hidden(ids, Pass::inference(), {.mask = mask, .positions = positions, .cache = &cache});
-  return model.logits(select(hidden, 1, -1), Pass::inference());
-}
-
-void reorder(Cache& cache, const std::vector<Dim>& rows, Device device) {
-  cache.reorder(to_device(from_values(rows), device));
+void check_stop_strings(const Tokenizer& tokenizer, const std::vector<std::string>& stops) {
+  for (std::size_t i = 0; i < stops.size(); ++i) {
+    require(!stops[i].empty(), "stop string {} is empty", i);
+    // One that is not UTF-8 could cut a character in two.
+    encoded(tokenizer, "stop string", i, stops[i], {});
+  }
 }
 
 }  // namespace reel::nn::detail

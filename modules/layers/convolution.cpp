@@ -4,6 +4,7 @@
 
 #include "layers/checks.hpp"
 #include "layers/fan_in.hpp"
+#include "reel/ops/copy.hpp"
 
 namespace reel::nn {
 
@@ -30,6 +31,12 @@ ConvOptions checked(Dim in, Dim out, const Shape& kernel, const ConvLayerOptions
   return {o.stride, o.padding, o.output_padding, o.dilation, o.groups, o.padding_mode};
 }
 
+/// A kernel is small beside the activations, so a narrow one is widened for each call.
+Tensor widened(const Tensor& parameter) {
+  return parameter.defined() && is_storage_only(parameter.dtype()) ? cast(parameter, DType::f32)
+                                                                   : parameter;
+}
+
 }  // namespace
 
 Conv::Conv(const Scope& scope, Dim in, Dim out, const Shape& kernel,
@@ -44,7 +51,7 @@ Conv::Conv(const Scope& scope, Dim in, Dim out, const Shape& kernel,
 
 Tensor Conv::operator()(const Tensor& x, Where where) const {
   const Frame frame = enter(where);
-  return reel::conv(x, weight_, bias_, options_);
+  return reel::conv(x, widened(weight_), widened(bias_), options_);
 }
 
 ConvTranspose::ConvTranspose(const Scope& scope, Dim in, Dim out, const Shape& kernel,
@@ -59,7 +66,7 @@ ConvTranspose::ConvTranspose(const Scope& scope, Dim in, Dim out, const Shape& k
 
 Tensor ConvTranspose::operator()(const Tensor& x, Where where) const {
   const Frame frame = enter(where);
-  return reel::conv_transpose(x, weight_, bias_, options_);
+  return reel::conv_transpose(x, widened(weight_), widened(bias_), options_);
 }
 
 }  // namespace reel::nn

@@ -1,5 +1,9 @@
 #include "reel/nn/feed_forward.hpp"
 
+#include "layers/checks.hpp"
+#include "layers/variant_starts.hpp"
+#include "reel/ops/arithmetic.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/products.hpp"
 
 namespace reel::nn {
@@ -19,7 +23,16 @@ FeedForward::FeedForward(const Scope& scope, Dim dim, Dim hidden_dim,
       dropout_(scope["dropout"], options.dropout, where),
       down_(scope["down"], hidden_dim, options.output_dim != 0 ? options.output_dim : dim,
             {.bias = options.bias}, where),
-      activation_(options.activation) {}
+      activation_(options.activation) {
+  const Frame frame = enter(where);
+  const FeedForwardVariants& variants = options.variants;
+  if (variants.glu_multiplier) {
+    detail::require(options.glu, "glu_multiplier is set, but glu is not");
+    multiplier_ = scope.parameter("multiplier", {hidden_dim}, init::constant(1));
+  }
+  if (variants.hidden_norm) hidden_norm_.emplace(scope["hidden_norm"], hidden_dim);
+  detail::start_feed_forward(*this, "", variants);
+}
 
 Tensor FeedForward::operator()(const Tensor& x, const Pass& pass, Where where) const {
   return add_to({}, x, pass, where);
@@ -32,7 +45,7 @@ Tensor FeedForward::add_to(const Tensor& residual, const Tensor& x, const Pass& 
       up_.has_adapter() || down_.has_adapter() || (gate_ && gate_->has_adapter());
   // An input that does not fit is left to the layer, whose message names its weight.
   const bool fits = x.rank() > 0 && x.size(-1) == up_.weight().size(1);
-  if (fits && !is_adapted && !dropout_.drops(pass)) {
+  if (fits && !is_adapted && !dropout_.drops(pass) && !multiplier_.defined() && !hidden_norm_) {
     return reel::feed_forward(x, {.up = weights_of(up_),
                                   .gate = gate_ ? weights_of(*gate_) : LinearWeights(),
                                   .down = weights_of(down_),
@@ -41,6 +54,8 @@ Tensor FeedForward::add_to(const Tensor& residual, const Tensor& x, const Pass& 
   }
   Tensor hidden = up_(x, pass);
   hidden = gate_ ? glu(hidden, (*gate_)(x, pass), activation_) : activate(hidden, activation_);
+  if (multiplier_.defined()) hidden = hidden * cast(multiplier_, hidden.dtype());
+  if (hidden_norm_) hidden = (*hidden_norm_)(hidden);
   hidden = dropout_(hidden, pass);
   return down_.add_to(residual, hidden, pass);
 }

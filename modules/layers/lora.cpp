@@ -235,10 +235,11 @@ std::vector<LoraLayer> Lora::layers() const {
   return layers;
 }
 
-NamedTensors Lora::merged_weights(DType dtype) const {
+NamedTensors Lora::merged_weights(const std::function<DType(const std::string&)>& dtype_of) const {
   NamedTensors weights;
   for (const auto& branch : branches_) {
-    weights.add({join_path(branch->layer.name, "weight"), cast(branch->merged_weight(), dtype)});
+    const std::string name = join_path(branch->layer.name, "weight");
+    weights.add({name, cast(branch->merged_weight(), dtype_of(name))});
   }
   return weights;
 }
@@ -253,6 +254,9 @@ void Lora::merge(Where where) {
         !tied.contains(join_path(parent_path(branch->scope().path()), "weight")),
         "the weight of '{}' is tied, so its adapter cannot be merged; leave it out of the targets",
         branch->layer.name);
+    require(!is_quantized(branch->slot->weight.dtype()),
+            "the weight of '{}' is {}, which would round its adapter away; load the model as f32",
+            branch->layer.name, branch->slot->weight.dtype());
   }
   // They go one at a time, so that the model computes the same wherever memory may run out.
   for (; !branches_.empty(); branches_.pop_back()) {

@@ -25,6 +25,8 @@ Scope::Scope(std::shared_ptr<Tree> tree, std::string path)
 Scope Scope::root(const RootOptions& options, Where where) {
   const Frame frame("Scope::root", where);
   require(is_floating(options.dtype), "parameters must be floating, not {}", options.dtype);
+  require(!is_quantized(options.dtype), "for {} weights, build the model in f32 and call quantize",
+          options.dtype);
   return {std::make_shared<Tree>(options), ""};
 }
 

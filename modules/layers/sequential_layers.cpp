@@ -1,5 +1,6 @@
 #include "layers/checks.hpp"
 #include "reel/nn/sequential.hpp"
+#include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel::nn {
@@ -46,6 +47,33 @@ Layer convolution_layer(std::string name, Dim out, const Shape& kernel,
   });
 }
 
+Dim channels_of(const Shape& input) {
+  require(!input.empty(), "samples must be [channels, size...], not {}", input);
+  return input[0];
+}
+
+/// A module whose arguments do not depend on the samples.
+template <class Made, class... Arguments>
+Layer fixed_layer(std::string name, const Arguments&... arguments) {
+  return layer(std::move(name),
+               [=](const Scope& scope, const Shape&) { return Made(scope, arguments...); });
+}
+
+template <class Network>
+Layer recurrent_layer(std::string name, Dim hidden_dim, const RecurrentOptions& options,
+                      RecurrentSteps steps) {
+  return layer(std::move(name), [=](const Scope& scope, const Shape& input) {
+    require(input.size() == 2, "samples must be [length, dim], not {}", input);
+    return [=, network = Network(scope, input[1], hidden_dim, options)](const Tensor& x,
+                                                                        const Pass& pass) {
+      const RecurrentOutputs y = network(x, pass);
+      if (steps == RecurrentSteps::all) return y.output;
+      const Tensor last = select(y.state.hidden, 0, -1);
+      return options.bidirectional ? concat({select(y.state.hidden, 0, -2), last}, 1) : last;
+    };
+  });
+}
+
 }  // namespace
 
 Layer dense(Dim out, Activation activation) { return dense(out, {.activation = activation}); }
@@ -89,6 +117,21 @@ Layer feed_forward(Dim hidden_dim, const FeedForwardOptions& options) {
   return with_activation(layer("feed_forward", make), options.activation);
 }
 
+Layer mixture_of_experts(Dim hidden_dim, Dim experts, const MixtureOfExpertsOptions& options) {
+  const auto make = [=](const Scope& scope, const Shape& input) {
+    return MixtureOfExperts(scope, features_of(input), hidden_dim, experts, options);
+  };
+  return with_activation(layer("mixture_of_experts", make), options.expert.activation);
+}
+
+Layer gru(Dim hidden_dim, const RecurrentOptions& options, RecurrentSteps steps) {
+  return recurrent_layer<GRU>("gru", hidden_dim, options, steps);
+}
+
+Layer lstm(Dim hidden_dim, const RecurrentOptions& options, RecurrentSteps steps) {
+  return recurrent_layer<LSTM>("lstm", hidden_dim, options, steps);
+}
+
 Layer embedding(Dim count, Dim dim, const EmbeddingOptions& options) {
   Layer lookup = layer("embedding", [=](const Scope& scope, const Shape&) {
     return Embedding(scope, count, dim, options);
@@ -111,6 +154,44 @@ Layer conv(Dim out, const Shape& kernel, const ConvLayerOptions& options) {
 
 Layer conv_transpose(Dim out, const Shape& kernel, const ConvLayerOptions& options) {
   return convolution_layer<ConvTranspose>("conv_transpose", out, kernel, options);
+}
+
+Layer batch_norm(const BatchNormOptions& options) {
+  return layer("batch_norm", [=](const Scope& scope, const Shape& input) {
+    return [=, norm = BatchNorm(scope, channels_of(input), options)](const Tensor& x,
+                                                                     const Pass& pass) {
+      // Sequential finds its shapes with one sample, whose own statistics may be of a single value.
+      const bool is_lone =
+          !options.track_running_stats && !pass.is_training() && x.numel() == input[0];
+      return is_lone ? slice(norm(concat({x, x}, 0), pass), 0, 0, 1) : norm(x, pass);
+    };
+  });
+}
+
+Layer group_norm(Dim groups, const GroupNormOptions& options) {
+  return layer("group_norm", [=](const Scope& scope, const Shape& input) {
+    return GroupNorm(scope, groups, channels_of(input), options);
+  });
+}
+
+Layer max_pool(const Shape& kernel, const MaxPoolOptions& options) {
+  return fixed_layer<MaxPool>("max_pool", kernel, options);
+}
+
+Layer avg_pool(const Shape& kernel, const AvgPoolOptions& options) {
+  return fixed_layer<AvgPool>("avg_pool", kernel, options);
+}
+
+Layer adaptive_max_pool(const Shape& size) {
+  return fixed_layer<AdaptiveMaxPool>("adaptive_max_pool", size);
+}
+
+Layer adaptive_avg_pool(const Shape& size) {
+  return fixed_layer<AdaptiveAvgPool>("adaptive_avg_pool", size);
+}
+
+Layer upsample(double factor, const InterpolateOptions& options) {
+  return fixed_layer<Upsample>("upsample", factor, options);
 }
 
 Layer flatten() {

@@ -67,7 +67,10 @@ Tensor Scope::Tree::fetch(const std::string& path, const Shape& shape, DType dty
           values.shape());
   require(values.dtype() == dtype || (is_floating(values.dtype()) && is_floating(dtype)),
           "'{}' is {}, but its source has {}", path, dtype, values.dtype());
-  return to_device(cast(detach(values), dtype), options.device);
+  const bool is_kept = is_quantized(values.dtype()) || (options.keep_narrow && shape.size() == 2 &&
+                                                        is_storage_only(values.dtype()));
+  return to_device(cast(detach(values), is_kept && dtype == DType::f32 ? values.dtype() : dtype),
+                   options.device);
 }
 
 }  // namespace reel::nn

@@ -58,12 +58,13 @@ void History::extend(const Tensor& x, const StackInputs& inputs) {
   mask = joined(mask, inputs.mask, [&](Dim first, Dim end) {
     return ones({end - first}, {DType::boolean, x.device()});
   });
-  positions = joined(positions, inputs.positions,
-                     [&](Dim first, Dim end) { return arange(first, end, x.device()); });
+  positions = joined(positions, inputs.positions, [&](Dim first, Dim end) {
+    return arange(first - remembered, end - remembered, x.device());
+  });
   length = stop;
 }
 
-Dim Cache::length() const { return history_ ? history_->length : 0; }
+Dim Cache::length() const { return history_ ? history_->length - history_->remembered : 0; }
 
 void Cache::reorder(const Tensor& rows, Where where) {
   const Frame frame("Cache::reorder", where);
@@ -83,6 +84,9 @@ void Cache::reorder(const Tensor& rows, Where where) {
   }
   for (Tensor* kept : {&history.mask, &history.positions}) {
     if (kept->defined()) *kept = index_select(*kept, 0, rows);
+  }
+  for (Tensor& kept : history.shifted) {
+    if (kept.defined()) kept = index_select(kept, 0, rows);
   }
   history.batch = rows.size(0);
   history_ = std::make_shared<const History>(std::move(history));

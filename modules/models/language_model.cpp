@@ -5,6 +5,7 @@
 #include "layers/checks.hpp"
 #include "models/stack_inputs.hpp"
 #include "models/stack_options.hpp"
+#include "models/stack_variants.hpp"
 #include "models/token_models.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -60,6 +61,7 @@ LanguageModel::LanguageModel(const Scope& scope, const LanguageModelOptions& opt
   initialize_present(decoder_, {"*.output.weight", "*.down.weight"},
                      init::normal(initial_deviation / std::sqrt(branches)));
   initialize_present(decoder_, {"*.bias"}, init::constant(0));
+  start_variants(decoder_);
 }
 
 Tensor LanguageModel::operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
@@ -71,8 +73,7 @@ Tensor LanguageModel::operator()(const Tensor& ids, const Pass& pass, const Stac
 Tensor LanguageModel::hidden(const Tensor& ids, const Pass& pass, const StackInputs& inputs,
                              Where where) const {
   const Frame frame = enter(where);
-  check_ids("ids", ids);
-  Tensor x = tokens_(ids);
+  Tensor x = rows_or_embeddings("ids", tokens_, ids);
   if (options_.embedding_scale != 1) x = x * options_.embedding_scale;
   if (positions_) x = x + learned_positions(*positions_, ids, inputs);
   x = dropout_(x, pass);

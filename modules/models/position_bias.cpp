@@ -41,11 +41,17 @@ Dim relative_bucket(Dim behind, const StackOptions& o, bool causal) {
 
 PositionBias::PositionBias(const Scope& scope, const StackOptions& options, bool causal) {
   const auto [dtype, device] = scope.options();
+  if (options.positions == Positions::dynamic) {
+    network_.emplace(scope["dynamic_bias"], options, causal);
+    return;
+  }
   if (options.positions == Positions::alibi) {
+    const Dim chosen = options.position_variants.alibi_heads;
+    const Dim sloped = chosen > 0 ? chosen : options.heads;
     std::vector<double> slopes;
     slopes.reserve(options.heads);
     for (Dim head = 0; head < options.heads; ++head) {
-      slopes.push_back(-alibi_slope(head, options.heads));
+      slopes.push_back(head < sloped ? -alibi_slope(head, sloped) : 0);
     }
     slopes_ = to_device(cast(from_values(slopes, {-1, 1, 1}), dtype), device);
     return;
@@ -61,14 +67,17 @@ PositionBias::PositionBias(const Scope& scope, const StackOptions& options, bool
 
 Tensor PositionBias::operator()(const Tensor& queries, const Tensor& keys) const {
   const Tensor behind = unsqueeze(queries, -1) - unsqueeze(keys, -2);
-  if (!table_) return slopes_ * unsqueeze(cast(abs(behind), slopes_.dtype()), -3);
-  const Dim reach = buckets_.size(0) / 2;
-  const Tensor bias = (*table_)(index_select(buckets_, 0, clamp(behind, -reach, reach) + reach));
+  if (slopes_.defined()) return slopes_ * unsqueeze(cast(abs(behind), slopes_.dtype()), -3);
+  const Dim reach = table_ ? buckets_.size(0) / 2 : 0;
+  const Tensor bias =
+      table_ ? (*table_)(index_select(buckets_, 0, clamp(behind, -reach, reach) + reach))
+             : (*network_)(behind);
   // Every layer reads it, so it is worth laying out by head.
   return contiguous(transpose(transpose(bias, -1, -2), -2, -3));
 }
 
 Tensor PositionBias::by_distance(Dim n) const {
+  if (network_) return network_->by_distance(n);
   // The buckets go by how far a key is behind, and the columns by how far it is ahead.
   if (table_) return contiguous(transpose((*table_)(flip(buckets_, {0}))));
   const Tensor distances = abs(arange(-n, n + 1, slopes_.device()));

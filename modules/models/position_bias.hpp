@@ -2,12 +2,13 @@
 
 #include <optional>
 
+#include "models/dynamic_bias.hpp"
 #include "reel/nn/embedding.hpp"
 #include "reel/nn/stack_options.hpp"
 
 namespace reel::nn::detail {
 
-/// What ALiBi or T5's relative positions add to the scores of self-attention.
+/// What ALiBi, T5's relative positions or the dynamic bias add to the scores of self-attention.
 class PositionBias {
  public:
   PositionBias(const Scope& scope, const StackOptions& options, bool causal);
@@ -23,6 +24,7 @@ class PositionBias {
   /// This gives the table's row for each distance from -max_distance to max_distance.
   Tensor buckets_;
   std::optional<Embedding> table_;
+  std::optional<DynamicBias> network_;
 };
 
 }  // namespace reel::nn::detail

@@ -19,10 +19,12 @@ class RotaryLayers {
   explicit RotaryLayers(const StackOptions& options);
 
   /// Each sublayer's `process_heads` for the new tokens x, or none if the stack is not rotary.
-  std::vector<HeadsHook> hooks(const Tensor& x, const StackInputs& inputs) const;
+  /// The keys may start with up to `remembered` tokens of memories.
+  std::vector<HeadsHook> hooks(const Tensor& x, const StackInputs& inputs, Dim remembered) const;
 
  private:
   Dim dims_;
+  double xpos_scale_base_;
   std::vector<RotationOptions> distinct_;
   /// Each sublayer's place in `distinct_`, if it has rotary positions.
   std::vector<std::optional<std::size_t>> places_;

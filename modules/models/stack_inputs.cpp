@@ -47,10 +47,13 @@ void check_ids(const char* name, const Tensor& ids) {
           name, ids.dtype(), ids.shape());
 }
 
-void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions& options,
-                  Dim seen) {
+void check_stream(const Tensor& x, const StackOptions& options) {
   require(x.rank() == 3 && x.size(2) == options.dim, "input must be [batch, length, {}], not {}",
           options.dim, x.shape());
+}
+
+void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions& options,
+                  Dim seen) {
   const Dim batch = x.size(0);
   const Dim n = x.size(1);
   const Dim m = seen + n;

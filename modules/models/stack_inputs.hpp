@@ -8,7 +8,11 @@ namespace reel::nn::detail {
 /// `ids` must be i64 [batch, n].
 void check_ids(const char* name, const Tensor& ids);
 
-/// The masks and positions must fit x [batch, n, dim], which follows `seen` cached tokens.
+/// x must be [batch, n, dim].
+void check_stream(const Tensor& x, const StackOptions& options);
+
+/// The masks and positions must fit x [batch, n, dim], which follows `seen` cached or remembered
+/// tokens.
 void check_inputs(const Tensor& x, const StackInputs& inputs, const StackOptions& options,
                   Dim seen);
 

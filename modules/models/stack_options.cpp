@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "layers/checks.hpp"
+#include "models/stack_variants.hpp"
 
 namespace reel::nn::detail {
 namespace {
@@ -27,6 +28,7 @@ void check_order(const StackOptions& o) {
             kind == 'a' ? "self" : "cross");
   };
   needs('a', "residual_attn", o.residual_attn);
+  needs('a', "Positions::dynamic", o.positions == Positions::dynamic);
   needs('c', "cross_attend", o.cross_attend);
   needs('c', "context_dim", o.context_dim != o.dim);
   needs('c', "cross_residual_attn", o.cross_residual_attn);
@@ -44,8 +46,7 @@ void check_layer_lists(const StackOptions& o) {
   for (const Dim window : o.windows) require_not_negative({{"a window", window}});
   check_length("overrides in per_layer", std::ssize(o.per_layer));
   for (const AttentionOverrides& layer : o.per_layer) {
-    require((o.positions == Positions::rotary && layer.rotary) ||
-                (!layer.rotary_base && !layer.rotary_scaling),
+    require((is_rotary(o) && layer.rotary) || (!layer.rotary_base && !layer.rotary_scaling),
             "per_layer sets the base or the scaling of a sublayer that is not rotary");
     require_probability("branch_dropout in per_layer", layer.branch_dropout.value_or(0));
   }
@@ -53,7 +54,7 @@ void check_layer_lists(const StackOptions& o) {
 
 void check_positions(const StackOptions& o, bool causal) {
   const StackOptions usual;
-  if (o.positions == Positions::rotary) {
+  if (is_rotary(o)) {
     require(o.rotary_dims % 2 == 0 && o.rotary_dims <= o.head_dim,
             "rotary_dims {} must be even and at most head_dim {}", o.rotary_dims, o.head_dim);
     require(o.rotary_base > 0, "rotary_base must be positive, not {}", o.rotary_base);
@@ -79,6 +80,17 @@ void check_positions(const StackOptions& o, bool causal) {
   }
 }
 
+void check_experts(const StackOptions& o) {
+  const ExpertOptions usual;
+  const ExpertOptions& e = o.experts;
+  require_not_negative({{"experts.count", e.count}});
+  require(e.count > 0 ||
+              (e.top_k == usual.top_k && !e.normalize && e.balance_weight == usual.balance_weight),
+          "options of the experts are set, but experts.count is 0");
+  require(e.count == 0 || sublayer_order(o).find('f') != std::string::npos,
+          "experts.count is set, but the sublayers '{}' have no feed-forward", sublayer_order(o));
+}
+
 }  // namespace
 
 void fill_defaults(StackOptions& o) {
@@ -93,7 +105,13 @@ void fill_defaults(StackOptions& o) {
   o.context_dim = size_or("context_dim", o.context_dim, o.dim);
   o.attention_output_bias = o.attention_output_bias.value_or(o.attention_bias);
   o.activation = o.activation.value_or(Activation::gelu);
-  o.norm_position = o.norm_position.value_or(NormPosition::pre);
+  const bool is_post_norm = o.residual.deepnorm || o.residual.dual;
+  o.norm_position = o.norm_position.value_or(is_post_norm ? NormPosition::post : NormPosition::pre);
+  o.residual.learned_scale = o.residual.learned_scale || o.residual.deepnorm;
+  if (o.positions == Positions::dynamic) {
+    Dim& width = o.position_variants.dynamic.dim;
+    width = size_or("position_variants.dynamic.dim", width, std::max<Dim>(o.dim / 4, 1));
+  }
   o.cross_attend = o.cross_attend || o.custom_layers.find('c') != std::string::npos;
 }
 
@@ -101,6 +119,8 @@ StackOptions resolved(StackOptions options, bool causal) {
   fill_defaults(options);
   check_order(options);
   check_layer_lists(options);
+  check_experts(options);
+  check_variants(options, causal);
   require(options.norm == Norm::rms || !options.norm_weights.zero_centered,
           "norm_weights.zero_centered is set, but norm is not rms");
   check_positions(options, causal);
@@ -117,6 +137,7 @@ std::string sublayer_order(const StackOptions& o) {
   if (!o.only_cross) block += 'a';
   if (o.cross_attend) block += 'c';
   block += 'f';
+  if (o.sublayers.par_ratio != 0) return par_order(block, o.depth, o.sublayers.par_ratio);
   const auto outer = static_cast<std::size_t>(o.sandwich_coef);
   std::string order(outer, 'a');
   for (Dim i = o.sandwich_coef; i < o.depth; ++i) order += block;
@@ -130,7 +151,7 @@ std::vector<AttentionSettings> attention_settings(const StackOptions& o) {
     layers[i] = {.window = o.windows.empty() ? o.window : o.windows[i],
                  .scale = own.scale.value_or(o.scores.scale.value_or(1 / std::sqrt(o.head_dim))),
                  .norm = own.norm,
-                 .rotary = o.positions == Positions::rotary && own.rotary,
+                 .rotary = is_rotary(o) && own.rotary,
                  .rotary_base = own.rotary_base.value_or(o.rotary_base),
                  .rotary_scaling = own.rotary_scaling.value_or(o.rotary_scaling)};
   }

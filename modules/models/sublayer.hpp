@@ -3,8 +3,13 @@
 #include <optional>
 #include <variant>
 
+#include "models/residual_join.hpp"
+#include "models/stack_variants.hpp"
+#include "models/token_shift.hpp"
 #include "reel/nn/attention.hpp"
+#include "reel/nn/experts.hpp"
 #include "reel/nn/feed_forward.hpp"
+#include "reel/nn/scale_norm.hpp"
 #include "reel/nn/stack_options.hpp"
 
 namespace reel::nn::detail {
@@ -17,33 +22,39 @@ class StackNorm {
   Tensor operator()(const Tensor& x) const;
 
  private:
-  std::variant<LayerNorm, RMSNorm> norm_;
+  std::variant<LayerNorm, RMSNorm, ScaleNorm> norm_;
 };
 
-/// What an attention sublayer needs beside x. A feed-forward one needs none of it.
+/// What a sublayer needs beside x. A feed-forward one needs only `shift` and `real`.
 struct SublayerInputs {
   AttentionInputs attention{};
   /// Cross-attention reads this, unless the cache has it.
   Tensor context{};
-  /// This mask is bool [batch, n, 1]. The branch adds nothing at padding.
+  /// This mask is bool [batch, n, 1]. Attention adds nothing at padding, and experts are not
+  /// balanced on it.
   Tensor real{};
   bool wants_scores = false;
   bool wants_weights = false;
+  /// Self-attention reads this before x.
+  Tensor memory{};
+  ShiftInputs shift{};
 };
 
 struct SublayerOutputs {
   Tensor y{};
   Tensor scores{};
   Tensor weights{};
+  /// The branch's own output, in a stack with a dual residual.
+  Tensor branch{};
 };
 
 /// One residual step: a branch of attention or feed-forward, with its norms and its dropout.
 class Sublayer final : public Module {
  public:
-  /// `kind` is a letter of `sublayer_order`, and `options` are resolved. `own` says where it
-  /// departs from them.
+  /// `kind` is a letter of `sublayer_order`, and `options` are resolved. `own` and `settings` say
+  /// where it departs from them.
   Sublayer(const Scope& scope, char kind, const StackOptions& options,
-           const AttentionOverrides& own);
+           const AttentionOverrides& own, const SublayerSettings& settings);
 
   SublayerOutputs operator()(const Tensor& x, const Pass& pass, const SublayerInputs& inputs) const;
 
@@ -59,12 +70,16 @@ class Sublayer final : public Module {
   char kind_;
   bool norm_is_last_;
   bool counts_half_;
+  bool keeps_branch_;
   double layer_dropout_;
   std::optional<StackNorm> norm_;
   std::optional<MultiheadAttention> attention_;
   std::optional<FeedForward> feed_forward_;
+  std::optional<MixtureOfExperts> experts_;
   std::optional<StackNorm> output_norm_;
   std::optional<Dropout> dropout_;
+  std::optional<TokenShift> shift_;
+  std::optional<ResidualJoin> join_;
 };
 
 }  // namespace reel::nn::detail

@@ -13,26 +13,22 @@
 #include "reel/ops/views.hpp"
 
 namespace reel::nn::detail {
-namespace {
 
-/// Maps x [length, dim] to [dim]. Its first row is the sequence's token number `first`.
 Tensor pool_sequence(const Tensor& x, Dim first, Pooling mode) {
-  const Dim length = x.size(0);
+  const Dim length = x.size(-2);
   switch (mode) {
-    case Pooling::first: return select(x, 0, 0);
-    case Pooling::last: return select(x, 0, -1);
-    case Pooling::max: return max(x, {0});
-    case Pooling::mean: return mean(x, {0});
-    case Pooling::mean_sqrt_length: return sum(x, {0}) / std::sqrt(static_cast<double>(length));
+    case Pooling::first: return select(x, -2, 0);
+    case Pooling::last: return select(x, -2, -1);
+    case Pooling::max: return max(x, {-2});
+    case Pooling::mean: return mean(x, {-2});
+    case Pooling::mean_sqrt_length: return sum(x, {-2}) / std::sqrt(static_cast<double>(length));
     case Pooling::weighted_mean: {
       const Tensor weights = cast(arange(first + 1, first + 1 + length, x.device()), x.dtype());
-      return sum(x * unsqueeze(weights, 1), {0}) / sum(weights);
+      return sum(x * unsqueeze(weights, 1), {-2}) / sum(weights);
     }
   }
   refuse("there is no such pooling");
 }
-
-}  // namespace
 
 void resolve_head(Head& head, HeadOptions& layers, Dim dim) {
   const bool has_labels = head.task == Task::classify || head.task == Task::tag;

@@ -17,6 +17,13 @@ inline bool is_pooled(Task task) { return task == Task::embed || task == Task::c
 /// task.
 void resolve_head(Head& head, HeadOptions& layers, Dim dim);
 
+inline LayerNormOptions layer_norm_of(const StackOptions& o) {
+  return {.eps = o.norm_eps, .bias = o.norm_bias};
+}
+
+/// Maps x [..., length, dim] to [..., dim]. Its first row is the sequence's token number `first`.
+Tensor pool_sequence(const Tensor& x, Dim first, Pooling mode);
+
 /// Maps the rows of x [tokens, dim] to [sequences, modes * dim]. Sequence i is its rows from
 /// `starts[i]` up to `boundaries[i + 1]`, and its result depends on no others.
 Tensor pool(const Tensor& x, const std::vector<Dim>& boundaries, const std::vector<Dim>& starts,

@@ -4,7 +4,9 @@
 
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
+#include "models/second_reader.hpp"
 #include "models/stack_options.hpp"
+#include "models/stack_variants.hpp"
 #include "models/task_head.hpp"
 #include "models/token_models.hpp"
 #include "reel/autograd.hpp"
@@ -22,7 +24,13 @@ namespace {
 
 TextEncoderOptions resolved(const Frame& /*frame*/, TextEncoderOptions o) {
   require_positive({{"vocab", o.vocab}});
-  require_not_negative({{"max_length", o.max_length}, {"token_types", o.token_types}});
+  require_not_negative({{"max_length", o.max_length},
+                        {"token_types", o.token_types},
+                        {"decoder.depth", o.decoder.depth}});
+  require(o.position_offset >= 0 && o.position_offset <= 1'000'000,
+          "position_offset must be from 0 to 1000000, not {}", o.position_offset);
+  require(o.position_offset == 0 || (o.max_length > 0 && !o.positions_after_padding),
+          "position_offset needs a max_length, and no positions_after_padding");
   require_probability("embedding_dropout", o.embedding_dropout);
   require(!o.positions_after_padding || (o.padding_index && o.max_length > 0),
           "positions_after_padding needs a padding_index and a max_length");
@@ -33,13 +41,11 @@ TextEncoderOptions resolved(const Frame& /*frame*/, TextEncoderOptions o) {
 }
 
 std::optional<Embedding> table_of_positions(const Scope& scope, const TextEncoderOptions& o) {
-  if (!o.positions_after_padding) return position_table(scope, o.max_length, o.encoder.dim, {});
+  if (!o.positions_after_padding) {
+    return position_table(scope, o.max_length + o.position_offset, o.encoder.dim, {});
+  }
   return Embedding(scope, o.max_length + *o.padding_index + 1, o.encoder.dim,
                    {.padding_index = o.padding_index});
-}
-
-LayerNormOptions layer_norm_of(const StackOptions& o) {
-  return {.eps = o.norm_eps, .bias = o.norm_bias};
 }
 
 /// Each token's row of the position table. In RoBERTa's way of counting, a padding token within a
@@ -49,7 +55,7 @@ std::vector<Dim> position_rows(const PackedTokens& tokens, const TextEncoderOpti
   std::vector<Dim> rows;
   rows.reserve(tokens.ids().size());
   for (Dim i = 0; i < tokens.size(); ++i) {
-    Dim position = padding;
+    Dim position = padding + o.position_offset;
     for (Dim at = tokens.boundaries()[i]; at < tokens.boundaries()[i + 1]; ++at) {
       rows.push_back(tokens.ids()[at] == padding ? padding : ++position);
     }
@@ -112,33 +118,39 @@ TextEncoder::TextEncoder(const Scope& scope, const TextEncoderOptions& options, 
                   LinearOptions{.bias = options.head_layers.logit_bias,
                                 .tied_weight = options.tie ? tokens_.weight() : Tensor()});
   }
-  if (scope.is_blank()) return;
-  for (const NamedTensor& entry : parameters()) {
-    if (scope.is_fetched(entry.name)) continue;
-    if (entry.tensor.rank() == 2) initialize(entry.name, init::normal(0.02));
-    if (entry.name.ends_with(".bias")) initialize(entry.name, init::constant(0));
+  if (options.decoder.depth > 0) {
+    decoder_ = std::make_shared<const SecondReader>(scope, options_);
   }
-  if (options.padding_index && !scope.is_fetched("tokens.weight")) {
+  initialize_as_bert(*this);
+  start_variants(encoder_);
+  if (options.padding_index && !scope.is_blank() && !scope.is_fetched("tokens.weight")) {
     assign(select(detach(tokens_.weight()), 0, *options.padding_index), 0);
   }
 }
 
-Tensor TextEncoder::encode(const PackedTokens& tokens, const std::vector<Dim>* rows,
-                           const Pass& pass) const {
+Tensor TextEncoder::encode(const PackedTokens& tokens, const Tensor& embeddings,
+                           const std::vector<Dim>* rows, const Pass& pass) const {
   require(task_head_ != nullptr, "the module has been moved from");
   check_lengths(tokens, options_.max_length);
   const BatchInvariant invariant;
   const auto tensor_of = [device = tokens_.weight().device()](const std::vector<Dim>& values) {
     return to_device(from_values(values), device);
   };
-  Tensor x = tokens_(tensor_of(tokens.ids()));
+  Tensor x = embeddings.defined() ? embeddings : tokens_(tensor_of(tokens.ids()));
+  const Shape shape{std::ssize(tokens.ids()), options_.encoder.dim};
+  require(x.shape() == shape && x.dtype() == scope().options().dtype,
+          "the embeddings must be {} {}, not {} {}", scope().options().dtype, shape, x.dtype(),
+          x.shape());
   if (types_) x = x + (*types_)(tensor_of(tokens.types()));
-  if (positions_) x = x + (*positions_)(tensor_of(position_rows(tokens, options_)));
+  const Tensor places = positions_ ? tensor_of(position_rows(tokens, options_)) : Tensor();
+  if (positions_) x = x + (*positions_)(places);
   x = unsqueeze(dropout_(norm_(x), pass), 0);
-  return squeeze(encoder_(x, pass,
-                          {.boundaries = tensor_of(tokens.boundaries()),
-                           .rows = rows != nullptr ? tensor_of(*rows) : Tensor()}),
-                 0);
+  const StackInputs inputs{.boundaries = tensor_of(tokens.boundaries()),
+                           .rows = rows != nullptr ? tensor_of(*rows) : Tensor()};
+  if (!decoder_) return squeeze(encoder_(x, pass, inputs), 0);
+  const Tensor encoded = encoder_(x, pass, {.boundaries = inputs.boundaries});
+  const Tensor shifted = tokens_(tensor_of(decoder_->shifted(tokens)));
+  return squeeze((*decoder_)(shifted, places, encoded, pass, inputs), 0);
 }
 
 Tensor TextEncoder::apply_head(const Tensor& x, const Pass& pass) const {
@@ -148,19 +160,28 @@ Tensor TextEncoder::apply_head(const Tensor& x, const Pass& pass) const {
 }
 
 Tensor TextEncoder::operator()(const PackedTokens& tokens, const Pass& pass, Where where) const {
+  return (*this)(tokens, Tensor(), pass, where);
+}
+
+Tensor TextEncoder::operator()(const PackedTokens& tokens, const Tensor& embeddings,
+                               const Pass& pass, Where where) const {
   const Frame frame = enter(where);
   const Task task = options_.head.task;
-  if (!is_pooled(task)) return apply_head(encode(tokens, nullptr, pass), pass);
+  if (!is_pooled(task)) return apply_head(encode(tokens, embeddings, nullptr, pass), pass);
 
   std::vector<Dim> starts(tokens.size());
   for (Dim i = 0; i < tokens.size(); ++i) {
     starts[i] = tokens.boundaries()[i] + (task == Task::embed ? tokens.unpooled()[i] : 0);
   }
   const std::vector<Pooling>& modes = options_.head_layers.pooling;
-  return apply_head(modes == std::vector{Pooling::first}
-                        ? encode(tokens, &starts, pass)
-                        : pool(encode(tokens, nullptr, pass), tokens.boundaries(), starts, modes),
-                    pass);
+  if (modes == std::vector{Pooling::last}) {
+    for (Dim i = 0; i < tokens.size(); ++i) starts[i] = tokens.boundaries()[i + 1] - 1;
+  }
+  return apply_head(
+      modes == std::vector{Pooling::first} || modes == std::vector{Pooling::last}
+          ? encode(tokens, embeddings, &starts, pass)
+          : pool(encode(tokens, embeddings, nullptr, pass), tokens.boundaries(), starts, modes),
+      pass);
 }
 
 Tensor TextEncoder::at(const PackedTokens& tokens, const std::vector<Dim>& rows, const Pass& pass,
@@ -172,12 +193,17 @@ Tensor TextEncoder::at(const PackedTokens& tokens, const std::vector<Dim>& rows,
     require(row >= 0 && row < std::ssize(tokens.ids()), "row {} is not among the {} tokens", row,
             tokens.ids().size());
   }
-  return apply_head(encode(tokens, &rows, pass), pass);
+  return apply_head(encode(tokens, {}, &rows, pass), pass);
 }
 
 Tensor TextEncoder::hidden(const PackedTokens& tokens, const Pass& pass, Where where) const {
+  return hidden(tokens, Tensor(), pass, where);
+}
+
+Tensor TextEncoder::hidden(const PackedTokens& tokens, const Tensor& embeddings, const Pass& pass,
+                           Where where) const {
   const Frame frame = enter(where);
-  return encode(tokens, nullptr, pass);
+  return encode(tokens, embeddings, nullptr, pass);
 }
 
 Dim TextEncoder::output_dim() const {

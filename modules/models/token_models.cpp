@@ -2,6 +2,7 @@
 
 #include "layers/checks.hpp"
 #include "models/stack_inputs.hpp"
+#include "reel/ops/arithmetic.hpp"
 
 namespace reel::nn::detail {
 
@@ -10,12 +11,35 @@ std::optional<Embedding> position_table(const Scope& scope, Dim max_length, Dim 
   return Embedding(scope, max_length, dim, {}, where);
 }
 
-Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs) {
-  const Dim max_length = table.weight().size(0);
+Tensor rows_or_embeddings(const char* name, const Embedding& table, const Tensor& ids) {
+  if (!is_floating(ids.dtype()) || ids.rank() != 3) {
+    check_ids(name, ids);
+    return table(ids);
+  }
+  const DType dtype = table.scope().options().dtype;
+  require(ids.dtype() == dtype && ids.size(2) == table.weight().size(1),
+          "embeddings in place of {} must be {} [batch, length, {}], not {} {}", name, dtype,
+          table.weight().size(1), ids.dtype(), ids.shape());
+  return ids;
+}
+
+Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs,
+                         Dim offset) {
+  const Dim max_length = table.weight().size(0) - offset;
   const Dim length = longest_sequence(ids, inputs);
   require(inputs.positions.defined() || length <= max_length,
           "{} tokens are more than max_length {}", length, max_length);
-  return table(token_positions(ids, inputs));
+  const Tensor positions = token_positions(ids, inputs);
+  return table(offset > 0 ? positions + offset : positions);
+}
+
+void initialize_as_bert(Module& module) {
+  if (module.scope().is_blank()) return;
+  for (const NamedTensor& entry : module.parameters()) {
+    if (module.scope().is_fetched(entry.name)) continue;
+    if (entry.tensor.rank() >= 2) module.initialize(entry.name, init::normal(0.02));
+    if (entry.name.ends_with(".bias")) module.initialize(entry.name, init::constant(0));
+  }
 }
 
 void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,

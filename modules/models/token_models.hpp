@@ -13,8 +13,14 @@ namespace reel::nn::detail {
 /// Makes a table of learned positions, or none if `max_length` is 0.
 std::optional<Embedding> position_table(const Scope& scope, Dim max_length, Dim dim, Where where);
 
+/// Returns the rows of `table` for i64 ids [batch, n], or embeddings [batch, n, dim] that were
+/// given in their place. `name` is the argument's.
+Tensor rows_or_embeddings(const char* name, const Embedding& table, const Tensor& ids);
+
 /// Returns the table's rows for the new tokens `ids`. Throws if they go past its end.
-Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs);
+/// The first position has the row `offset`.
+Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackInputs& inputs,
+                         Dim offset = 0);
 
 /// Returns `call()`. If that throws, even after its decoder has run, the cache is as it was.
 Tensor keeping_cache_on_failure(const StackInputs& inputs, const auto& call) {
@@ -26,6 +32,16 @@ Tensor keeping_cache_on_failure(const StackInputs& inputs, const auto& call) {
     throw;
   }
 }
+
+/// The options of a decoder that attends to an encoder with these.
+inline StackOptions decoder_options(StackOptions stack, Dim depth) {
+  stack.cross_attend = true;
+  stack.depth = depth;
+  return stack;
+}
+
+/// Matrices, tables and kernels become N(0, 0.02^2), and biases 0, unless they were fetched.
+void initialize_as_bert(Module& module);
 
 /// Initializes by each pattern, passing over those that the options left without a match.
 /// A blank module stays blank.

@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "io/header.hpp"
+#include "io/gguf.hpp"
 #include "layers/checks.hpp"
 #include "reel/io.hpp"
+#include "text/files/chat_templates.hpp"
 #include "text/files/side_files.hpp"
 #include "text/files/tokenizer_files.hpp"
 
@@ -34,6 +35,9 @@ Settings settings_if_any(const std::string& folder, const std::string& name) {
   }
 }
 
+/// The files that say how images or sound become a model's input.
+Names processor_names() { return {"preprocessor_config.json", "processor_config.json"}; }
+
 /// The names that a tokenizer's files may have in this folder.
 Names tokenizer_names(const std::string& folder) {
   Names names{"tokenizer.json",
@@ -47,6 +51,7 @@ Names tokenizer_names(const std::string& folder) {
               "spiece.model",
               "sentencepiece.bpe.model",
               "tekken.json",
+              "normalizer.json",
               "chat_template.jinja",
               "chat_template.json"};
   const std::string more = "additional_chat_templates";
@@ -132,17 +137,32 @@ bool differs_only_in_dtype(nlohmann::json a, nlohmann::json b) {
   return a == b;
 }
 
+Files files_for_gguf_tokenizer(const std::string& path) {
+  if (!Tokenizer::exists(path)) return {};
+  const auto pipeline = load_pipeline(path, reel::detail::apply_side_files);
+  Files files{{"tokenizer.json", tokenizer_json(pipeline)},
+              {"tokenizer_config.json", tokenizer_config_json(pipeline)}};
+  for (const auto& [name, text] : reel::detail::read_chat_templates(path)) {
+    files[reel::detail::chat_template_file(name)] = text;
+  }
+  return files;
+}
+
 /// The tokenizer's files and chat templates, with the adapter's in place of the model's.
 Files tokenizer_files(const ModelFolders& source) {
   if (source.model.empty()) return {};
-  require(folder_has(source.model, config_file), "'{}' is gone, so its tokenizer cannot be copied",
-          source.model);
+  require(reel::detail::is_gguf_file(source.model) || folder_has(source.model, config_file),
+          "'{}' is gone, so its tokenizer cannot be copied", source.model);
   std::error_code error;
   require(source.adapter.empty() || std::filesystem::is_directory(source.adapter, error),
           "'{}' is gone, so its tokenizer cannot be copied", source.adapter);
   Files files;
   for (const std::string& folder : {tokenizer_folder(source), source.adapter}) {
     if (folder.empty()) continue;
+    if (reel::detail::is_gguf_file(folder)) {
+      files = files_for_gguf_tokenizer(folder);
+      continue;
+    }
     read_into(files, folder, tokenizer_names(folder));
     read_into(files, folder, code_names(folder, "tokenizer_config.json"));
   }
@@ -200,14 +220,16 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
           folder);
   plan.files_ = tokenizer_files(source);
   const bool has_source = !source.model.empty();
-  if (has_source) {
+  if (has_source && !reel::detail::is_gguf_file(source.model)) {
     read_into(plan.files_, source.model, {generation_file});
+    read_into(plan.files_, source.model, processor_names());
     read_into(plan.files_, source.model, code_names(source.model, config_file));
   }
   const Settings old = settings_if_any(folder, config_file);
   const bool is_same_model = differs_only_in_dtype(old.json(), spec.config.json());
   if (old.has("model_type") && holds_model(folder)) {
     plan.displace({config_file, generation_file});
+    plan.displace(processor_names());
     plan.displace(weight_names(folder, old));
     plan.displace(old_tokenizer_names(folder, weights_file, is_same_model));
     if (!is_same_model || spec.architecture.head) plan.displace(sentence_file_names(folder));
@@ -241,6 +263,7 @@ Export Export::of_adapter(const std::string& folder, const ModelFolders& source,
       const bool is_same_model = old.at("base_model_name_or_path") == source.model;
       plan.displace(old_tokenizer_names(folder, adapter_weights_file, is_same_model));
       plan.displace(sentence_file_names(folder));
+      if (!spec.architecture.reads_text) plan.displace({generation_file});
     }
     needs_tokenizer = needs_tokenizer || !plan.displaced_.empty();
     plan.displace({adapter_config_file, adapter_weights_file, adapter_pickle_file});
@@ -254,7 +277,7 @@ Export Export::of_adapter(const std::string& folder, const ModelFolders& source,
 
 void Export::add_own_files(const ModelSpec& spec) {
   const Architecture& architecture = spec.architecture;
-  files_.insert(architecture.files.begin(), architecture.files.end());
+  for (const auto& [name, contents] : architecture.files) files_[name] = contents;
   // A stray list of modules would be read as the new model's.
   if (architecture.head) require_free({modules_file});
   for (const auto& entry : architecture.subfolders)

@@ -9,10 +9,11 @@ namespace reel::nn::detail {
 namespace {
 
 constexpr std::array families{
-    &gpt2_family,      &llama_family,       &mistral_family, &qwen2_family,
-    &qwen3_family,     &gemma2_family,      &gemma3_family,  &phi3_family,
-    &ministral_family, &smollm3_family,     &bert_family,    &distilbert_family,
-    &roberta_family,   &xlm_roberta_family, &mpnet_family,   &modernbert_family};
+    &gpt2_family,       &llama_family,      &mistral_family, &qwen2_family,       &qwen3_family,
+    &gemma2_family,     &gemma3_family,     &phi3_family,    &ministral_family,   &smollm3_family,
+    &bert_family,       &distilbert_family, &roberta_family, &xlm_roberta_family, &mpnet_family,
+    &modernbert_family, &t5_family,         &bart_family,    &vit_family,         &dinov2_family,
+    &whisper_family};
 
 /// The layers are laid out before the files can vouch for their number.
 constexpr Dim most_layers = 10'000;
@@ -39,11 +40,16 @@ constexpr auto activation_names = std::to_array<std::pair<std::string_view, Acti
 
 std::span<const Family* const> all_families() { return families; }
 
-const Family& family_of(const Settings& config) {
+const Family& family_of(const Settings& config, bool wants_head) {
   config.require_keys({"model_type"});
   std::string known;
   for (const Family* family : families) {
-    if (family->model_type == config.text("model_type")) return *family;
+    if (family->model_type == config.text("model_type")) {
+      if (family->with_head == nullptr) return *family;
+      const std::vector<std::string> classes = config.texts("architectures");
+      const bool has_head = !classes.empty() && classes[0].ends_with(family->classifier_ending);
+      return wants_head || has_head ? *family->with_head : *family;
+    }
     known.append(known.empty() ? "" : ", ").append(family->model_type);
   }
   config.reject("model_type", "and reel supports " + known);

@@ -27,7 +27,7 @@ enum class WeightLayout {
 };
 
 /// One of transformers' modules. It has whichever of a weight and a bias its parts have, and is
-/// left out if the skeleton lacks them.
+/// left out if the skeleton lacks them. If its part is a lone parameter, so is it.
 struct StoredModule {
   std::string name;
   /// The modules of the skeleton that it stands for. A fused projection joins several outputs.
@@ -49,6 +49,20 @@ struct Architecture {
   std::vector<StoredModule> modules{};
   /// The endings of tensors in older files that follow from the settings, and are not read.
   std::vector<std::string> derived{};
+
+  /// Further names under which a file may hold the token table.
+  std::vector<std::string> table_copies{};
+  /// The endings of tensors that the skeleton lacks, and that must therefore be 0.
+  std::vector<std::string> zeros{};
+  /// An encoder-decoder has one.
+  std::optional<Dim> start_token{};
+  /// Tensors that the model never needs and that a save writes again, named without the backbone.
+  std::vector<std::string> idle{};
+  /// PEFT's task_types are for models that read text.
+  bool reads_text = true;
+  /// transformers 5 renames some modules as it loads them, and adapters go by its names. Each pair
+  /// is a piece of a stored name, and what it becomes.
+  std::vector<std::pair<std::string, std::string>> renamed{};
 
   /// The rest is for a family with a choice of heads.
   std::optional<Head> head{};
@@ -75,23 +89,31 @@ struct Family {
   std::string_view defaults;
   /// Takes the config with those defaults filled in. Throws on a setting that it cannot follow.
   Architecture (*read)(const Settings& config);
-  std::variant<ConfigWriter<LanguageModelOptions>, ConfigWriter<TextEncoderOptions>> write;
+  std::variant<std::monostate, ConfigWriter<LanguageModelOptions>, ConfigWriter<TextEncoderOptions>>
+      write{};
   /// A JSON object from the other names of keys to their own: transformers' attribute_map.
   std::string_view aliases = "{}";
   /// The start of transformers' class names, if the family has a choice of heads.
   std::string_view class_stem{};
+  /// The end of the name of its class that classifies.
+  std::string_view classifier_ending = "ForSequenceClassification";
+  /// The same family with a head, if that fills another skeleton.
+  const Family* with_head = nullptr;
 };
 
 extern const Family bert_family, distilbert_family, modernbert_family, mpnet_family, roberta_family,
     xlm_roberta_family;
 extern const Family gemma2_family, gemma3_family, gpt2_family, llama_family, ministral_family,
     mistral_family, phi3_family, qwen2_family, qwen3_family, smollm3_family;
+extern const Family bart_family, t5_family;
+extern const Family dinov2_family, vit_family, whisper_family;
 
 /// A model of one's own is saved as the first of these that it fits.
 std::span<const Family* const> all_families();
 
-/// The family that `model_type` names. Like transformers, it does not go by the class's name.
-const Family& family_of(const Settings& config);
+/// The family that `model_type` names. Like transformers, it does not go by the class's name, but
+/// for whether there is a head. `wants_head` asks for one whatever that name.
+const Family& family_of(const Settings& config, bool wants_head = false);
 
 /// Reads num_hidden_layers or its like.
 Dim depth_of(const Settings& config, const char* key);

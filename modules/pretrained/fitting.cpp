@@ -46,7 +46,7 @@ ModelSpec spec_for(const Family& /*family*/, const Settings& config,
 
 ModelSpec spec_for(const Family& family, const Settings& config, const TextEncoderOptions& model,
                    Dim length) {
-  return {with_head(config, family.class_stem, model.head), false,
+  return {with_head(config, family, model.head), false,
           model.head.task == Task::embed
               ? make_sentence_folder(model.head_layers, model.encoder.dim, length)
               : SentenceFolder()};
@@ -98,8 +98,10 @@ std::vector<FamilyFit> fits_of(const Options& model, const FamilyOptions& option
 
 ModelSpec fitting_spec(const SkeletonOptions& skeleton, const FamilyOptions& options) {
   require_positive({{"context_length", options.context_length}});
+  const auto* decoder = std::get_if<LanguageModelOptions>(&skeleton);
   const std::vector<FamilyFit> fits =
-      std::visit([&](const auto& model) { return fits_of(model, options); }, skeleton);
+      decoder != nullptr ? fits_of(*decoder, options)
+                         : fits_of(std::get<TextEncoderOptions>(skeleton), options);
   const FamilyFit& nearest = *std::ranges::min_element(fits, {}, &FamilyFit::distance);
   if (nearest.needs.empty()) return *nearest.spec;
   refuse("the model {} {}{} {}",

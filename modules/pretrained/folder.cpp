@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/folders.hpp"
+#include "io/gguf.hpp"
 #include "layers/checks.hpp"
 
 namespace reel::nn::detail {
@@ -18,7 +19,8 @@ std::string base_of(const std::string& adapter_folder, const PretrainedOptions& 
   const Settings config = Settings::read(file_in(adapter_folder, adapter_config_file));
   const std::string name = config.text("base_model_name_or_path");
   std::error_code error;
-  if (fs::is_directory(name, error)) return absolute_folder(name);
+  if (fs::is_directory(name, error) || reel::detail::is_gguf_file(name))
+    return absolute_folder(name);
   require(options.find_base && !name.empty(),
           "'{}' holds an adapter and no model, and its base model '{}' is not a folder here; "
           "load that model with this adapter",
@@ -48,7 +50,8 @@ std::string file_in(const std::string& folder, const std::string& name) {
 }
 
 bool folder_has(const std::string& folder, const std::string& name) {
-  return reel::detail::has_file(file_in(folder, name));
+  std::error_code error;
+  return !fs::is_regular_file(folder, error) && reel::detail::has_file(file_in(folder, name));
 }
 
 bool is_plain_name(const std::string& name) {
@@ -74,8 +77,9 @@ std::string file_bytes(const std::string& path) {
 
 std::string absolute_folder(const std::string& folder) {
   std::error_code error;
+  if (reel::detail::is_gguf_file(folder)) return fs::absolute(folder, error).lexically_normal();
   if (fs::is_regular_file(folder, error)) {
-    require(is_model_file(folder), "'{}' is not a folder, nor a model's {} or {}", folder,
+    require(is_model_file(folder), "'{}' is not a folder, nor a model's {} or {}, nor GGUF", folder,
             config_file, weights_file);
     // The file may be a link into the hub's blobs, which is not followed.
     return absolute_folder(fs::absolute(folder, error).parent_path());
@@ -111,6 +115,8 @@ void require_config(const std::string& folder) {
       std::error_code absent;
       if (fs::exists(fs::path(folder) / name / settings, absent)) usable.insert(name);
     }
+    require(!name.ends_with(".gguf"), "'{}' has no {}; give the file itself, such as '{}'", folder,
+            config_file, file_in(folder, name));
   }
   require(!usable.empty(), "'{}' has no {}", folder, config_file);
   refuse("'{}' has no {}; give one of its subfolders, such as '{}'", folder, config_file,

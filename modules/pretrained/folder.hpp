@@ -20,7 +20,7 @@ inline constexpr const char* adapter_weights_file = "adapter_model.safetensors";
 inline constexpr const char* adapter_pickle_file = "adapter_model.bin";
 
 std::string file_in(const std::string& folder, const std::string& name);
-/// Links are followed, and a dangling one is an error.
+/// Links are followed, and a dangling one is an error. A GGUF file, as a folder, has nothing.
 bool folder_has(const std::string& folder, const std::string& name);
 /// Whether the name has no folder in it.
 bool is_plain_name(const std::string& name);
@@ -32,7 +32,7 @@ std::string file_bytes(const std::string& path);
 
 /// The folder, its snapshot if it is in a hub cache, or the one that holds a model's file. The path
 /// is absolute, as the working directory may change before an export copies from it. Throws if
-/// there is no such folder.
+/// there is no such folder. A GGUF file stands for itself.
 std::string absolute_folder(const std::string& folder);
 
 struct ModelFolders {

@@ -13,5 +13,7 @@ std::vector<Dim> end_tokens_of(const Settings& generation);
 GenerateOptions greedy_options_of(const Settings& generation);
 
 SamplingOptions sampling_options_of(const Settings& generation);
+/// There are none with one beam.
+std::optional<BeamOptions> beam_options_of(const Settings& generation);
 
 }  // namespace reel::nn::detail

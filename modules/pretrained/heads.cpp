@@ -24,6 +24,7 @@ struct TaskNames {
 constexpr auto task_names = std::to_array<TaskNames>({
     {Task::embed, "Model", "FEATURE_EXTRACTION"},
     {Task::classify, "ForSequenceClassification", "SEQ_CLS"},
+    {Task::classify, "ForImageClassification", ""},
     {Task::tag, "ForTokenClassification", "TOKEN_CLS"},
     {Task::answer, "ForQuestionAnswering", "QUESTION_ANS"},
     {Task::mask, "ForMaskedLM", ""},
@@ -100,9 +101,12 @@ std::optional<Head> head_in(const Settings& config) {
   return settled(head);
 }
 
-Settings with_head(const Settings& config, std::string_view stem, const Head& head) {
+Settings with_head(const Settings& config, const Family& family, const Head& head) {
   nlohmann::json json = config.json();
-  json["architectures"] = {std::string(stem).append(names_of_task(head.task).ending)};
+  json["architectures"] = {std::string(family.class_stem)
+                               .append(head.task == Task::classify
+                                           ? family.classifier_ending
+                                           : names_of_task(head.task).ending)};
   if (head_in(config) == head) return Settings::of(std::move(json), config.path());
 
   for (const char* key :
@@ -117,16 +121,19 @@ Settings with_head(const Settings& config, std::string_view stem, const Head& he
   if (head.task == Task::classify) {
     json["problem_type"] = problem_names.at(static_cast<std::size_t>(head.problem));
   }
-  try {
-    json.dump();
-  } catch (const nlohmann::json::type_error&) {
-    refuse("the labels must be UTF-8");
+  for (const std::string& label : head.labels) {
+    const auto text = [&](auto handler) {
+      return nlohmann::json(label).dump(-1, ' ', false, handler);
+    };
+    const std::string shown = text(nlohmann::json::error_handler_t::replace);
+    require(shown == text(nlohmann::json::error_handler_t::ignore),
+            "the labels must be UTF-8, and {:.200} is not", shown);
   }
   return Settings::of(std::move(json), config.path());
 }
 
 std::string head_text(const Head& head) {
-  return with_head(Settings::of(nlohmann::json::object(), ""), "", head).json().dump();
+  return with_head(Settings::of(nlohmann::json::object(), ""), Family{}, head).json().dump();
 }
 
 std::string_view peft_task(Task task) { return names_of_task(task).peft; }
@@ -140,7 +147,12 @@ std::optional<Head> adapter_head(const std::string& folder, const std::optional<
   if (const Metadata metadata = load_metadata(path); metadata.contains(head_key)) {
     return head_in(Settings::of(reel::detail::parse_json(metadata.at(head_key), path), path));
   }
-  const std::string type = Settings::read(file_in(folder, adapter_config_file)).text("task_type");
+  const Settings config = Settings::read(file_in(folder, adapter_config_file));
+  std::string type = config.text("task_type");
+  // PEFT has no task for images.
+  if (type.empty() && std::ranges::count(config.texts("modules_to_save"), "classifier") > 0) {
+    type = peft_task(Task::classify);
+  }
   const auto* row = std::ranges::find(task_names, type, &TaskNames::peft);
   if (type.empty() || row == task_names.end()) return std::nullopt;
   if (!has_labels(row->task)) return Head{.task = row->task};
@@ -153,7 +165,7 @@ std::optional<Head> adapter_head(const std::string& folder, const std::optional<
 Head chosen_head(const Head& request, const std::optional<Head>& at_hand) {
   if (at_hand && at_hand->task == request.task && request.labels.empty()) return *at_hand;
   require(!has_labels(request.task) || !request.labels.empty(),
-          "the model has no head that {}; fine-tune it first, or give labels for a new one",
+          "the model has no head that {}; fine-tune it first, or in C++ give labels for a new one",
           request.task == Task::tag ? "tags" : "classifies");
   if (!at_hand || at_hand->labels != request.labels) {
     std::set<std::string_view> seen;

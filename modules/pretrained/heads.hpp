@@ -4,13 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "io/settings.hpp"
+#include "pretrained/family.hpp"
 #include "reel/nn/head.hpp"
 
 // How transformers and PEFT say which head a model has.
 namespace reel::nn::detail {
-
-using reel::detail::Settings;
 
 /// In the metadata of an adapter's weights, this has `head_text`. PEFT itself keeps no labels.
 inline constexpr const char* head_key = "head";
@@ -18,8 +16,8 @@ inline constexpr const char* head_key = "head";
 /// The head of the config's class and labels. There is none if reel lacks that class's.
 std::optional<Head> head_in(const Settings& config);
 
-/// The config of the same model with this head. `stem` starts its family's class names.
-Settings with_head(const Settings& config, std::string_view stem, const Head& head);
+/// The config of the same model with this head.
+Settings with_head(const Settings& config, const Family& family, const Head& head);
 
 /// The head as a small config.
 std::string head_text(const Head& head);

@@ -35,7 +35,7 @@ struct AdapterFiles {
 };
 
 /// `extras` are the Lora's, and may be null.
-AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const AdapterExtras* extras,
+AdapterFiles adapter_files(ModelSpec spec, const Lora& lora, const AdapterExtras* extras,
                            const std::string& base_folder);
 
 }  // namespace reel::nn::detail

@@ -242,7 +242,7 @@ void require_same_head(const ModelSpec& spec, const std::string& folder) {
   const std::optional<Head> theirs = own ? adapter_head(folder, own) : std::nullopt;
   require(!theirs || theirs->task == Task::embed || same_outputs(*own, *theirs),
           "the adapter in '{}' has a head for another task or other labels; load its folder as a "
-          "model, and ask for no other head",
+          "model and ask for no other head, or merge it first",
           folder);
 }
 
@@ -258,7 +258,7 @@ StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters
   PeftTensors tensors(spec, folder, parameters.begin()->tensor.device());
 
   // A fine-tune that added tokens stores its larger table.
-  const Tensor table = tensors.find(spec.token_table().name);
+  const Tensor table = spec.has_tokens() ? tensors.find(spec.token_table().name) : Tensor();
   const bool has_table = table.defined() && table.rank() == 2 && table.size(0) > 0;
   const Dim vocab = has_table ? table.size(0) : spec.vocab();
   const ModelSpec resized = spec.with_table(vocab, spec.is_tied());
@@ -266,7 +266,11 @@ StoredAdapter read_adapter(const ModelSpec& spec, const NamedTensors& parameters
   WeightChanges changes;
   for (std::size_t i = 0; i < resized.weights.size(); ++i) {
     const StoredWeight& weight = resized.weights[i];
-    changes[weight.name] = take_change(weight, spec.weights[i].shape, config, tensors);
+    const StoredWeight loaded = spec.as_loaded(weight);
+    const bool is_renamed = tensors.find(loaded.name).defined() ||
+                            tensors.find(loaded.module + ".lora_A.weight").defined();
+    changes[weight.name] =
+        take_change(is_renamed ? loaded : weight, spec.weights[i].shape, config, tensors);
   }
   tensors.finish(folder);
 

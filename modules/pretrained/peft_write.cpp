@@ -105,13 +105,14 @@ void add_whole_weights(NamedTensors& tensors, Json& config, const ModelSpec& spe
 
 }  // namespace
 
-AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const AdapterExtras* extras,
+AdapterFiles adapter_files(ModelSpec spec, const Lora& lora, const AdapterExtras* extras,
                            const std::string& base_folder) {
+  for (StoredWeight& weight : spec.weights) weight = spec.as_loaded(weight);
   const NoGrad no_grad;
   std::map<std::string, LoraLayer> layers;
   for (const LoraLayer& layer : lora.layers()) layers.emplace(layer.name + ".weight", layer);
   Json config{{"peft_type", "LORA"},
-              {"task_type", "CAUSAL_LM"},
+              {"task_type", spec.architecture.start_token ? "SEQ_2_SEQ_LM" : "CAUSAL_LM"},
               {"base_model_name_or_path", base_folder},
               {"bias", "none"},
               {"fan_in_fan_out", false},
@@ -122,6 +123,7 @@ AdapterFiles adapter_files(const ModelSpec& spec, const Lora& lora, const Adapte
     config["task_type"] = peft_task(head->task).empty() ? Json() : Json(peft_task(head->task));
     metadata[head_key] = head_text(*head);
   }
+  if (!spec.architecture.reads_text) config["task_type"] = nullptr;
 
   NamedTensors tensors;
   std::vector<LoraLayer> adapters;

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 #include <utility>
 
+#include "io/gguf.hpp"
 #include "layers/adapter.hpp"
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
-#include "pretrained/export.hpp"
 #include "pretrained/fitting.hpp"
 #include "pretrained/generation_config.hpp"
 #include "pretrained/peft.hpp"
-#include "pretrained/weights.hpp"
+#include "pretrained/state.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
@@ -21,32 +20,20 @@ namespace reel::nn {
 
 using namespace detail;
 
-namespace detail {
-
-/// A skeleton with its weights, and the spec that it was built by.
-struct BuiltModel {
-  ModelSpec spec;
-  Skeleton skeleton;
-};
-
-/// What became of the stored tensors.
-struct LoadReport {
-  DType stored_dtype = DType::f32;
-  std::vector<std::string> new_parameters{};
-  std::vector<std::string> unused_tensors{};
-};
-
-}  // namespace detail
-
 namespace {
+
+DType root_dtype(const PretrainedOptions& options) {
+  return is_quantized(options.dtype) ? DType::f32 : options.dtype;
+}
 
 /// Only the `fresh` parameters may be missing from the source.
 BuiltModel build_model(ModelSpec spec, const PretrainedOptions& options, ParameterSource source,
                        const std::vector<std::string>& fresh = {}) {
   const Scope root = Scope::root({.seed = options.seed,
-                                  .dtype = options.dtype,
+                                  .dtype = root_dtype(options),
                                   .device = options.device,
-                                  .source = std::move(source)});
+                                  .source = std::move(source),
+                                  .keep_narrow = true});
   Skeleton skeleton(root, spec.architecture.skeleton, options.checkpoint);
   for (const NamedTensor& lacking : root.end_source()) {
     require(std::ranges::count(fresh, lacking.name) > 0, "the family {} has no name for '{}'",
@@ -59,17 +46,17 @@ LoadReport report_of(const StoredWeights& weights) {
   return {weights.dtype(), weights.lacking(), weights.unused()};
 }
 
-/// The folders whose tokenizer's files count.
-ModelFolders for_tokenizer(ModelFolders folders, const PretrainedOptions& options) {
-  if (options.v1_rules) folders.adapter.clear();
-  return folders;
-}
-
 PretrainedInfo info_of(const ModelSpec& spec, const ModelFolders& folders,
-                       const PretrainedOptions& options, const LoadReport& report) {
+                       const PretrainedOptions& options, const LoadReport& report,
+                       const std::function<DType(const std::string&)>& dtype_of) {
   Dim parameters = 0;
+  Dim bytes = 0;
   for (const StoredWeight& weight : spec.weights) {
-    if (weight.tied_to.empty()) parameters += weight.shape.numel();
+    if (!weight.tied_to.empty()) continue;
+    parameters += weight.shape.numel();
+    for (const WeightPart& part : weight.parts) {
+      bytes += size_of(dtype_of(part.name), weight.row_length() * (part.stop - part.start));
+    }
   }
   PretrainedInfo info{.family = spec.family,
                       .folder = folders.model,
@@ -80,113 +67,33 @@ PretrainedInfo info_of(const ModelSpec& spec, const ModelFolders& folders,
                       .stored_dtype = report.stored_dtype,
                       .text = spec.architecture.text,
                       .new_parameters = report.new_parameters,
-                      .unused_tensors = report.unused_tensors};
+                      .unused_tensors = report.unused_tensors,
+                      .weight_bytes = bytes};
   describe(spec.architecture.skeleton, info);
   return info;
 }
 
-/// Whether the model in `folder` has these weights, but for rounding.
-bool holds_weights_of(const std::string& folder, const BuiltModel& built) {
-  try {
-    const ModelSpec spec = ModelSpec::read(
-        {folder, ""}, {.v1_rules = built.spec.v1_rules, .head = built.spec.architecture.head});
-    const StoredWeights weights(spec, folder, {.verify = false});
-    for (const NamedTensor& entry : built.skeleton.module().parameters()) {
-      if (is_in_task_head(entry.name)) continue;
-      const Tensor stored = weights.fetch(entry.name, {weights.dtype()});
-      if (stored.defined() && !same_values(stored, entry.tensor)) return false;
-    }
-    return spec.family == built.spec.family && spec.weights.size() == built.spec.weights.size();
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-/// Every name of `parameters` by itself, so that a tie can come apart, with `newer` in their place.
-NamedTensors with_replaced(const NamedTensors& parameters, NamedTensors newer) {
-  for (NamedTensor entry : parameters) {
-    entry.aliases.push_back(entry.name);
-    for (const std::string& name : entry.aliases) {
-      if (!newer.contains(name)) newer.add({name, entry.tensor});
-    }
-  }
-  return newer;
-}
-
-bool has_adapters(const Module& model) { return !model.parameters().matching("*.lora.a").empty(); }
-
 }  // namespace
 
-struct Pretrained::State {
-  /// For a model of one's own, which has no folder.
-  static std::shared_ptr<State> of(const Module& model, const SkeletonOptions& skeleton,
-                                   const FamilyOptions& family) {
-    require(!has_adapters(model), "the model has adapters; merge them first");
-    const ModelSpec spec = fitting_spec(skeleton, family);
-    const NamedTensors own = model.parameters();
-    const Tensor& table = own.at("tokens.weight");
-    const PretrainedOptions options{.dtype = table.dtype(), .device = table.device()};
-    const auto fetch = [&](const std::string& path, const Shape& shape) {
-      if (own.contains(path)) return own.at(path);
-      return path.ends_with(".bias") ? zeros(shape, model.scope().options()) : Tensor();
-    };
-    return std::make_shared<State>(
-        State{"",
-              options,
-              {options.dtype},
-              spec.config,
-              std::make_unique<BuiltModel>(build_model(spec, options, fetch))});
-  }
-
-  ModelFolders folders() const {
-    // Of several adapters, the newest with a tokenizer gives that.
-    for (auto at = adapter_folders.rbegin(); at != adapter_folders.rend(); ++at) {
-      if (Tokenizer::exists(*at)) return {folder, *at};
-    }
-    return {folder, adapter_folders.empty() ? "" : adapter_folders.back()};
-  }
-
-  /// The model without the weights that an adapter replaces whole.
-  const BuiltModel& base() const { return set_aside ? *set_aside : *current; }
-
-  /// The folders that a save copies from. An adapter with nothing to copy may be gone by then.
-  ModelFolders export_source() const {
-    ModelFolders source = for_tokenizer(folders(), options);
-    if (!folders_with_tokenizer_files.contains(source.adapter)) source.adapter.clear();
-    return source;
-  }
-
-  Export plan_model(const std::string& to) const {
-    return Export::of_model(to, export_source(), current->spec);
-  }
-
-  Export plan_adapter(const std::string& to) const {
-    Export plan = Export::of_adapter(to, export_source(), current->spec);
-    std::error_code error;
-    require(
-        !holds_model(to) || std::filesystem::equivalent(to, folder, error) ||
-            holds_weights_of(to, base()),
-        "'{}' holds another model, which transformers would add the adapter to; use another folder",
-        to);
-    return plan;
-  }
-
-  std::string folder;
-  PretrainedOptions options;
-  LoadReport report;
-  /// This is config.json again, if there is no generation_config.json.
-  Settings generation;
-  /// The model keeps its address, even through an assignment, as callers refer to it.
-  std::unique_ptr<BuiltModel> current;
-  /// The tensors that a save writes as they were read.
-  NamedTensors idle{};
-  /// The model as it was, while an adapter with whole weights is on a rebuilt one.
-  std::optional<BuiltModel> set_aside{};
-  /// The folders of the loaded adapters that are in use or have been merged.
-  std::vector<std::string> adapter_folders{};
-  /// Those that had a tokenizer's files when they were loaded.
-  std::set<std::string> folders_with_tokenizer_files{};
-};
+std::shared_ptr<Pretrained::State> Pretrained::State::of(const Module& model,
+                                                         const SkeletonOptions& skeleton,
+                                                         const FamilyOptions& family) {
+  require(!has_adapters(model), "the model has adapters; merge them first");
+  const ModelSpec spec = fitting_spec(skeleton, family);
+  const NamedTensors own = model.parameters();
+  const Tensor& table = own.at("tokens.weight");
+  const PretrainedOptions options{.dtype = table.dtype(), .device = table.device()};
+  const auto fetch = [&](const std::string& path, const Shape& shape) {
+    if (own.contains(path)) return own.at(path);
+    return path.ends_with(".bias") ? zeros(shape, model.scope().options()) : Tensor();
+  };
+  return std::make_shared<State>(
+      State{"",
+            options,
+            {options.dtype},
+            spec.config,
+            std::make_unique<BuiltModel>(build_model(spec, options, fetch))});
+}
 
 Pretrained::Pretrained(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
@@ -211,13 +118,17 @@ Pretrained Pretrained::load(const std::string& folder, const PretrainedOptions& 
   const Frame frame("Pretrained::load", where);
   const ModelFolders folders = locate(folder, options);
   const ModelSpec spec = ModelSpec::read(folders, options);
-  const Settings generation = folder_has(folders.model, generation_file)
-                                  ? Settings::read(file_in(folders.model, generation_file))
+  const std::string& source =
+      spec.architecture.files.contains(generation_file) ? folders.adapter : folders.model;
+  const Settings generation = folder_has(source, generation_file)
+                                  ? Settings::read(file_in(source, generation_file))
                                   : spec.config;
   const StoredWeights weights(spec, folders.model, {.device = options.device, .map = options.map});
   weights.check_ties();
+  const std::map<std::string, DType> dtypes = weights.dtypes_in_memory(options);
   const auto fetch = [&](const std::string& path, const Shape& /*shape*/) {
-    return weights.fetch(path, {parameter_dtype(path, options.dtype), options.device});
+    return dtypes.contains(path) ? weights.fetch(path, {dtypes.at(path), options.device})
+                                 : Tensor();
   };
   auto built = std::make_unique<BuiltModel>(build_model(spec, options, fetch, weights.lacking()));
   Pretrained loaded(
@@ -230,7 +141,11 @@ Pretrained Pretrained::load(const std::string& folder, const PretrainedOptions& 
     std::erase_if(loaded.state().report.new_parameters,
                   [&](const std::string& name) { return lora.extras_->stored.contains(name); });
     Lora::give_to(loaded.model<Module>(), std::move(lora));
-    if (!is_storage_only(options.dtype)) loaded.model<Module>().unfreeze();
+    for (const NamedTensor& entry : loaded.model<Module>().parameters()) {
+      if (!is_storage_only(root_dtype(options)) && !is_storage_only(entry.tensor.dtype())) {
+        unfreeze(entry.tensor);
+      }
+    }
   }
   return loaded;
 }
@@ -241,14 +156,17 @@ PretrainedInfo Pretrained::inspect(const std::string& folder, const PretrainedOp
   const ModelFolders folders = locate(folder, options);
   const ModelSpec spec = ModelSpec::read(folders, options);
   const StoredWeights weights(spec, folders.model, {.verify = false});
-  return info_of(spec, folders, options, report_of(weights));
+  const std::map<std::string, DType> dtypes = weights.dtypes_in_memory(options);
+  return info_of(spec, folders, options, report_of(weights),
+                 [&](const std::string& name) { return dtypes.at(name); });
 }
 
 std::string Pretrained::find_tokenizer(const std::string& folder, const PretrainedOptions& options,
                                        Where where) {
   const Frame frame("Pretrained::find_tokenizer", where);
   std::error_code error;
-  if (std::filesystem::is_regular_file(folder, error) && !is_model_file(folder)) return folder;
+  const bool is_model = is_model_file(folder) || reel::detail::is_gguf_file(folder);
+  if (std::filesystem::is_regular_file(folder, error) && !is_model) return folder;
   std::string nearest = absolute_folder(options.adapter.empty() ? folder : options.adapter);
   if (!options.v1_rules && Tokenizer::exists(nearest)) return nearest;
   return tokenizer_folder(for_tokenizer(locate(folder, options), options));
@@ -274,7 +192,9 @@ Module& Pretrained::model_as(const std::type_info& skeleton, Where where) const 
 PretrainedInfo Pretrained::info(Where where) const {
   const Frame frame("Pretrained::info", where);
   const State& s = state();
-  return info_of(s.current->spec, s.folders(), s.options, s.report);
+  const NamedTensors parameters = model<Module>().parameters();
+  return info_of(s.current->spec, s.folders(), s.options, s.report,
+                 [&](const std::string& name) { return parameters.at(name).dtype(); });
 }
 
 Dim Pretrained::context_length() const { return state().current->spec.architecture.context_length; }
@@ -288,11 +208,19 @@ std::vector<Dim> Pretrained::end_tokens() const {
   return tokens;
 }
 
+std::optional<Dim> Pretrained::start_token() const {
+  const State& s = state();
+  const std::optional<Dim> own = s.current->spec.architecture.start_token;
+  if (!own) return std::nullopt;
+  return s.generation.size("decoder_start_token_id", *own, 0);
+}
+
 GenerateOptions Pretrained::greedy_options(Where where) const {
   const Frame frame("Pretrained::greedy_options", where);
   GenerateOptions options = greedy_options_of(state().generation);
   options.end_tokens = end_tokens();
   options.context_length = context_length();
+  options.start_token = start_token();
   return options;
 }
 
@@ -300,58 +228,25 @@ GenerateOptions Pretrained::generate_options(Where where) const {
   const Frame frame("Pretrained::generate_options", where);
   GenerateOptions options = greedy_options();
   options.sampling = sampling_options_of(state().generation);
+  options.beams = beam_options_of(state().generation);
   return options;
 }
 
-void Pretrained::save(const std::string& folder, const ExportOptions& options, Where where) const {
-  const Frame frame("Pretrained::save", where);
-  const State& s = state();
-  const std::optional<Lora>* own = Lora::held_by(model<Module>());
-  require(own != nullptr || !has_adapters(model<Module>()),
-          "the model has adapters; merge them first, or call save_adapter");
-  const DType dtype = options.dtype.value_or(s.options.dtype);
-  require(torch_name(dtype) != nullptr,
-          "weights are saved as floating, in f32, f64, bf16 or f16, not {}", dtype);
-  Export plan = s.plan_model(folder);
-
-  const NamedTensors merged = own != nullptr ? (*own)->merged_weights(dtype) : NamedTensors();
-  const ModelSpec& now = s.current->spec;
-  const ModelSpec spec =
-      now.with_table(now.vocab(), now.is_tied() && !merged.contains("head.weight"));
-  NamedTensors stored = as_stored(spec, with_replaced(model<Module>().parameters(), merged), dtype);
-  for (const NamedTensor& entry : s.idle) stored.add({entry.name, cast(entry.tensor, dtype)});
-  plan.commit(stored, exported_config(spec.config, dtype));
+SamplingOptions Pretrained::sampling_options(Where where) const {
+  const Frame frame("Pretrained::sampling_options", where);
+  return sampling_options_of(state().generation);
 }
 
-void Pretrained::save_adapter(const Lora& lora, const std::string& folder, Where where) const {
-  const Frame frame("Pretrained::save_adapter", where);
-  const State& s = state();
-  const NamedTensors parameters = model<Module>().parameters();
-  require(!lora.parameters().empty(), "the adapters have been merged, so save the model instead");
-  for (const NamedTensor& entry : lora.parameters()) {
-    require(parameters.contains(entry.name) && parameters.at(entry.name).is(entry.tensor),
-            "the adapters were not made on this model()");
+GenerateOptions Pretrained::for_chat(GenerateOptions options, const Tokenizer& tokenizer,
+                                     Where where) const {
+  const Frame frame("Pretrained::for_chat", where);
+  const std::optional<Dim> end = tokenizer.end_token();
+  if (end && *end < model().options().vocab && std::ranges::count(options.end_tokens, *end) == 0) {
+    options.end_tokens.push_back(*end);
   }
-  require(!s.folder.empty(),
-          "an adapter names its base model's folder, so save and load that first");
-  for (const std::string& name : s.report.new_parameters) {
-    // A bias starts at 0 wherever the adapter is loaded.
-    require(name.ends_with(".bias") || lora.parameters().contains(name),
-            "'{}' is new and is no part of the adapter; save the model with its head first", name);
-  }
-  const AdapterFiles files = adapter_files(s.current->spec, lora, lora.extras_.get(), s.folder);
-  s.plan_adapter(folder).commit(files.tensors, files.config, files.metadata);
-}
-
-std::vector<std::string> Pretrained::check_save(const std::string& folder, Where where) const {
-  const Frame frame("Pretrained::save", where);
-  return state().plan_model(folder).displaced();
-}
-
-std::vector<std::string> Pretrained::check_save_adapter(const std::string& folder,
-                                                        Where where) const {
-  const Frame frame("Pretrained::save_adapter", where);
-  return state().plan_adapter(folder).displaced();
+  options.max_tokens = state().generation.size("max_new_tokens", context_length());
+  options.max_length = 0;
+  return options;
 }
 
 Lora Pretrained::load_adapter(const std::string& folder, Where where) {
@@ -371,8 +266,13 @@ Lora Pretrained::load_adapter(const std::string& folder, Where where) {
   // The new model shares the memory of every weight that the adapter leaves alone.
   std::optional<BuiltModel> rebuilt;
   if (rebuilds) {
+    NamedTensors whole;
+    for (const NamedTensor& entry : stored.whole) {
+      whole.add(
+          {entry.name, cast(entry.tensor, parameter_dtype(entry.name, root_dtype(s.options)))});
+    }
     rebuilt = build_model(std::move(stored.spec), s.options,
-                          fetch_from(with_replaced(model<Module>().parameters(), stored.whole)));
+                          fetch_from(with_replaced(model<Module>().parameters(), whole)));
   }
   const Module& adapted = rebuilds ? rebuilt->skeleton.module() : model<Module>();
   Lora lora(stored.dropout);

@@ -10,14 +10,51 @@ LanguageModel make_skeleton(const Scope& scope, LanguageModelOptions options, bo
   return {scope, options};
 }
 const char* skeleton_name(const LanguageModel& /*model*/) { return "LanguageModel"; }
-void put_into(PretrainedInfo& info, const LanguageModelOptions& options) { info.options = options; }
+void put_into(PretrainedInfo& info, const LanguageModelOptions& options) {
+  info.options = options;
+  info.kind = "a language model";
+}
 
 TextEncoder make_skeleton(const Scope& scope, TextEncoderOptions options, bool checkpoint) {
   options.encoder.checkpoint = checkpoint;
   return {scope, options};
 }
 const char* skeleton_name(const TextEncoder& /*model*/) { return "TextEncoder"; }
-void put_into(PretrainedInfo& info, const TextEncoderOptions& options) { info.encoder = options; }
+void put_into(PretrainedInfo& info, const TextEncoderOptions& options) {
+  info.encoder = options;
+  info.kind = "an encoder";
+}
+
+Transformer make_skeleton(const Scope& scope, TransformerOptions options, bool checkpoint) {
+  options.stack.checkpoint = checkpoint;
+  return {scope, options};
+}
+const char* skeleton_name(const Transformer& /*model*/) { return "Transformer"; }
+void put_into(PretrainedInfo& info, const TransformerOptions& options) {
+  info.transformer = options;
+  info.kind = "an encoder-decoder";
+}
+
+ImageEncoder make_skeleton(const Scope& scope, ImageEncoderOptions options, bool checkpoint) {
+  options.encoder.checkpoint = checkpoint;
+  return {scope, options};
+}
+const char* skeleton_name(const ImageEncoder& /*model*/) { return "ImageEncoder"; }
+void put_into(PretrainedInfo& info, const ImageEncoderOptions& options) {
+  info.image_encoder = options;
+  info.kind = "a model of images";
+}
+
+SpeechTransformer make_skeleton(const Scope& scope, SpeechTransformerOptions options,
+                                bool checkpoint) {
+  options.stack.checkpoint = checkpoint;
+  return {scope, options};
+}
+const char* skeleton_name(const SpeechTransformer& /*model*/) { return "SpeechTransformer"; }
+void put_into(PretrainedInfo& info, const SpeechTransformerOptions& options) {
+  info.speech_transformer = options;
+  info.kind = "a model of speech";
+}
 
 }  // namespace
 
@@ -38,8 +75,8 @@ void Skeleton::require_type(const std::type_info& type) const {
   std::visit(
       [&](const auto& model) {
         require(type == typeid(Module) || type == typeid(model),
-                "the model is a {0}, which cannot do this; it is reached as model<{0}>()",
-                skeleton_name(model));
+                "the model is {1} {0}, which cannot do this; it is reached as model<{0}>()",
+                skeleton_name(model), *skeleton_name(model) == 'I' ? "an" : "a");
       },
       model_);
 }

@@ -8,7 +8,8 @@
 // overloads in skeletons.cpp. Loading, saving and adapters then serve it as they are.
 namespace reel::nn::detail {
 
-using SkeletonOptions = std::variant<LanguageModelOptions, TextEncoderOptions>;
+using SkeletonOptions = std::variant<LanguageModelOptions, TextEncoderOptions, TransformerOptions,
+                                     ImageEncoderOptions, SpeechTransformerOptions>;
 
 /// A model of whichever skeleton. Swapping two of one kind leaves each at its address.
 class Skeleton {
@@ -24,10 +25,10 @@ class Skeleton {
   SkeletonOptions options() const;
 
  private:
-  std::variant<LanguageModel, TextEncoder> model_;
+  std::variant<LanguageModel, TextEncoder, Transformer, ImageEncoder, SpeechTransformer> model_;
 };
 
-/// Puts the options into their own field.
+/// Puts the options into their own field, and names the kind.
 void describe(const SkeletonOptions& options, PretrainedInfo& info);
 
 }  // namespace reel::nn::detail

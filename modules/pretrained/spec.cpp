@@ -5,10 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "io/gguf.hpp"
 #include "layers/checks.hpp"
 #include "pretrained/generation_config.hpp"
+#include "pretrained/gguf_model.hpp"
 #include "pretrained/heads.hpp"
 #include "reel/autograd.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
@@ -67,7 +70,7 @@ std::vector<StoredWeight> stored_weights(const std::vector<StoredModule>& module
   std::map<std::string, std::string> stored_names;
   std::vector<StoredWeight> weights;
   for (const StoredModule& module : modules) {
-    for (const char* suffix : {".weight", ".bias"}) {
+    for (const char* suffix : {"", ".weight", ".bias"}) {
       const std::string first = module.parts[0] + suffix;
       if (!parameters.contains(first)) continue;
       StoredWeight weight{module.name + suffix, module.name, module.layout,
@@ -89,13 +92,21 @@ std::vector<StoredWeight> stored_weights(const std::vector<StoredModule>& module
   return weights;
 }
 
+bool is_token_table(const StoredWeight& weight) { return weight.parts[0].name == "tokens.weight"; }
+
 }  // namespace
 
-Tensor StoredWeight::joined(const NamedTensors& parameters) const {
+Tensor StoredWeight::stacked(const NamedTensors& parameters, DType dtype) const {
   std::vector<Tensor> pieces;
   pieces.reserve(parts.size());
-  for (const WeightPart& part : parts) pieces.push_back(detach(parameters.at(part.name)));
-  const Tensor whole = pieces.size() == 1 ? pieces[0] : concat(pieces, 0);
+  for (const WeightPart& part : parts)
+    pieces.push_back(cast(detach(parameters.at(part.name)), dtype));
+  return pieces.size() == 1 ? pieces[0] : concat(pieces, 0);
+}
+
+Tensor StoredWeight::joined(const NamedTensors& parameters) const {
+  const DType own = parameters.at(parts[0].name).dtype();
+  const Tensor whole = stacked(parameters, is_quantized(own) ? DType::f32 : own);
   return layout == WeightLayout::transposed ? transpose(whole) : whole;
 }
 
@@ -112,7 +123,9 @@ ModelSpec::ModelSpec(const Settings& config, bool v1_rules, SentenceFolder sente
   const Settings whole = completed(config, row, v1_rules);
   family = row.model_type;
   architecture = row.read(whole);
-  if (architecture.head) use_sentence_folder(architecture, this->sentence, config);
+  if (architecture.head && architecture.reads_text) {
+    use_sentence_folder(architecture, this->sentence, config);
+  }
   if (v1_rules) architecture.context_length = architecture.trained_length;
   end_tokens = end_tokens_of(whole);
   float element = 0;
@@ -122,15 +135,26 @@ ModelSpec::ModelSpec(const Settings& config, bool v1_rules, SentenceFolder sente
 }
 
 ModelSpec ModelSpec::read(const ModelFolders& folders, const PretrainedOptions& options) {
-  require_config(folders.model);
-  const Settings config = Settings::read(file_in(folders.model, config_file));
-  const Family& row = family_of(config);
+  const bool is_gguf = reel::detail::is_gguf_file(folders.model);
+  if (!is_gguf) require_config(folders.model);
+  const Settings config =
+      is_gguf ? gguf_config(folders.model) : Settings::read(file_in(folders.model, config_file));
+  const bool has_adapter = !folders.adapter.empty();
+  const Family& row =
+      family_of(config, options.head || (has_adapter && adapter_head(folders.adapter, {})));
   if (row.class_stem.empty()) {
     require(!options.head, "'{}' holds a {} model, which has no head but a language model's",
             folders.model, row.model_type);
-    return {config, options.v1_rules};
+    ModelSpec spec(config, options.v1_rules);
+    spec.is_gguf = is_gguf;
+    // An adapter for speech brings the language and the task that it was trained for.
+    if (has_adapter && !spec.architecture.reads_text &&
+        folder_has(folders.adapter, generation_file)) {
+      spec.architecture.files[generation_file] =
+          file_bytes(file_in(folders.adapter, generation_file));
+    }
+    return spec;
   }
-  const bool has_adapter = !folders.adapter.empty();
   SentenceFolder sentence = read_sentence_folder(
       has_adapter && folder_has(folders.adapter, modules_file) ? folders.adapter : folders.model);
   const bool is_embedder = sentence.embeds() && sentence.folder == folders.model;
@@ -142,7 +166,7 @@ ModelSpec ModelSpec::read(const ModelFolders& folders, const PretrainedOptions& 
   const bool is_new = head && !(stored && same_outputs(*stored, *head));
   // A cross-encoder's own files describe the head that it had.
   if (is_new && !sentence.embeds() && !sentence.files.empty()) sentence = {};
-  ModelSpec spec(head ? with_head(config, row.class_stem, *head) : config, options.v1_rules,
+  ModelSpec spec(head ? with_head(config, row, *head) : config, options.v1_rules,
                  std::move(sentence));
   spec.has_new_head = is_new;
   return spec;
@@ -178,6 +202,17 @@ bool ModelSpec::is_tied() const {
                      [](const StoredWeight& weight) { return !weight.tied_to.empty(); });
 }
 
+std::vector<LayerWeight> ModelSpec::layer_weights() const {
+  std::vector<LayerWeight> matrices;
+  for (const StoredWeight& weight : weights) {
+    if (weight.shape.size() != 2 || !weight.tied_to.empty()) continue;
+    for (const WeightPart& part : weight.parts) {
+      matrices.push_back({part.name, weight.row_length(), !weight.is_linear()});
+    }
+  }
+  return matrices;
+}
+
 bool ModelSpec::is_of_a_head(const std::string& name) const {
   return std::any_of(
       architecture.heads.begin(), architecture.heads.end(), [&](const std::string& start) {
@@ -186,13 +221,25 @@ bool ModelSpec::is_of_a_head(const std::string& name) const {
 }
 
 bool ModelSpec::is_idle(const std::string& name) const {
-  return architecture.is_bare && name.starts_with("pooler.") && is_of_a_head(name);
+  const auto is_named = [&](const std::string& idle) { return name == full_name(idle); };
+  return (architecture.is_bare && name.starts_with("pooler.") && is_of_a_head(name)) ||
+         std::ranges::any_of(architecture.idle, is_named);
 }
 
+StoredWeight ModelSpec::as_loaded(StoredWeight weight) const {
+  for (const auto& [stored, loaded] : architecture.renamed) {
+    if (const std::size_t at = weight.module.find(stored); at != std::string::npos) {
+      weight.module.replace(at, stored.size(), loaded);
+      weight.name.replace(at, stored.size(), loaded);
+    }
+  }
+  return weight;
+}
+
+bool ModelSpec::has_tokens() const { return std::ranges::any_of(weights, is_token_table); }
+
 const StoredWeight& ModelSpec::token_table() const {
-  return *std::find_if(weights.begin(), weights.end(), [](const StoredWeight& weight) {
-    return weight.parts[0].name == "tokens.weight";
-  });
+  return *std::ranges::find_if(weights, is_token_table);
 }
 
 }  // namespace reel::nn::detail

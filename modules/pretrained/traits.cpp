@@ -80,6 +80,41 @@ void add_layer_traits(TraitList& list, const StackOptions& o) {
   list.add_by_layer("rotary_scaling", layers, &AttentionSettings::rotary_scaling);
 }
 
+/// No family has any of these. Those that only set initial values or act in training are left out.
+void add_variant_traits(TraitList& list, const StackOptions& o) {
+  list.add("norm_weights.learned", o.norm_weights.learned);
+  const AttentionVariants& attention = o.attention;
+  list.add("attention.talking_heads", attention.talking_heads);
+  list.add("attention.top_k", attention.top_k);
+  list.add("attention.learned_keys", attention.learned_keys);
+  list.add("attention.zero_key", attention.zero_key);
+  list.add("attention.cosine", attention.cosine ? "set" : "unset");
+  list.add("attention.shared_kv", attention.shared_kv);
+  list.add("attention.tensor_product", attention.tensor_product);
+  list.add("attention.unbiased_keys", attention.unbiased_keys);
+  list.add("attention.head_scale", attention.head_scale);
+  list.add("attention.gate_values", attention.gate_values);
+  list.add("attention.gate_output", attention.gate_output);
+  list.add("experts.count", o.experts.count);
+  list.add("feed_forward.glu_multiplier", o.feed_forward.glu_multiplier);
+  list.add("feed_forward.hidden_norm", o.feed_forward.hidden_norm);
+  list.add("position_variants.also_rotary", o.position_variants.also_rotary);
+  list.add("position_variants.xpos_scale_base", o.position_variants.xpos_scale_base);
+  list.add("position_variants.alibi_heads", o.position_variants.alibi_heads);
+  list.add("residual.deepnorm", o.residual.deepnorm);
+  list.add("residual.scale", o.residual.scale);
+  list.add("residual.learned_scale", o.residual.learned_scale);
+  list.add("residual.layer_scale", o.residual.layer_scale ? "set" : "unset");
+  list.add("residual.gated", o.residual.gated);
+  list.add("residual.dual", o.residual.dual);
+  list.add("sublayers.par_ratio", o.sublayers.par_ratio);
+  Dim shift = o.sublayers.each.empty() ? o.sublayers.shift_tokens : 0;
+  for (const SublayerOverrides& own : o.sublayers.each) {
+    shift = std::max(shift, own.shift_tokens.value_or(o.sublayers.shift_tokens));
+  }
+  list.add("sublayers.shift_tokens", shift);
+}
+
 void add_stack_traits(TraitList& list, const char* name, const StackOptions& o) {
   list.prefix = std::string(name) + ".";
   list.add("head_dim", o.head_dim);
@@ -88,7 +123,7 @@ void add_stack_traits(TraitList& list, const char* name, const StackOptions& o) 
   list.add_bias("attention_bias", o.attention_bias);
   list.add_bias("attention_output_bias", *o.attention_output_bias);
   list.add("qk_norm", o.qk_norm);
-  list.add("positions", enum_text(o.positions, {"none", "rotary", "alibi", "relative"}));
+  list.add("positions", enum_text(o.positions, {"none", "rotary", "alibi", "relative", "dynamic"}));
   if (o.positions == Positions::relative) {
     list.add("relative_buckets", o.relative_buckets);
     list.add("relative_max_distance", o.relative_max_distance);
@@ -96,7 +131,7 @@ void add_stack_traits(TraitList& list, const char* name, const StackOptions& o) 
   list.add("activation", trait_text(*o.activation));
   list.add("glu", o.glu);
   list.add_bias("ff_bias", o.ff_bias);
-  list.add("norm", enum_text(o.norm, {"layer", "rms"}));
+  list.add("norm", enum_text(o.norm, {"layer", "rms", "scale"}));
   list.add("norm_position", enum_text(*o.norm_position, {"pre", "post", "sandwich"}));
   if (o.norm == Norm::layer) list.add_bias("norm_bias", o.norm_bias);
   list.add("norm_eps", trait_text(o.norm_eps));
@@ -107,6 +142,7 @@ void add_stack_traits(TraitList& list, const char* name, const StackOptions& o) 
   list.add("residual_attn", o.residual_attn);
   list.add("scores.soft_cap", trait_text(o.scores.soft_cap));
   list.add("norm_weights.zero_centered", o.norm_weights.zero_centered);
+  add_variant_traits(list, o);
   add_layer_traits(list, o);
   list.prefix.clear();
 }
@@ -134,6 +170,8 @@ void add_traits(TraitList& list, const TextEncoderOptions& o) {
   list.add_list("head_layers.dense", layers);
   list.add("head_layers.norm", head.norm);
   if (o.head.task != Task::embed) list.add_bias("head_layers.logit_bias", head.logit_bias);
+  list.add("position_offset", o.position_offset);
+  list.add("decoder.depth", o.decoder.depth);
   list.add("token_types", o.token_types);
   list.add("positions_after_padding", o.positions_after_padding);
   if (o.positions_after_padding) list.add("padding_index", *o.padding_index);
@@ -143,7 +181,9 @@ void add_traits(TraitList& list, const TextEncoderOptions& o) {
 
 std::vector<Trait> traits_of(const SkeletonOptions& options) {
   TraitList list;
-  std::visit([&](const auto& own) { add_traits(list, own); }, options);
+  const auto* decoder = std::get_if<LanguageModelOptions>(&options);
+  decoder != nullptr ? add_traits(list, *decoder)
+                     : add_traits(list, std::get<TextEncoderOptions>(options));
   return list.traits;
 }
 

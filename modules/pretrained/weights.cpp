@@ -4,7 +4,9 @@
 #include <set>
 
 #include "layers/checks.hpp"
+#include "layers/tree.hpp"
 #include "pretrained/folder.hpp"
+#include "pretrained/gguf_model.hpp"
 #include "pretrained/mismatches.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
@@ -34,7 +36,10 @@ bool is_auxiliary_head(const std::string& name) {
 StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
                              const LoadOptions& options)
     : spec_(spec), folder_(folder) {
-  for (const std::string& path : weight_files(folder, spec.config)) add_file(path, "", options);
+  for (const std::string& path :
+       spec.is_gguf ? std::vector{folder} : weight_files(folder, spec.config)) {
+    add_file(path, "", options);
+  }
   for (const auto& [name, path] : spec.architecture.subfolders) {
     for (const std::string& file : weight_files(path, Settings::read(file_in(path, config_file)))) {
       add_file(file, name + "/", options);
@@ -46,6 +51,12 @@ StoredWeights::StoredWeights(const ModelSpec& spec, const std::string& folder,
     // A tied weight may be stored under its second name alone.
     if (weight.tied_to.empty() || places_.contains(weight.tied_to)) continue;
     if (auto place = places_.extract(weight.name)) places_.emplace(weight.tied_to, place.mapped());
+  }
+  for (const std::string& name : spec.architecture.table_copies) {
+    auto place = places_.extract(name);
+    if (place && !places_.emplace(spec.token_table().name, place.mapped()).second) {
+      table_copies_.push_back(place.mapped());
+    }
   }
   set_aside_other_heads();
   check_shapes();
@@ -63,10 +74,22 @@ void StoredWeights::add_file(const std::string& path, const std::string& prefix,
         LoadOptions{.device = options.device, .verify = false, .map = true, .widen_f16 = false});
   }
   const std::vector<std::string>& derived = spec_.architecture.derived;
+  std::map<std::string, std::string> own_names;
+  for (const StoredWeight& weight : spec_.weights) {
+    if (spec_.is_gguf) own_names[gguf_name(weight)] = weight.name;
+  }
   for (const auto& entry : file.shapes()) {
-    const std::string full = spec_.full_name(prefix + entry.first);
+    if (spec_.is_gguf && is_gguf_setting(entry.first)) continue;
+    const std::string full = own_names.contains(entry.first)
+                                 ? own_names.at(entry.first)
+                                 : spec_.full_name(prefix + entry.first);
     const auto ends = [&](const std::string& ending) { return full.ends_with(ending); };
     if (is_auxiliary_head(entry.first) || std::any_of(derived.begin(), derived.end(), ends)) {
+      continue;
+    }
+    if (std::ranges::any_of(spec_.architecture.zeros, ends)) {
+      require(all(cast(file.read(entry.first), DType::f32) == 0).item<bool>(),
+              "'{}' in '{}' is not 0, which reel does not support", entry.first, folder_);
       continue;
     }
     require(places_.emplace(full, Place{file, mapped, entry.first}).second, "'{}' holds '{}' twice",
@@ -83,7 +106,8 @@ void StoredWeights::set_aside_other_heads() {
   }
   for (auto at = places_.begin(); at != places_.end();) {
     const auto place = at++;
-    if (!wanted.contains(place->first) && spec_.is_of_a_head(place->first)) {
+    if (!wanted.contains(place->first) &&
+        (spec_.is_of_a_head(place->first) || spec_.is_idle(place->first))) {
       unused_.insert(places_.extract(place));
     }
   }
@@ -101,7 +125,9 @@ std::vector<std::string> StoredWeights::lacking() const {
 std::vector<std::string> StoredWeights::unused() const {
   std::vector<std::string> names;
   names.reserve(unused_.size());
-  for (const auto& entry : unused_) names.push_back(entry.second.name);
+  for (const auto& [name, place] : unused_) {
+    if (spec_.is_of_a_head(name)) names.push_back(place.name);
+  }
   return names;
 }
 
@@ -120,23 +146,64 @@ void StoredWeights::check_shapes() const {
     wanted.insert(weight.name);
     if (const auto found = places_.find(weight.name); found != places_.end()) {
       const Place& place = found->second;
-      mismatches.compare(place.name, place.file.shapes().at(place.name), weight.shape);
+      const bool is_turned =
+          weight.layout == WeightLayout::transposed && !is_stored_transposed(weight, place);
+      mismatches.compare(place.name, place.file.shapes().at(place.name),
+                         is_turned ? Shape{weight.shape[1], weight.shape[0]} : weight.shape);
     } else if (weight.tied_to.empty() && !(spec_.has_new_head && spec_.is_of_a_head(weight.name))) {
-      mismatches.add_missing(weight.name);
+      mismatches.add_missing(spec_.is_gguf ? gguf_name(weight) : weight.name);
     }
   }
   for (const auto& [name, place] : places_) {
     if (!wanted.contains(name)) mismatches.add_extra(place.name);
   }
-  mismatches.require_none(
-      fmt::format("the tensors in '{}' do not fit its {}", folder_, config_file));
+  mismatches.require_none(fmt::format("the tensors in '{}' do not fit its {}", folder_,
+                                      spec_.is_gguf ? "keys" : config_file));
   for (const auto& [name, place] : places_) {
     const DType stored = place.file.dtype(place.name);
     require(is_floating(stored), "'{}' is {}, and weights must be floating", place.name, stored);
   }
 }
 
+bool StoredWeights::is_stored_transposed(const StoredWeight& weight, const Place& place) const {
+  return weight.layout == WeightLayout::transposed && !spec_.is_gguf &&
+         !is_quantized(place.file.dtype(place.name));
+}
+
+std::map<std::string, DType> StoredWeights::dtypes_in_memory(
+    const PretrainedOptions& options) const {
+  const bool quantizes = is_quantized(options.dtype);
+  std::map<std::string, DType> dtypes;
+  if (quantizes) dtypes = weight_mix(spec_.layer_weights(), options.dtype);
+  const bool may_keep = options.dtype == DType::f32 && !options.dequantize;
+  for (const StoredWeight& weight : spec_.weights) {
+    const auto place = places_.find(weight.name);
+    const DType stored =
+        place != places_.end() ? place->second.file.dtype(place->second.name) : DType::f32;
+    const bool is_kept = may_keep && weight.shape.size() == 2 &&
+                         (spec_.is_gguf ? is_storage_only(stored) : is_quantized(stored));
+    for (const WeightPart& part : weight.parts) {
+      dtypes.emplace(part.name, is_kept     ? stored
+                                : quantizes ? DType::f32
+                                            : parameter_dtype(part.name, options.dtype));
+    }
+  }
+  return dtypes;
+}
+
 DType StoredWeights::dtype() const {
+  // A quantized model's table has more bits than its layers, which it is named for.
+  std::map<DType, Dim> in_layers;
+  for (const StoredWeight& weight : spec_.weights) {
+    const auto place = places_.find(weight.name);
+    if (place == places_.end() || !weight.is_linear() || weight.parts[0].name == "head.weight")
+      continue;
+    const DType stored = place->second.file.dtype(place->second.name);
+    if (is_quantized(stored)) in_layers[stored] += weight.shape.numel();
+  }
+  if (!in_layers.empty()) {
+    return std::ranges::max_element(in_layers, {}, [](const auto& x) { return x.second; })->first;
+  }
   const auto is_smaller = [&](const StoredWeight& a, const StoredWeight& b) {
     return places_.contains(b.name) && a.shape.numel() < b.shape.numel();
   };
@@ -146,18 +213,22 @@ DType StoredWeights::dtype() const {
 }
 
 void StoredWeights::check_ties() const {
+  const auto compare = [&](const Place& first, const Place& second) {
+    const Shape& shape = first.file.shapes().at(first.name);
+    for_each_block(shape, 0, shape[0], [&](Dim start, Dim stop) {
+      require(
+          second.file.shapes().at(second.name) == shape &&
+              same_values(first.file.read(first.name, start, stop),
+                          second.file.read(second.name, start, stop)),
+          "'{}' and '{}' differ in '{}', but its {} ties them; set tie_word_embeddings to false",
+          first.name, second.name, folder_, config_file);
+    });
+  };
   for (const StoredWeight& weight : spec_.weights) {
     if (weight.tied_to.empty() || !places_.contains(weight.name)) continue;
-    const Place& first = places_.at(weight.tied_to);
-    const Place& second = places_.at(weight.name);
-    for_each_block(weight.shape, 0, weight.shape[0], [&](Dim start, Dim stop) {
-      require(
-          same_values(first.file.read(first.name, start, stop),
-                      second.file.read(second.name, start, stop)),
-          "'{}' and '{}' differ in '{}', but its {} ties them; set tie_word_embeddings to false",
-          weight.tied_to, weight.name, folder_, config_file);
-    });
+    compare(places_.at(weight.tied_to), places_.at(weight.name));
   }
+  for (const Place& copy : table_copies_) compare(places_.at(spec_.token_table().name), copy);
 }
 
 Tensor StoredWeights::fetch(const std::string& parameter, const TensorOptions& options) const {
@@ -169,29 +240,32 @@ Tensor StoredWeights::fetch(const std::string& parameter, const TensorOptions& o
   const Place& place = places_.at(weight.name);
   const auto read = [&](Dim start, Dim stop) { return place.file.read(place.name, start, stop); };
 
-  if (weight.layout == WeightLayout::transposed) {
+  if (is_stored_transposed(weight, place)) {
     // The products are quickest on a weight whose rows are its outputs, so this one is copied.
-    Tensor values = zeros({part.stop - part.start, weight.shape[0]}, options);
+    const DType dtype = is_quantized(options.dtype) ? DType::f32 : options.dtype;
+    const Tensor values = zeros({part.stop - part.start, weight.shape[0]}, {dtype, options.device});
     for_each_block(weight.shape, 0, weight.shape[0], [&](Dim start, Dim stop) {
-      assign(slice(values, 1, start, stop),
-             cast(weight.part_of(read(start, stop), part), options.dtype));
+      assign(slice(values, 1, start, stop), cast(weight.part_of(read(start, stop), part), dtype));
     });
-    return values;
+    return cast(values, options.dtype);
   }
+  Tensor values;
   if (place.mapped && place.file.dtype(place.name) == options.dtype) {
-    return place.mapped->read(place.name, part.start, part.stop);
+    values = place.mapped->read(place.name, part.start, part.stop);
+  } else {
+    const Shape& shape = place.file.shapes().at(place.name);
+    values = zeros(join({part.stop - part.start}, shape.from(1)), options);
+    for_each_block(shape, part.start, part.stop, [&](Dim start, Dim stop) {
+      assign(slice(values, 0, start - part.start, stop - part.start),
+             cast(read(start, stop), options.dtype));
+    });
   }
-  Tensor values = zeros(join({part.stop - part.start}, weight.shape.from(1)), options);
-  for_each_block(weight.shape, part.start, part.stop, [&](Dim start, Dim stop) {
-    assign(slice(values, 0, start - part.start, stop - part.start),
-           cast(read(start, stop), options.dtype));
-  });
-  return values;
+  return spec_.is_gguf ? from_gguf(spec_, weight, values) : values;
 }
 
 bool same_values(const Tensor& a, const Tensor& b) {
   if (a.shape() != b.shape()) return false;
-  const DType narrower = size_of(a.dtype()) < size_of(b.dtype()) ? a.dtype() : b.dtype();
+  const DType narrower = wider_of(a.dtype(), b.dtype()) == a.dtype() ? b.dtype() : a.dtype();
   bool is_same = true;
   for_each_block(a.shape(), 0, a.size(0), [&](Dim start, Dim stop) {
     const auto block_of = [&](const Tensor& x) {
@@ -203,11 +277,15 @@ bool same_values(const Tensor& a, const Tensor& b) {
   return is_same;
 }
 
-NamedTensors as_stored(const ModelSpec& spec, const NamedTensors& parameters, DType dtype) {
+NamedTensors as_stored(const SavedModel& model) {
+  const ModelSpec& spec = model.spec;
   NamedTensors stored;
   for (const StoredWeight& weight : spec.weights) {
     if (!weight.tied_to.empty()) continue;
-    const Tensor values = cast(weight.joined(parameters), dtype);
+    Tensor values = model.values_of(weight);
+    if (weight.layout == WeightLayout::transposed && !is_quantized(values.dtype())) {
+      values = transpose(values);
+    }
     if (!weight.alias.empty()) stored.add({weight.alias, values});
     if (weight.alias.empty() || !spec.is_tied()) stored.add({weight.name, values});
   }

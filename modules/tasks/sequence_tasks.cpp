@@ -1,4 +1,5 @@
-// The tasks with one result for a whole text: embedding, search, classification and reranking.
+// The tasks with one result for a whole text or image: embedding, search, classification and
+// reranking.
 #include <algorithm>
 
 #include "core/require.hpp"
@@ -45,11 +46,40 @@ Tensor sequence_outputs(const TextModel& model, const std::vector<std::string>& 
       [&](const InputEncoder& inputs, Dim i) { return inputs.encode(texts, i); });
 }
 
-Tensor scores_of_logits(const TextModel& model, const Tensor& logits) {
-  const Head& head = model.head();
+Tensor scores_of_logits(const Head& head, const Tensor& logits) {
   if (head.problem == Problem::multi_label) return sigmoid(logits);
   if (head.problem == Problem::regression) return logits;
   return head.labels.size() == 1 ? sigmoid(logits) : softmax(logits);
+}
+
+std::vector<Classification> classifications(const Head& head, const Tensor& logits) {
+  const std::vector<double> all = scores_of_logits(head, logits).to_vector<double>();
+  std::vector<Classification> results;
+  for (auto row = all.begin(); row != all.end(); row += std::ssize(head.labels)) {
+    const auto best = std::max_element(row, row + std::ssize(head.labels));
+    Classification result{head.labels[best - row], *best, {row, row + std::ssize(head.labels)}};
+    for (Dim i = 0; head.problem == Problem::multi_label && i < std::ssize(head.labels); ++i) {
+      if (row[i] > 0.5) result.labels.push_back(head.labels[i]);
+    }
+    results.push_back(std::move(result));
+  }
+  return results;
+}
+
+/// The head's output, as [count, width].
+Tensor image_outputs(const ImageEncoder& model, const Tensor& images) {
+  constexpr Dim batch = 8;
+  require(images.rank() == 4, "the images must be [count, channels, height, width], not {}",
+          images.shape());
+  const NoGrad no_grad;
+  const BatchInvariant invariant;
+  Tensor all = zeros({images.size(0), model.output_dim()}, model.scope().options());
+  for (Dim first = 0; first < images.size(0); first += batch) {
+    assign(
+        slice(all, 0, first, first + batch),
+        model(to_device(slice(images, 0, first, first + batch), all.device()), Pass::inference()));
+  }
+  return all;
 }
 
 /// Of each of rows [count, width] to the query [1, width]. More is nearer.
@@ -105,19 +135,21 @@ std::vector<Classification> classify(const TextModel& model, const std::vector<s
                                      const InputOptions& options, Where where) {
   const Frame frame("classify", where);
   require_task(model, Task::classify);
-  const Head& head = model.head();
-  const std::vector<double> all =
-      scores_of_logits(model, sequence_outputs(model, texts, options)).to_vector<double>();
-  std::vector<Classification> results;
-  for (auto row = all.begin(); row != all.end(); row += std::ssize(head.labels)) {
-    const auto best = std::max_element(row, row + std::ssize(head.labels));
-    Classification result{head.labels[best - row], *best, {row, row + std::ssize(head.labels)}};
-    for (Dim i = 0; head.problem == Problem::multi_label && i < std::ssize(head.labels); ++i) {
-      if (row[i] > 0.5) result.labels.push_back(head.labels[i]);
-    }
-    results.push_back(std::move(result));
-  }
-  return results;
+  return classifications(model.head(), sequence_outputs(model, texts, options));
+}
+
+Tensor embed(const ImageEncoder& model, const Tensor& images, Where where) {
+  const Frame frame("embed", where);
+  require(model.options().head.task == Task::embed,
+          "the model classifies; load it with .head = nn::Head{{nn::Task::embed}}");
+  return image_outputs(model, images);
+}
+
+std::vector<Classification> classify(const ImageEncoder& model, const Tensor& images, Where where) {
+  const Frame frame("classify", where);
+  require(model.options().head.task == Task::classify,
+          "the model has no head that classifies; fine-tune it first, or choose another");
+  return classifications(model.options().head, image_outputs(model, images));
 }
 
 std::vector<Hit> rerank(const TextModel& model, const std::string& query,
@@ -134,7 +166,7 @@ std::vector<Hit> rerank(const TextModel& model, const std::string& query,
       model, std::ssize(documents), options,
       [&](const InputEncoder& inputs, Dim i) { return inputs.encode(i, query, &documents[i]); });
   const Tensor scores = logits.size(1) == 1 ? activate(logits, model.settings().score_activation)
-                                            : scores_of_logits(model, logits);
+                                            : scores_of_logits(model.head(), logits);
   return best_hits(select(scores, 1, -1), std::ssize(documents));
 }
 

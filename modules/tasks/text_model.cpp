@@ -4,11 +4,20 @@
 #include "tasks/inputs.hpp"
 
 namespace reel::nn {
+namespace {
+
+void require_encoder(const PretrainedInfo& info) {
+  reel::detail::require(info.encoder.has_value(),
+                        "this needs an encoder such as BERT, and {} is {}", info.family, info.kind);
+}
+
+}  // namespace
 
 TextModel TextModel::load(const std::string& folder, const PretrainedOptions& options,
                           Where where) {
   const Frame frame("TextModel::load", where);
   Pretrained pretrained = Pretrained::load(folder, options);
+  require_encoder(pretrained.info());
   const Tokenizer tokenizer = Tokenizer::load(pretrained.info().tokenizer_folder);
   return {std::move(pretrained), tokenizer};
 }
@@ -17,9 +26,7 @@ TextModel::TextModel(Pretrained pretrained, const Tokenizer& tokenizer, Where wh
     : pretrained_(std::move(pretrained)), tokenizer_(tokenizer) {
   const Frame frame("TextModel", where);
   const PretrainedInfo info = pretrained_.info();
-  reel::detail::require(info.encoder.has_value(),
-                        "this needs an encoder such as BERT, and {} is a language model",
-                        info.family);
+  require_encoder(info);
   settings_ = info.text;
 }
 

@@ -87,6 +87,7 @@ void Recomputation::restore(const Node& node) const {
   const ModeGuard precision(modes().bf16_products, bf16_products_);
   const ModeGuard invariance(modes().batch_invariant, batch_invariant_);
   Capture again;
+  again.is_rerun = true;
   run_captured(block_, again);
 
   const auto is_twin = [](const std::weak_ptr<Node>& earlier, const std::shared_ptr<Node>& later) {

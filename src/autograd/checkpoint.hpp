@@ -17,6 +17,7 @@ struct Capture {
   std::vector<std::shared_ptr<Node>> nodes;
   std::vector<Saved> inputs;
   double fingerprint = 0;
+  bool is_rerun = false;
 };
 
 /// While it lives, this thread's ops report to `capture`, or to none.

@@ -15,6 +15,7 @@ struct Modes {
   bool anomalies = false;
   bool bf16_products = false;
   bool batch_invariant = false;
+  bool exact_products = false;
   /// This is set while a checkpointed block runs.
   Capture* capture = nullptr;
 };

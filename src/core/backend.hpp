@@ -13,7 +13,7 @@ namespace reel::detail {
 class FusedKernels;
 
 enum class Unary { abs, sign, exp, log, log1p, sqrt, rsqrt, pow, sin, cos, erf, tanh, sigmoid };
-enum class Binary { add, subtract, multiply, divide, maximum, minimum };
+enum class Binary { add, subtract, multiply, divide, maximum, minimum, floor_divide, remainder };
 enum class Compare { equal, not_equal, less, less_equal };
 enum class Reduce { sum, max, min };
 
@@ -61,7 +61,7 @@ class Backend {
   virtual void random(Key key, const Distribution& distribution, const View& out) = 0;
 
   // Along the middle axis of x [outer, length, inner], into a contiguous `out`.
-  /// To [outer, inner].
+  /// To [outer, inner]. The sum of a bool array is i64.
   virtual void reduce(Reduce op, const View& x, const View& out) = 0;
   virtual void cumsum(const View& x, const View& out) = 0;
   /// To the i64 places [outer, k, inner] of the largest, largest first.

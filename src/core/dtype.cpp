@@ -19,6 +19,11 @@ void detail::refuse_unknown(DType dtype) {
   refuse("there is no dtype with the number {}", static_cast<int>(dtype));
 }
 
+void detail::refuse_quantized(DType dtype) {
+  refuse("{} is stored in blocks of {}, not element by element; cast it to f32 first", dtype,
+         block_length(dtype));
+}
+
 void detail::refuse_storage_only(DType dtype) {
   refuse("{} is for storage; cast it to {} to compute", dtype, compute_dtype(dtype));
 }

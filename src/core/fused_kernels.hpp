@@ -5,9 +5,13 @@
 #include "core/view.hpp"
 #include "reel/key.hpp"
 #include "reel/modes.hpp"
+#include "reel/token_draw.hpp"
 
 namespace reel::detail {
 
+struct Window;
+
+enum class Formula { floor, ceil, round, trunc, lerp, huber, huber_slope, affine, affine_sum };
 enum class Nonlinearity { relu, relu_squared, gelu, gelu_tanh, silu, softplus };
 
 /// y = f(x) * factor. With a gradient of y, also dx = gradient * factor * f'(x) and
@@ -32,6 +36,8 @@ struct LinearCall {
   Precision precision = Precision::full;
   /// A row's bits must not depend on how many rows there are.
   bool is_batch_invariant = false;
+  /// x must not be rounded to suit a quantized weight.
+  bool is_exact = false;
 };
 
 /// x is [rows, width]. Weight and bias are [width], and optional.
@@ -42,6 +48,13 @@ struct NormCall {
   bool centered = false;
   /// This optional, contiguous bf16 array gets the result too.
   View rounded{};
+};
+
+/// All views are contiguous: x and y [planes, size x 3], `filters` [channels, taps] and the
+/// optional `bias`. Backward, y is a gradient. It gives dx, and `sums` [planes, taps + 1] for the
+/// other two.
+struct DepthwiseCall {
+  View x, filters, bias, y, dx{}, sums{};
 };
 
 /// Each result is optional.
@@ -83,6 +96,16 @@ struct AttentionCall {
 /// The biases are optional, and `bias` has the scores' full shape.
 struct AttentionGradients {
   View out, q, k, v, bias, distance_bias{};
+};
+
+/// Attention over a paged KV cache, as reel::paged_attention defines it. q and out are
+/// [heads, n, width]. `sequences` is [count, 3]: the queries, the length, and where its list starts
+/// in `pages`. Those two and the optional distance bias are contiguous.
+struct PagedAttentionCall {
+  View q, keys, values, sequences, pages, distance_bias, out;
+  double scale = 1, soft_cap = 0;
+  bool causal = true;
+  Dim window = 0;
 };
 
 /// All views are contiguous. `scale` is an optional f64 scalar on the gradient.
@@ -140,6 +163,11 @@ class FusedKernels {
   /// view has no memory yet.
   virtual const Packing* packing_for(const LinearCall& /*call*/) { return nullptr; }
 
+  /// Copies rows of a weight, packed or not, into `out`. All three are contiguous.
+  virtual bool look_up(const View& /*weight*/, const View& /*ids*/, const View& /*out*/) {
+    return false;
+  }
+
   virtual bool gate(const GateCall& /*call*/) { return false; }
 
   /// f(x), or with a gradient, gradient * f'(x). Any strides.
@@ -147,6 +175,25 @@ class FusedKernels {
                           const View& /*out*/) {
     return false;
   }
+
+  /// ops/formulas.hpp has each one's inputs. They have the shape of `out`, and any strides.
+  virtual bool formula(Formula, std::span<const View>, const View& /*out*/) { return false; }
+  /// The two sums of ops/moments.hpp along the middle axis of [outer, length, inner], into the f64
+  /// [2, outer, inner]. `centre` is [outer, inner], and f is optional. Contiguous.
+  virtual bool moments(const View& /*x*/, const View& /*centre*/, const View& /*f*/,
+                       const View& /*out*/) {
+    return false;
+  }
+  /// Multiplies that axis by a matrix that is given as rows, columns and weights. Contiguous.
+  virtual bool sparse_product(const View& /*x*/, std::span<const View, 3>, const View& /*out*/) {
+    return false;
+  }
+  /// Finds the flat places of the maxima in contiguous [planes, size x 3]. Each axis has a table
+  /// [outputs, taps] of the indices in its windows.
+  virtual bool window_maxima(const View& /*x*/, std::span<const View, 3>, const View& /*out*/) {
+    return false;
+  }
+  virtual bool depthwise(const DepthwiseCall&, const Window&, bool /*backward*/) { return false; }
 
   /// Keeps the elements for which bernoulli(key, 1 - p) is true. Contiguous.
   virtual bool dropout(const View& /*x*/, double /*p*/, Key /*key*/, const View& /*out*/) {
@@ -177,6 +224,18 @@ class FusedKernels {
   virtual bool attention(const AttentionCall& /*call*/) { return false; }
   virtual bool attention_backward(const AttentionCall& /*call*/,
                                   const AttentionGradients& /*gradients*/) {
+    return false;
+  }
+
+  virtual bool paged_attention(const PagedAttentionCall& /*call*/) { return false; }
+  /// Writes token i of x [heads, n, width] at place `slots[i]` of pages
+  /// [count, heads, page length, width], which may have any strides and a narrow dtype.
+  virtual bool write_pages(const View& /*x*/, const View& /*slots*/, const View& /*pages*/) {
+    return false;
+  }
+
+  virtual bool draw_tokens(const View& /*logits*/, std::span<const TokenDraw> /*draws*/,
+                           const View& /*out*/) {
     return false;
   }
 

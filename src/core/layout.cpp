@@ -33,6 +33,18 @@ bool repeats_elements(const Shape& shape, const Shape& strides) {
   return false;
 }
 
+std::optional<Dim> block_axis(const Shape& shape, const Shape& strides, Dim block) {
+  std::optional<Dim> found;
+  for (Dim axis = shape.size() - 1; axis >= 0; --axis) {
+    if (!found && strides[axis] == 1 && shape[axis] % block == 0) {
+      found = axis;
+    } else if (shape[axis] > 1 && strides[axis] % block != 0) {
+      return std::nullopt;
+    }
+  }
+  return found;
+}
+
 std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides,
                                       const Shape& new_shape) {
   if (is_contiguous(shape, strides)) return contiguous_strides(new_shape);

@@ -13,6 +13,9 @@ bool is_contiguous(const Shape& shape, const Shape& strides);
 /// Whether several indices share an element, as after `expand`.
 bool repeats_elements(const Shape& shape, const Shape& strides);
 
+/// The axis along which blocks of this many elements lie, unless the strides cut them.
+std::optional<Dim> block_axis(const Shape& shape, const Shape& strides, Dim block);
+
 /// Strides that show the same elements in `new_shape`, if there are any.
 std::optional<Shape> reshaped_strides(const Shape& shape, const Shape& strides,
                                       const Shape& new_shape);

@@ -37,7 +37,7 @@ void PackableMemory::replace(const State& before, State after) {
 PackableMemory::State PackableMemory::unpacked(Backend& backend, State state) {
   while (state.packing != nullptr) {
     const Shape shape{state.rows, state.columns};
-    const auto block = shared_block(backend, shape.numel() * size_of(state.dtype));
+    const auto block = shared_block(backend, size_of(state.dtype, shape.numel()));
     state.packing->unpack(state.block.get(), weight_in(block, shape, state.dtype));
     replace(state, {block});
     const State old = std::move(state);
@@ -61,11 +61,18 @@ void PackableMemory::pin() {
   is_pinned_ = true;
 }
 
+View PackableMemory::as_it_is(const Shape& shape, DType dtype) const {
+  const std::lock_guard lock(packing_mutex);
+  if (state_.packing != nullptr && state_.rows != shape[0]) return {};
+  return weight_in(state_.block, shape, dtype, state_.packing);
+}
+
 View PackableMemory::for_product(Backend& backend, const Shape& shape, DType dtype,
                                  const Packing& packing, bool gains) {
   std::unique_lock lock(packing_mutex);
   const State state = state_;
-  const bool is_due = state.packing == nullptr && gains && !is_pinned_ && ++products_ == patience_;
+  const bool is_due = state.packing == nullptr && gains && !is_pinned_ &&
+                      ++products_ == patience_ * packing.patience;
   lock.unlock();
   if (state.packing == &packing && state.rows == shape[0]) {
     return weight_in(state.block, shape, dtype, &packing);

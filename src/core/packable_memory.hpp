@@ -12,6 +12,8 @@ struct Packing {
   Dim (*bytes)(const Shape& shape, DType dtype);
   void (*pack)(const View& plain, std::byte* packed);
   void (*unpack)(const std::byte* packed, const View& plain);
+  /// So many products in a row lead to packing.
+  Dim patience = 8;
 };
 
 /// The memory of a storage that is large enough to be a weight worth packing. It holds the values
@@ -33,6 +35,8 @@ class PackableMemory {
   /// result has a packing if the weight is in it now. Only a use that `gains` leads to packing.
   View for_product(Backend& backend, const Shape& shape, DType dtype, const Packing& packing,
                    bool gains);
+  /// The same weight, in whichever form it has now. It is absent if that is of another shape.
+  View as_it_is(const Shape& shape, DType dtype) const;
 
  private:
   struct State {
@@ -48,9 +52,9 @@ class PackableMemory {
   State unpacked(Backend& backend, State state);
 
   State state_;
-  /// The products since any other use, and how many it takes to pack.
+  /// The products since any other use, and a factor on the number that it takes to pack.
   Dim products_ = 0;
-  Dim patience_ = 8;
+  Dim patience_ = 1;
   bool is_pinned_ = false;
 };
 

@@ -10,11 +10,11 @@ namespace reel::detail {
 
 /// A block of a back end's memory, shared by a tensor and its views.
 struct Storage {
-  Storage(Backend& backend, Dim bytes)
+  Storage(Backend& backend, Dim bytes, bool is_packable = false)
       : backend(backend),
-        data(bytes < PackableMemory::least_bytes ? backend.allocate(bytes) : nullptr),
-        packable(bytes < PackableMemory::least_bytes ? nullptr : shared_block(backend, bytes)),
-        is_packable(bytes >= PackableMemory::least_bytes),
+        data(is_packable ? nullptr : backend.allocate(bytes)),
+        packable(is_packable ? shared_block(backend, bytes) : nullptr),
+        is_packable(is_packable),
         bytes(bytes),
         owned(true) {}
   /// Over the caller's memory.
@@ -51,6 +51,8 @@ struct Storage {
   std::atomic<bool> holds_variable{false};
   /// Whether the user has been given a pointer to write through, which `version` does not follow.
   std::atomic<bool> exposed{false};
+  /// Whether it holds running statistics that have moved since the MPI ranks last averaged them.
+  std::atomic<bool> has_drifted{false};
   /// A bf16 copy of all of it, as it was at `rounded_version`. See rounded_copy.hpp.
   std::shared_ptr<Storage> rounded;
   Dim rounded_version = 0;

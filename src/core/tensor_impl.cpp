@@ -28,10 +28,17 @@ Tensor make_tensor(TensorImpl&& contents) {
 
 Tensor allocate(const Shape& shape, const TensorOptions& options) {
   Dim bytes = 0;
-  require(!__builtin_mul_overflow(shape.numel(), size_of(options.dtype), &bytes),
+  const DTypeTraits& row = traits_of(options.dtype);
+  require(row.block == 1 || (!shape.empty() && shape[-1] % row.block == 0),
+          "the last axis of a {} tensor must be a multiple of {}, unlike that of {}", options.dtype,
+          row.block, shape);
+  const Dim blocks = row.block == 1 ? shape.numel() : shape.numel() / row.block;
+  require(!__builtin_mul_overflow(blocks, row.bytes, &bytes),
           "shape {} needs more bytes than 64 bits can count", shape);
-  return make_tensor({std::make_shared<Storage>(Access::backend(options.device), bytes),
-                      options.dtype, shape, contiguous_strides(shape)});
+  const bool is_packable = row.block > 1 || bytes >= PackableMemory::least_bytes;
+  return make_tensor(
+      {std::make_shared<Storage>(Access::backend(options.device), bytes, is_packable),
+       options.dtype, shape, contiguous_strides(shape)});
 }
 
 Tensor allocate_in_order_of(const Tensor& x, const Shape& shape) {
@@ -57,7 +64,7 @@ View view(const Tensor& x) {
     result.hold = storage.packable.plain(storage.backend);
     result.data = result.hold.get();
   }
-  result.data += self.offset * size_of(self.dtype);
+  result.data += size_of(self.dtype, self.offset);
   return result;
 }
 
@@ -76,6 +83,11 @@ Tensor alias(const Tensor& x, const Shape& shape, const Shape& strides, Dim shif
   const TensorImpl& self = impl(x);
   // An empty view starts at the front, so that no pointer leaves its block.
   const Dim offset = shape.numel() == 0 ? 0 : self.offset + shift;
+  if (const Dim block = block_length(self.dtype); block > 1) {
+    require(offset % block == 0 && block_axis(shape, strides, block),
+            "a view {} would cut the blocks of {} elements in which {} is stored; cast it to f32",
+            shape, block, self.dtype);
+  }
   return make_tensor({self.storage, self.dtype, shape, strides, offset});
 }
 

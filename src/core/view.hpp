@@ -20,7 +20,8 @@ struct View {
   bool present = false;
   /// This keeps memory that may move where it is. See packable_memory.hpp.
   std::shared_ptr<std::byte> hold{};
-  /// Only a LinearCall's weight can have one. The strides then say only whether it is transposed.
+  /// Only a weight can have one, in a product or a look-up.
+  /// The strides then say only whether it is transposed.
   const Packing* packing = nullptr;
 
   template <class T>

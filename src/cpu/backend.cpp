@@ -32,6 +32,10 @@ class CpuFusedKernels final : public FusedKernels {
     return count_use(Path::linear);
   }
   const Packing* packing_for(const LinearCall& call) override { return host::packing_for(call); }
+  bool look_up(const View& weight, const View& ids, const View& out) override {
+    report_work({&out, &out});
+    return host::look_up(weight, ids, out);
+  }
   bool gate(const GateCall& call) override {
     report_work({&call.x, &call.factor, &call.y, &call.gradient, &call.dx, &call.dfactor});
     host::gate(call);
@@ -41,6 +45,34 @@ class CpuFusedKernels final : public FusedKernels {
     report_work({&x, &gradient, &out});
     host::activation(f, x, gradient, out);
     return count_use(gradient.present ? Path::activation_backward : Path::activation);
+  }
+  bool formula(Formula f, std::span<const View> inputs, const View& out) override {
+    for (const View& input : inputs) report_work({&input});
+    report_work({&out});
+    host::formula(f, inputs, out);
+    return count_use(Path::formula);
+  }
+  bool moments(const View& x, const View& centre, const View& f, const View& out) override {
+    report_work({&x, &f, &out});
+    host::moments(x, centre, f, out);
+    return count_use(Path::moments);
+  }
+  bool sparse_product(const View& x, std::span<const View, 3> matrix, const View& out) override {
+    report_work({&x, &out});
+    host::sparse_product(x, matrix, out);
+    return count_use(Path::sparse_product);
+  }
+  bool window_maxima(const View& x, std::span<const View, 3> taps, const View& out) override {
+    if (x.shape.from(1).numel() >= Dim{1} << 31) return false;
+    report_work({&x, &out});
+    host::window_maxima(x, taps, out);
+    return count_use(Path::window_maxima);
+  }
+  bool depthwise(const DepthwiseCall& call, const Window& window, bool backward) override {
+    if (!host::suits_depthwise(window)) return false;
+    report_work({&call.x, &call.y, &call.dx});
+    host::depthwise(call, window, backward);
+    return count_use(Path::depthwise);
   }
   bool dropout(const View& x, double p, Key key, const View& out) override {
     report_work({&x, &out});
@@ -87,6 +119,24 @@ class CpuFusedKernels final : public FusedKernels {
     host::flash_attention_backward(call, gradients);
     return count_use(Path::attention_backward);
   }
+  bool paged_attention(const PagedAttentionCall& call) override {
+    if (!host::suits_paged_attention(call)) return false;
+    report_work({&call.q, &call.out});
+    host::paged_attention(call);
+    return count_use(Path::paged_attention);
+  }
+  bool write_pages(const View& x, const View& slots, const View& pages) override {
+    if (x.dtype != DType::f32) return false;
+    report_work({&x, &x});
+    host::write_pages(x, slots, pages);
+    return count_use(Path::write_pages);
+  }
+  bool draw_tokens(const View& logits, std::span<const TokenDraw> draws, const View& out) override {
+    if (logits.dtype != DType::f32) return false;
+    report_work({&logits});
+    host::draw_tokens(logits, draws, out);
+    return count_use(Path::draw_tokens);
+  }
   bool sum_squares(std::span<const View> parts, const View& out) override {
     for (const View& part : parts) report_work({&part});
     host::sum_squares(parts, out);
@@ -109,7 +159,7 @@ class CpuFusedKernels final : public FusedKernels {
 };
 
 void copy_bytes(void* to, const void* from, const View& contents) {
-  const Dim bytes = contents.shape.numel() * size_of(contents.dtype);
+  const Dim bytes = size_of(contents.dtype, contents.shape.numel());
   if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
 }
 

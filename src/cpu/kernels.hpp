@@ -36,6 +36,10 @@ void sum_squares(std::span<const View> parts, const View& out);
 void cumsum(const View& x, const View& out);
 void top_k(const View& x, const View& out);
 
+// kernels/sort.cpp
+/// `top_k` by a radix sort of each whole line.
+void top_k_by_sorting(const View& x, const View& out);
+
 // kernels/top_k_filter.cpp
 /// Writes the places, in order, of a set of elements that holds the k largest and every NaN, and
 /// returns its size. `places` is as long as the line.
@@ -51,10 +55,15 @@ void scatter_add(const View& source, Dim axis, const View& indices, const View& 
 void im2col(const View& images, const Window& window, const View& columns);
 void col2im(const View& columns, const Window& window, const View& images);
 
+// kernels/depthwise_plan.cpp and depthwise.cpp
+bool suits_depthwise(const Window& window);
+void depthwise(const DepthwiseCall& call, const Window& window, bool backward);
+
 // gemm/matmul.cpp
 void matmul(const View& a, const View& b, const View& out, bool accumulate, Precision precision);
 void linear(const LinearCall& call);
 const Packing* packing_for(const LinearCall& call);
+bool look_up(const View& weight, const View& ids, const View& out);
 
 // gemm/epilogue.cpp
 void gate(const GateCall& call);
@@ -64,15 +73,29 @@ void flash_attention(const AttentionCall& call);
 void flash_attention_backward(const AttentionCall& call, const AttentionGradients& gradients);
 bool suits_decode_attention(const AttentionCall& call);
 void decode_attention(const AttentionCall& call);
+bool suits_paged_attention(const PagedAttentionCall& call);
+void paged_attention(const PagedAttentionCall& call);
+void write_pages(const View& x, const View& slots, const View& pages);
+
+// kernels/block_copy.cpp
+/// This is `copy` where a side is quantized.
+void copy_blocks(const View& x, const View& out);
 
 // Each of these has a file of its own in kernels/.
 void copy(const View& x, const View& out);
 void rotary(const View& x, const View& cos, const View& sin, bool interleaved, const View& out);
+void formula(Formula f, std::span<const View> inputs, const View& out);
+void moments(const View& x, const View& centre, const View& factor, const View& out);
+void sparse_product(const View& x, std::span<const View, 3> matrix, const View& out);
+/// A plane has fewer than 2^31 elements.
+void window_maxima(const View& x, std::span<const View, 3> taps, const View& out);
 void norm(const NormCall& call, const View& out);
 void norm_backward(const NormCall& call, const View& gradient, const NormGradients& results);
 void cross_entropy(const CrossEntropyCall& call, const View& losses);
 void cross_entropy_backward(const CrossEntropyCall& call, const View& gradient,
                             const View& dlogits);
+/// The logits are f32.
+void draw_tokens(const View& logits, std::span<const TokenDraw> draws, const View& out);
 void adam(std::span<const AdamCall> calls);
 void descend(const DescentCall& call);
 

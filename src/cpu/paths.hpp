@@ -13,7 +13,11 @@ enum class Path {
   openblas,
   microkernel,
   gemv,
+  int8,
   decode_attention,
+  paged_attention,
+  write_pages,
+  draw_tokens,
   linear,
   packed_weight,
   epilogue,
@@ -31,6 +35,11 @@ enum class Path {
   sum_squares,
   adam,
   descend,
+  formula,
+  moments,
+  sparse_product,
+  window_maxima,
+  depthwise,
   count,
 };
 

@@ -15,11 +15,11 @@ inline void report_work(std::initializer_list<const View*> views, double flops =
   if (Timeline::current() == nullptr) return;
   double bytes = 0;
   for (const View* view : views) {
-    Dim size = view->present ? size_of(view->dtype) : 0;
+    Dim size = view->present ? 1 : 0;
     for (Dim axis = 0; axis < view->shape.size(); ++axis) {
       if (view->strides[axis] != 0) size *= view->shape[axis];
     }
-    bytes += static_cast<double>(size);
+    bytes += static_cast<double>(size_of(view->dtype, size));
   }
   Timeline::current()->add_work(flops, bytes);
 }

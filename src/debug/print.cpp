@@ -43,6 +43,7 @@ std::string nested_text(const Tensor& x, Dim depth, bool elide, const auto& cell
 
 std::string to_string(const Tensor& x) {
   if (!x.defined()) return "undefined";
+  const Tensor shown = is_quantized(x.dtype()) ? untracked_copy(x, DType::f32) : x;
   const bool elide = x.numel() > most_elements_in_full;
   std::size_t width = 0;
   const auto measure = [&](const std::string& text) {
@@ -50,8 +51,8 @@ std::string to_string(const Tensor& x) {
     return text;
   };
   const auto align = [&](const std::string& text) { return fmt::format("{:>{}}", text, width); };
-  std::string values = x.numel() == 0 ? "[]" : nested_text(x, 0, elide, measure);
-  if (x.rank() > 1 && x.numel() > 0) values = nested_text(x, 0, elide, align);
+  std::string values = x.numel() == 0 ? "[]" : nested_text(shown, 0, elide, measure);
+  if (x.rank() > 1 && x.numel() > 0) values = nested_text(shown, 0, elide, align);
   return fmt::format("{} {}{}{}", values, to_string(x.dtype()), to_string(x.shape()),
                      x.device() == cpu() ? "" : " on " + to_string(x.device()));
 }

@@ -73,6 +73,7 @@ GatheredFiles gather_files(const fs::path& snapshot, bool weights, FetchFile fet
     return {has_config ? "" : "config.json and no tokenizer", std::nullopt};
   }
   gather_sentence_modules(snapshot, fetch);
+  if (!fetch("preprocessor_config.json")) fetch("processor_config.json");
   if (has_adapter && !fetch("adapter_model.safetensors")) {
     return {"adapter_model.safetensors", std::nullopt};
   }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "core/require.hpp"
 #include "core/view.hpp"
@@ -17,6 +18,7 @@ using Json = nlohmann::json;
 constexpr Dim length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;
 constexpr Dim longest_list = 1000;
+constexpr const char* quantized_prefix = "reel.dtype.";
 constexpr const char* metadata_key = "__metadata__";
 
 /// What other files that are often taken for safetensors start with.
@@ -126,6 +128,8 @@ class HeaderReader {
   void check_size(const StoredTensor& tensor) const {
     const std::optional<DType> dtype = dtype_named(tensor.dtype);
     if (!dtype) return;
+    expect(!is_quantized(*dtype), "'{}' is {}, which that format does not have", tensor.name,
+           tensor.dtype);
     // An empty tensor has strides too, so its other sizes must not overflow either.
     Dim bytes = size_of(*dtype);
     for (const Dim size : tensor.shape) {
@@ -162,6 +166,30 @@ std::optional<DType> dtype_named(std::string_view safetensors_name) {
     if (row.safetensors_name == safetensors_name) return row.dtype;
   }
   return std::nullopt;
+}
+
+void store_quantized_as_bytes(Header& header) {
+  for (StoredTensor& tensor : header.tensors) {
+    const DType dtype = dtype_named(tensor.dtype).value_or(DType::u8);
+    if (!is_quantized(dtype)) continue;
+    header.metadata[quantized_prefix + tensor.name] = std::exchange(tensor.dtype, "U8");
+    tensor.shape[-1] = size_of(dtype, tensor.shape[-1]);
+  }
+}
+
+void restore_quantized(Header& header, const std::string& path) {
+  for (StoredTensor& tensor : header.tensors) {
+    const auto found = header.metadata.find(quantized_prefix + tensor.name);
+    if (found == header.metadata.end()) continue;
+    const DTypeTraits& row = traits_of(dtype_named(found->second).value_or(DType::u8));
+    require(row.block > 1 && tensor.dtype == "U8" && !tensor.shape.empty() &&
+                tensor.shape[-1] % row.bytes == 0 && tensor.shape[-1] < Dim{1} << 40 &&
+                tensor.shape.first(-1).numel() < Dim{1} << 40,
+            "'{}' is damaged: '{}', {} {}, cannot hold blocks of {}", path, tensor.name,
+            tensor.dtype, tensor.shape, found->second);
+    tensor.dtype = found->second;
+    tensor.shape[-1] = tensor.shape[-1] / row.bytes * row.block;
+  }
 }
 
 std::string encode_header(const Header& header) {

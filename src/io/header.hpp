@@ -40,6 +40,12 @@ std::optional<DType> dtype_named(std::string_view safetensors_name);
 /// The bytes that come before the data. Their count is a multiple of 8.
 std::string encode_header(const Header& header);
 
+/// safetensors has no quantized dtypes. Such a tensor is stored as U8, with its last axis in bytes,
+/// and the metadata "reel.dtype.<name>" gives its own.
+void store_quantized_as_bytes(Header& header);
+/// Undoes that, for the file at `path`.
+void restore_quantized(Header& header, const std::string& path);
+
 /// Throws unless the tensors' ranges suit their shapes and fill the rest of the file exactly.
 Header read_header(const InputFile& file);
 

@@ -13,8 +13,9 @@ using namespace detail;
 
 Tensor detail::map_tensor(const InputFile& file, Dim offset, const Shape& shape, DType dtype) {
   constexpr Dim least_bytes = 4096;
-  const Dim bytes = shape.numel() * size_of(dtype);
-  if (bytes < least_bytes || offset % size_of(dtype) != 0) return {};
+  const Dim bytes = size_of(dtype, shape.numel());
+  const Dim alignment = is_quantized(dtype) ? 1 : size_of(dtype);
+  if (bytes < least_bytes || offset % alignment != 0) return {};
   const std::shared_ptr<std::byte> mapping = file.map(offset, bytes);
   return make_tensor({std::make_shared<Storage>(Access::backend(cpu()), mapping, bytes), dtype,
                       shape, contiguous_strides(shape)});

@@ -5,8 +5,10 @@
 #include "core/tensor_impl.hpp"
 #include "io/checksum.hpp"
 #include "io/files.hpp"
+#include "io/gguf.hpp"
 #include "io/header.hpp"
 #include "io/mapping.hpp"
+#include "io/tensor_bytes.hpp"
 #include "reel/io.hpp"
 
 namespace reel {
@@ -22,14 +24,18 @@ Metadata without_reserved(Metadata metadata) {
 
 /// Covers what a file means and not how it is laid out. `add_data` is called once for each tensor.
 std::string content_checksum(const Header& header, const auto& add_data) {
+  // A reader that knows no quantized dtype finds the same sum.
+  Header as_bytes = header;
+  store_quantized_as_bytes(as_bytes);
   Checksum checksum;
   checksum.add_number(header.tensors.size());
-  for (const StoredTensor& tensor : header.tensors) {
+  for (std::size_t i = 0; i < header.tensors.size(); ++i) {
+    const StoredTensor& tensor = as_bytes.tensors[i];
     checksum.add_string(tensor.name);
     checksum.add_string(tensor.dtype);
     checksum.add_number(tensor.shape.size());
     for (const Dim size : tensor.shape) checksum.add_number(size);
-    add_data(tensor, checksum);
+    add_data(header.tensors[i], checksum);
   }
   for (const auto& [key, value] : without_reserved(header.metadata)) {
     checksum.add_string(key);
@@ -38,14 +44,8 @@ std::string content_checksum(const Header& header, const auto& add_data) {
   return checksum.digits();
 }
 
-std::string download(const Tensor& x) {
-  const Tensor values = untracked_contiguous(x);
-  std::string bytes(static_cast<std::size_t>(x.numel() * size_of(x.dtype())), '\0');
-  backend(values).download(view(values), bytes.data());
-  return bytes;
-}
-
 Header read_known_header(const InputFile& file) {
+  if (is_gguf(file)) return GgufHeader(file).contents();
   Header header = read_header(file);
   const auto found = header.metadata.find(file_version_key);
   if (found == header.metadata.end()) return header;
@@ -57,6 +57,7 @@ Header read_known_header(const InputFile& file) {
           file.path(), version, file_version);
   require(version > 0 && end == text.data() + text.size(),
           "'{}' is damaged: its format version is '{}'", file.path(), text);
+  restore_quantized(header, file.path());
   return header;
 }
 
@@ -93,8 +94,8 @@ struct TensorReader {
   Tensor read(const StoredTensor& stored, Dim first, const Shape& shape,
               Checksum* checksum = nullptr) const {
     const DType dtype = dtype_of_stored(stored, file.path());
-    const Dim offset = header.data_start + stored.begin + first * size_of(dtype);
-    const Dim count = shape.numel() * size_of(dtype);
+    const Dim offset = header.data_start + stored.begin + size_of(dtype, first);
+    const Dim count = size_of(dtype, shape.numel());
     const auto inspect = [&](std::string_view bytes) {
       if (checksum != nullptr) checksum->add_bytes(bytes);
       const auto is_bool = [](char byte) { return byte == 0 || byte == 1; };
@@ -138,7 +139,7 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
   header.metadata[file_version_key] = std::to_string(file_version);
   header.metadata[checksum_key] =
       content_checksum(header, [&](const StoredTensor& stored, Checksum& checksum) {
-        checksum.add_bytes(download(tensors.at(stored.name)));
+        checksum.add_bytes(tensor_bytes(tensors.at(stored.name)));
       });
 
   // Wide elements go first, which leaves every tensor aligned for a reader that maps the file.
@@ -147,16 +148,17 @@ void save(const NamedTensors& tensors, const std::string& path, const SaveOption
   for (Dim width = 8; width > 0; width /= 2) {
     for (StoredTensor& stored : header.tensors) {
       const Tensor x = tensors.at(stored.name);
-      if (size_of(x.dtype()) != width) continue;
+      if ((is_quantized(x.dtype()) ? 1 : size_of(x.dtype())) != width) continue;
       stored.begin = offset;
-      stored.end = offset += x.numel() * width;
+      stored.end = offset += size_of(x.dtype(), x.numel());
       in_file_order.push_back(x);
     }
   }
 
+  store_quantized_as_bytes(header);
   OutputFile file(path);
   file.write(encode_header(header));
-  for (const Tensor& x : in_file_order) file.write(download(x));
+  for (const Tensor& x : in_file_order) file.write(tensor_bytes(x));
   file.commit();
 }
 
@@ -225,6 +227,8 @@ Tensor TensorFile::read(const std::string& name, Dim start, Dim stop, Where wher
   require(!stored.shape.empty() && 0 <= start && start <= stop && stop <= stored.shape[0],
           "'{}' has shape {}, and so no rows from {} up to {}", name, stored.shape, start, stop);
   const Shape row = stored.shape.from(1);
+  const Dim block = row.empty() ? block_length(dtype(name)) : 1;
+  require(start % block == 0 && stop % block == 0, "'{}' is stored in blocks of {}", name, block);
   return contents_->read(stored, start * row.numel(), join({stop - start}, row));
 }
 

@@ -6,6 +6,7 @@
 #include "core/require.hpp"
 #include "mpi/buckets.hpp"
 #include "mpi/communicator.hpp"
+#include "mpi/statistics.hpp"
 #include "reel/autograd.hpp"
 #include "reel/modes.hpp"
 #include "reel/ops/copy.hpp"
@@ -71,14 +72,18 @@ class Exchange {
             }};
   }
 
-  /// Takes this rank's sum of losses and its tokens.
-  Averaged finish(double loss, double tokens) {
+  /// Takes this rank's sum of losses and its tokens. It averages the running statistics in `state`
+  /// too.
+  Averaged finish(double loss, double tokens, const NamedTensors& state) {
     while (started_ < buckets_.size()) start_next();
+    const std::vector<double> drift = drift_weights(state, tokens);
+    tally_.insert(tally_.end(), drift.begin(), drift.end());
     tally_.insert(tally_.end(), {loss, tokens});
     const Tensor tally = start_sum(from_values(tally_));
     communicator_.finish();
 
     const std::vector<double> totals = tally.to_vector<double>();
+    average_drifted(communicator_, state, drift, {totals.data() + sums_.size(), drift.size()});
     Averaged mean{.tokens = totals.back()};
     // The norm adds them up in this order, so it is the list's and not that of this rank's
     // backward.
@@ -89,7 +94,7 @@ class Exchange {
     }
     if (mean.tokens > 0) {
       mean.gradients *= 1 / mean.tokens;
-      mean.loss = totals[sums_.size()] / mean.tokens;
+      mean.loss = totals[totals.size() - 2] / mean.tokens;
     }
     return mean;
   }
@@ -175,12 +180,13 @@ void DataParallel::accumulate(const Tensor& loss, double tokens, Where where) {
 Averaged DataParallel::backward(const Tensor& loss, double tokens, Where where) {
   const Frame frame("backward", where);
   Communicator& communicator = world_.communicator();
-  const Trained trained(state_);
+  Trained trained(state_);
+  trained.terms.push_back(fmt::format("a state of {} tensors", state_.size()));
   require(!trained.tensors.empty(), "none of the {} tensors is a parameter that is not frozen",
           state_.size());
   Exchange exchange(communicator, trained, options_.bucket_bytes, sums_.gradients);
   const double last = differentiate_sum(loss, tokens, trained, exchange.hooks());
-  Averaged mean = exchange.finish(sums_.loss + last, sums_.tokens + tokens);
+  Averaged mean = exchange.finish(sums_.loss + last, sums_.tokens + tokens, state_);
   sums_ = {};
   return mean;
 }

@@ -9,7 +9,7 @@
 namespace reel::detail {
 namespace {
 
-Dim bytes_of(const Tensor& x) { return x.numel() * size_of(x.dtype()); }
+Dim bytes_of(const Tensor& x) { return size_of(x.dtype(), x.numel()); }
 
 /// Calls `start(offset, bytes)` for each piece of x.
 void in_pieces(const Tensor& x, FunctionRef<void(Dim, int)> start) {

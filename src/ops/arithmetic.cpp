@@ -1,8 +1,10 @@
 #include "reel/ops/arithmetic.hpp"
 
+#include "ops/formulas.hpp"
 #include "ops/support.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/logic.hpp"
+#include "reel/ops/reductions.hpp"
 
 namespace reel {
 
@@ -15,6 +17,13 @@ Tensor compute(Binary op, const Operands& in) {
   Tensor y = allocate(in.shape, in.a.options());
   backend(y).binary(op, view(in.a, in.shape), view(in.b, in.shape), view(y));
   return y;
+}
+
+Tensor divide_down(Binary op, const Operands& in) {
+  require_numeric(in.a);
+  require(is_floating(in.b.dtype()) || !any(in.b == 0).item<bool>(),
+          "an integer cannot be divided by 0");
+  return compute(op, in);
 }
 
 Tensor extreme(const Frame& frame, Binary op, const Operands& in) {
@@ -88,6 +97,39 @@ Tensor operator-(const Operand& x) {
   const Operands in(x, -1);
   return record(frame, compute(Binary::multiply, in), {.inputs = {in.a}},
                 [](Backward& b) { b.set(0, -b.grad()); });
+}
+
+Tensor floor_divide(const Operand& a, const Operand& b) {
+  const Frame frame("floor_divide", Access::where(a));
+  const Operands in(a, b);
+  return record_constant(frame, divide_down(Binary::floor_divide, in), {alias(in.a), alias(in.b)});
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+  const Frame frame("remainder", Access::where(a));
+  const Operands in(a, b);
+  return record(frame, divide_down(Binary::remainder, in),
+                {.inputs = {in.a, in.b}, .saved = {saved_for(in.b, in.a), saved_for(in.b, in.b)}},
+                [](Backward& b) {
+                  b.set(0, b.grad());
+                  if (b.needs(1)) b.set(1, -b.grad() * floor_divide(b.saved(0), b.saved(1)));
+                });
+}
+
+Tensor lerp(const Tensor& a, const Tensor& b, const Operand& weight) {
+  const Frame frame("lerp", Access::where(weight));
+  require_floating(a, "the operands");
+  require_same_kind(b, a, "the second operand");
+  const Tensor share = tensor_of(weight, a.options());
+  require_same_kind(share, a, "the weight");
+  return record(
+      frame, formula(Formula::lerp, {alias(a), alias(b), alias(share)}),
+      {.inputs = {a, b, share}, .saved = {saved_for(share, a), saved_for(share, b), share}},
+      [](Backward& b) {
+        if (b.needs(0)) b.set(0, b.grad() * (1 - b.saved(2)));
+        if (b.needs(1)) b.set(1, b.grad() * b.saved(2));
+        if (b.needs(2)) b.set(2, b.grad() * (b.saved(1) - b.saved(0)));
+      });
 }
 
 Tensor maximum(const Operand& a, const Operand& b) {

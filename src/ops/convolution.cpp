@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/depthwise.hpp"
 #include "ops/support.hpp"
 #include "ops/windows.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -41,13 +42,7 @@ Geometry checked_geometry(const Tensor& x, const Tensor& weight, const ConvOptio
           "groups, {}, must divide the first axis of weight {}", options.groups, weight.shape());
   const Dim rank = x.rank() - 2;
   const auto per_axis = [&](const PerAxis& values, Dim least, const char* role) {
-    require(values.size() == 1 || values.size() == rank,
-            "{} {} must have one value, or one for each of {} spatial axes", role, values, rank);
-    // The limit keeps every product of two of these within 64 bits.
-    const auto fits = [least](Dim value) { return value >= least && value < Dim{1} << 31; };
-    require(std::all_of(values.begin(), values.end(), fits),
-            "{} {} must be at least {}, and less than 2^31", role, values, least);
-    return join(filled(3 - rank, least), values.size() == 1 ? filled(rank, values[0]) : values);
+    return join(filled(3 - rank, least), for_each_axis(values, rank, least, role));
   };
   return {rank,
           per_axis(x.shape().from(2), 1, "the input's size"),
@@ -67,6 +62,11 @@ void require_channels(const Tensor& x, const Tensor& weight, const Tensor& bias,
   require(bias.shape() == Shape{out}, "the bias {} must be [{}], to match weight {}", bias.shape(),
           out, weight.shape());
   require_same_kind(bias, weight, "the bias");
+}
+
+bool are_narrow(const Tensor& weight, const Tensor& bias) {
+  const auto is_narrow = [](DType dtype) { return is_floating(dtype) && is_storage_only(dtype); };
+  return is_narrow(weight.dtype()) || (bias.defined() && is_narrow(bias.dtype()));
 }
 
 /// The part of a named padding that goes before.
@@ -117,8 +117,8 @@ Padding Padding::same_lower() {
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options,
             Where where) {
   const Frame frame("conv", where);
+  if (are_narrow(weight, bias)) return conv(x, widened(weight), widened(bias), options);
   const Geometry g = checked_geometry(x, weight, options);
-  const Dim batch = x.shape()[0];
   const Dim out = weight.shape()[0];
   require_channels(x, weight, bias, weight.shape()[1] * options.groups, out);
   require(g.output_padding == filled(3, 0), "output padding is for conv_transpose alone");
@@ -149,16 +149,16 @@ Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Con
     window.before[axis] = 0;
   }
 
-  const Dim depth = weight.shape().from(1).numel();
-  const Tensor columns =
-      reshape(unfold(images, window), {batch, options.groups, depth, window.places.numel()});
-  const Tensor y = matmul(reshape(weight, {options.groups, out / options.groups, depth}), columns);
-  return finished(reshape(y, join({batch, out}, window.places)), bias, g.spatial_axes);
+  const bool is_depthwise = weight.shape()[1] == 1 && out == options.groups;
+  const Tensor y = is_depthwise ? depthwise_conv(images, weight, bias, window)
+                                : unfolded_conv(images, weight, options.groups, window);
+  return finished(y, is_depthwise ? Tensor() : bias, g.spatial_axes);
 }
 
 Tensor conv_transpose(const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvOptions& options, Where where) {
   const Frame frame("conv_transpose", where);
+  if (are_narrow(weight, bias)) return conv_transpose(x, widened(weight), widened(bias), options);
   const Geometry g = checked_geometry(x, weight, options);
   const Dim batch = x.shape()[0];
   const Dim out = weight.shape()[1] * options.groups;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/support.hpp"
+#include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/views.hpp"
 
@@ -34,6 +35,18 @@ Tensor shifted(const Frame& frame, const Tensor& x, const Shape& before, const S
                   const Frame frame("pad", {});
                   b.set(0, shifted(frame, b.grad(), back, b.input_shape(0), 0));
                 });
+}
+
+/// Copies x into y, moved up each axis from `axis` on by its shift, which is within its size.
+void copy_rolled(const Tensor& x, const Tensor& y, const Shape& shifts, Dim axis = 0) {
+  if (axis == x.rank()) return backend(y).copy(view(x), view(y));
+  const Dim shift = shifts[axis];
+  const Dim rest = x.size(axis) - shift;
+  copy_rolled(untracked_slice(x, axis, 0, rest), untracked_slice(y, axis, shift, rest), shifts,
+              axis + 1);
+  if (shift == 0) return;
+  copy_rolled(untracked_slice(x, axis, rest, shift), untracked_slice(y, axis, 0, shift), shifts,
+              axis + 1);
 }
 
 }  // namespace
@@ -80,6 +93,57 @@ Tensor stack(const std::vector<Tensor>& parts, Dim axis, Where where) {
     raised.push_back(unsqueeze(part, axis));
   }
   return concat(raised, axis);
+}
+
+Tensor repeat(const Tensor& x, const Shape& counts, Where where) {
+  const Frame frame("repeat", where);
+  require(counts.size() >= x.rank() && std::ranges::none_of(counts, [](Dim n) { return n < 0; }),
+          "the counts {} must have an entry of at least 0 for each axis of shape {}", counts,
+          x.shape());
+  const Shape sizes = join(filled(counts.size() - x.rank(), 1), x.shape());
+  // Each axis becomes two, for the copies and for x. Leaving out those of size 1 keeps the rank
+  // low.
+  Shape once;
+  Shape tiled;
+  Shape shape;
+  for (Dim axis = 0; axis < counts.size(); ++axis) {
+    if (counts[axis] != 1) {
+      once.push_back(1);
+      tiled.push_back(counts[axis]);
+    }
+    if (sizes[axis] != 1) {
+      once.push_back(sizes[axis]);
+      tiled.push_back(sizes[axis]);
+    }
+    shape.push_back(Shape{counts[axis], sizes[axis]}.numel());
+  }
+  return reshape(clone(expand(reshape(x, once), tiled)), shape);
+}
+
+Tensor repeat_interleave(const Tensor& x, Dim count, Dim axis, Where where) {
+  const Frame frame("repeat_interleave", where);
+  require(count >= 0, "the count must not be negative, as {} is", count);
+  axis = resolve_axis(axis, x.shape());
+  const Tensor raised = unsqueeze(x, axis + 1);
+  return flatten(clone(expand(raised, with_size(raised.shape(), axis + 1, count))), axis, axis + 1);
+}
+
+Tensor roll(const Tensor& x, const Shape& shifts, const Axes& axes, Where where) {
+  const Frame frame("roll", where);
+  require(!axes.empty() && shifts.size() == axes.size(),
+          "the shifts {} and the axes {} must be equally many, and at least one", shifts, axes);
+  Shape forward = filled(x.rank(), 0);
+  Shape back = forward;
+  for (Dim i = 0; i < axes.size(); ++i) {
+    const Dim axis = resolve_axis(axes[i], x.shape());
+    const Dim size = std::max<Dim>(x.size(axis), 1);
+    forward[axis] = (forward[axis] + shifts[i] % size + size) % size;
+    back[axis] = -forward[axis];
+  }
+  Tensor y = allocate_like(x);
+  copy_rolled(x, y, forward);
+  return record(frame, std::move(y), {.inputs = {x}},
+                [back](Backward& b) { b.set(0, roll(b.grad(), back, all_axes(back.size()))); });
 }
 
 Tensor pad(const Tensor& x, const std::vector<PadWidths>& widths, Scalar value, Where where) {

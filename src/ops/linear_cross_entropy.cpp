@@ -109,7 +109,8 @@ Tensor counted_rows(const Tensor& targets, Dim ignore_index) {
 Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor& targets,
                             const CrossEntropyOptions& options, Where where) {
   const Frame frame("linear_cross_entropy", where);
-  if (options.reduction == Reduction::none || options.class_weight.defined()) {
+  const bool are_soft = is_floating(targets.dtype()) && targets.rank() == x.rank();
+  if (options.reduction == Reduction::none || options.class_weight.defined() || are_soft) {
     return cross_entropy(linear(x, weight), targets, options);
   }
   require(weight.rank() == 2 && weight.size(0) > 0, "the weight {} must be [classes, dim]",

@@ -41,12 +41,13 @@ View weight_view(FusedKernels& kernels, const LinearCall& call, const LinearStep
   const bool may_be_packed =
       storage.is_packable && (step.is_weight_fixed || is_transposed) && shape[1] > 1 &&
       weight.strides == (is_transposed ? Shape{1, shape[1]} : Shape{shape[1], 1}) &&
-      shape.numel() * size_of(weight.dtype) == storage.bytes;
+      size_of(weight.dtype, shape.numel()) == storage.bytes;
   if (!may_be_packed) return view(step.weight);
 
   const Packing* packing = kernels.packing_for(call);
   if (packing == nullptr) return view(step.weight);
-  const bool gains = !is_transposed && storage.bytes >= PackableMemory::least_bytes;
+  const bool gains = !is_transposed &&
+                     (storage.bytes >= PackableMemory::least_bytes || is_quantized(weight.dtype));
   View result = storage.packable.for_product(storage.backend, shape, weight.dtype, *packing, gains);
   result.shape = weight.shape;
   result.strides = weight.strides;
@@ -87,7 +88,8 @@ bool run_as_given(FusedKernels& kernels, const LinearStep& step) {
                   .x_sums = view(step.x_sums),
                   .then = step.then,
                   .precision = precision(),
-                  .is_batch_invariant = modes().batch_invariant};
+                  .is_batch_invariant = modes().batch_invariant,
+                  .is_exact = modes().exact_products};
   call.weight = weight_view(kernels, call, step);
   return kernels.linear(call);
 }
@@ -95,7 +97,7 @@ bool run_as_given(FusedKernels& kernels, const LinearStep& step) {
 }  // namespace
 
 bool run_linear(FusedKernels& kernels, const LinearStep& step) {
-  const bool is_rounded = precision() == Precision::bf16 &&
+  const bool is_rounded = precision() == Precision::bf16 && !is_quantized(step.weight.dtype()) &&
                           step.out.shape().first(-1).numel() > widest_thin &&
                           step.out.size(-1) > widest_thin;
   return is_rounded ? run_as_given(kernels, with_rounded_factors(step))
@@ -106,8 +108,9 @@ bool suits_linear(const Tensor& x, Dim width, const Tensor& weight, const Tensor
   if (!weight.defined() || weight.rank() != 2 || weight.size(1) != width) return false;
   const DType dtype = weight.dtype();
   return is_floating(dtype) && compute_dtype(dtype) == x.dtype() && weight.device() == x.device() &&
-         (!bias.defined() || (bias.shape() == Shape{weight.size(0)} && bias.dtype() == dtype &&
-                              bias.device() == x.device()));
+         (!bias.defined() ||
+          (bias.shape() == Shape{weight.size(0)} &&
+           (bias.dtype() == dtype || bias.dtype() == x.dtype()) && bias.device() == x.device()));
 }
 
 void set_parameter_gradients(Backward& b, Dim weight_input, const Tensor& grad, const Tensor& x) {

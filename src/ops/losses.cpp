@@ -1,10 +1,16 @@
 #include "reel/ops/losses.hpp"
 
+#include <cmath>
+#include <limits>
+
+#include "ops/formulas.hpp"
+#include "ops/moments.hpp"
 #include "ops/support.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/activations.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
 #include "reel/ops/indexing.hpp"
 #include "reel/ops/logic.hpp"
 #include "reel/ops/math.hpp"
@@ -98,6 +104,30 @@ Tensor combine(const Tensor& losses, Reduction reduction) {
   return reduction == Reduction::sum || losses.numel() == 0 ? sum(losses) : mean(losses);
 }
 
+/// The sum of probabilities * values along the last axis. A probability of 0 adds nothing, even
+/// where its value is -inf, as that of a masked class is.
+Tensor expectation(const Tensor& probabilities, const Tensor& values) {
+  const Frame frame("expectation", {});
+  const Tensor sums = moments(values, values.rank() - 1, {}, probabilities).second;
+  return record(frame, squeeze(cast(sums, values.dtype()), -1),
+                {.inputs = {probabilities, values},
+                 .saved = {saved_for(values, probabilities), saved_for(probabilities, values)}},
+                [](Backward& b) {
+                  if (b.needs(0)) b.set(0, unsqueeze(b.grad(), -1) * b.saved(1));
+                  if (b.needs(1)) b.set(1, unsqueeze(b.grad(), -1) * b.saved(0));
+                });
+}
+
+Tensor soft_target_losses(const Tensor& logits, Tensor targets, double smoothing,
+                          const Tensor& class_weight) {
+  if (smoothing > 0) {
+    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(logits.size(-1));
+  }
+  if (class_weight.defined()) targets = targets * class_weight;
+  const Tensor shifted = logits - max(detach(logits), -1, {.keep_dims = true});
+  return sum(targets, -1) * log(sum(exp(shifted), -1)) - expectation(targets, shifted);
+}
+
 }  // namespace
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
@@ -107,12 +137,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   require(logits.rank() > 0 && logits.shape()[-1] > 0, "the logits {} must end in the classes",
           logits.shape());
   const Dim classes = logits.shape()[-1];
-  require(targets.shape() == logits.shape().first(-1),
+  const bool are_soft = is_floating(targets.dtype()) && targets.shape() == logits.shape();
+  require(are_soft || targets.shape() == logits.shape().first(-1),
           "the targets {} must be {}, one class id each, to match logits {} with the classes last",
           targets.shape(), logits.shape().first(-1), logits.shape());
   require_probability(options.label_smoothing, "label_smoothing");
   require_same_device(targets, logits, "the targets");
-  require_indices(targets, classes, "the targets", options.ignore_index);
+  if (are_soft) require_same_kind(targets, logits, "the soft targets");
+  if (!are_soft) require_indices(targets, classes, "the targets", options.ignore_index);
   const Tensor weight = options.class_weight.defined() ? detach(options.class_weight) : Tensor();
   if (weight.defined()) {
     require(weight.shape() == Shape{classes}, "class_weight {} must be [{}], to match logits {}",
@@ -120,6 +152,10 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
     require_same_kind(weight, logits, "class_weight");
   }
 
+  if (are_soft) {
+    return combine(soft_target_losses(logits, targets, options.label_smoothing, weight),
+                   options.reduction);
+  }
   const Labels labels{options.ignore_index, options.label_smoothing};
   const Tensor losses = weight.defined() ? compose(logits, targets, labels, weight)
                                          : target_losses(frame, logits, targets, labels);
@@ -147,6 +183,38 @@ Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets, LossOpt
   const Frame frame("binary_cross_entropy", where);
   require_targets(logits, targets);
   return combine(targets * softplus(-logits) + (1 - targets) * softplus(logits), options.reduction);
+}
+
+Tensor huber_loss(const Tensor& x, const Tensor& targets, HuberOptions options, Where where) {
+  const Frame frame("huber_loss", where);
+  require_targets(x, targets);
+  require(std::isfinite(options.delta) && options.delta > 0, "delta must be positive, not {}",
+          options.delta);
+  const Tensor delta = full({}, options.delta, x.options());
+  const Tensor losses =
+      record(frame, formula(Formula::huber, {alias(x), alias(targets), delta}),
+             {.inputs = {x, targets}, .saved = {x, targets, delta}}, [](Backward& b) {
+               Tensor slope =
+                   formula(Formula::huber_slope, {b.saved(0), b.saved(1), b.saved(2), b.grad()});
+               if (b.needs(1)) b.set(1, -slope);
+               b.set(0, std::move(slope));
+             });
+  return combine(losses, options.reduction);
+}
+
+Tensor kl_divergence(const Tensor& log_probabilities, const Tensor& targets,
+                     KlDivergenceOptions options, Where where) {
+  const Frame frame("kl_divergence", where);
+  require_targets(log_probabilities, targets);
+  require_rank(targets, 1, "the targets");
+  require(options.log_targets || targets.numel() == 0 || !(min(detach(targets)).item<double>() < 0),
+          "the targets must be probabilities, but one is negative; set log_targets for logarithms");
+  // The floors keep an infinity out of the gradient of a target with no mass.
+  const Tensor logarithms = options.log_targets
+                                ? maximum(targets, -1e30)
+                                : log(maximum(targets, std::numeric_limits<float>::min()));
+  const Tensor probabilities = options.log_targets ? exp(logarithms) : targets;
+  return combine(-expectation(probabilities, log_probabilities - logarithms), options.reduction);
 }
 
 }  // namespace reel

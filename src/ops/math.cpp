@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "ops/formulas.hpp"
 #include "ops/support.hpp"
 #include "reel/ops/arithmetic.hpp"
 
@@ -36,6 +37,14 @@ Tensor with_slope_of_output(const char* name, Unary op, const Tensor& x, Where w
   const Frame frame(name, where);
   return record(frame, compute(op, x), {.inputs = {x}, .save_output = true},
                 [slope](Backward& b) { b.set(0, b.grad() * slope(b.output())); });
+}
+
+Tensor to_whole_number(const char* name, Formula rounding, const Tensor& x, Where where) {
+  const Frame frame(name, where);
+  require_numeric(x);
+  return record_constant(
+      frame, is_floating(x.dtype()) ? formula(rounding, {alias(x)}) : untracked_copy(x, x.dtype()),
+      {alias(x)});
 }
 
 }  // namespace
@@ -110,6 +119,22 @@ Tensor tanh(const Tensor& x, Where where) {
 Tensor sigmoid(const Tensor& x, Where where) {
   return with_slope_of_output("sigmoid", Unary::sigmoid, x, where,
                               [](const Tensor& y) { return y * (1 - y); });
+}
+
+Tensor floor(const Tensor& x, Where where) {
+  return to_whole_number("floor", Formula::floor, x, where);
+}
+
+Tensor ceil(const Tensor& x, Where where) {
+  return to_whole_number("ceil", Formula::ceil, x, where);
+}
+
+Tensor round(const Tensor& x, Where where) {
+  return to_whole_number("round", Formula::round, x, where);
+}
+
+Tensor trunc(const Tensor& x, Where where) {
+  return to_whole_number("trunc", Formula::trunc, x, where);
 }
 
 }  // namespace reel

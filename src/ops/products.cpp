@@ -3,6 +3,7 @@
 #include "ops/linear_steps.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
+#include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
 
 namespace reel {
@@ -30,6 +31,20 @@ Tensor fused_linear(const Frame& frame, Tensor y, const Tensor& x, const Tensor&
                 {.inputs = {x, weight, bias, residual},
                  .saved = {saved_for(weight, x), saved_for(x, weight)}},
                 [](Backward& b) { linear_backward(b); });
+}
+
+/// x weight^T, with a few rows of the weight decoded at a time. Backward decodes them again.
+Tensor decoding_product(const Frame& frame, const Tensor& x, const Tensor& weight) {
+  // The rows of a transposed weight are within its blocks.
+  const Dim at_once = round_up(ceil_div(Dim{1} << 20, std::max<Dim>(weight.size(1), 1)),
+                               block_length(weight.dtype()));
+  std::vector<Tensor> parts;
+  for (Dim first = 0; first == 0 || first < weight.size(0); first += at_once) {
+    parts.push_back(
+        matmul(detach(x), transpose(widened(slice(weight, 0, first, first + at_once)))));
+  }
+  return record(frame, concat(parts, -1), {.inputs = {x}, .saved = {weight}},
+                [](Backward& b) { b.set(0, linear(b.grad(), transpose(b.saved(0)))); });
 }
 
 }  // namespace
@@ -72,7 +87,11 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
     require(bias.shape() == Shape{outputs}, "the bias {} must be [{}], to match weight {}",
             bias.shape(), outputs, weight.shape());
   }
-  require_same_kind(bias, weight, "the bias");
+  if (bias.defined() && bias.dtype() == compute_dtype(weight.dtype())) {
+    require_same_device(bias, weight, "the bias");
+  } else {
+    require_same_kind(bias, weight, "the bias");
+  }
   if (is_floating(weight.dtype()) && is_storage_only(weight.dtype())) {
     require(x.dtype() == DType::f32, "the input of a {} weight must be f32, not {}", weight.dtype(),
             x.dtype());
@@ -86,7 +105,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Where w
     Tensor y = fused_linear(frame, allocate(shape, x.options()), x, weight, bias, {});
     if (y.defined()) return y;
   }
-  const Tensor product = matmul(x, transpose(widened(weight)));
+  const Tensor product = is_quantized(weight.dtype()) ? decoding_product(frame, x, weight)
+                                                      : matmul(x, transpose(widened(weight)));
   return bias.defined() ? product + widened(bias) : product;
 }
 

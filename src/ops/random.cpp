@@ -55,7 +55,7 @@ Tensor bernoulli(Key key, const Shape& shape, double p, Device device, Where whe
 
 Tensor permutation(Key key, Dim count, Device device, Where where) {
   const Frame frame("permutation", where);
-  return topk(uniform(key, {count}, {DType::f64, device}), count).indices;
+  return argsort(uniform(key, {count}, {DType::f64, device}), 0, {.descending = true});
 }
 
 Tensor categorical(Key key, const Tensor& logits, Where where) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "ops/moments.hpp"
 #include "ops/support.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"
@@ -42,7 +43,8 @@ struct Plan {
 
 /// Reduces each run of neighbouring axes in one call.
 Tensor compute(Reduce op, const Tensor& x, const Plan& plan) {
-  Tensor y = plan.axes.empty() ? untracked_copy(x, x.dtype()) : x;
+  const DType dtype = op == Reduce::sum && x.dtype() == DType::boolean ? DType::i64 : x.dtype();
+  Tensor y = plan.axes.empty() ? untracked_copy(x, dtype) : x;
   for (Dim end = x.rank(); end > 0; --end) {
     if (!plan.reduces(end - 1)) continue;
     Dim begin = end - 1;
@@ -51,7 +53,7 @@ Tensor compute(Reduce op, const Tensor& x, const Plan& plan) {
     const Shape inner = y.shape().from(end);
     const Dim length = y.shape().first(end).from(begin).numel();
     const Tensor source = untracked_reshape(y, {outer.numel(), length, inner.numel()});
-    y = allocate(join(outer, inner), x.options());
+    y = allocate(join(outer, inner), {dtype, x.device()});
     backend(y).reduce(op, view(source), view(y));
     end = begin + 1;
   }
@@ -69,11 +71,39 @@ Tensor extreme(const Frame& frame, Reduce op, const Tensor& x, const Plan& plan)
                 });
 }
 
+/// Multiplies one half of the axis by the other until one element is left. Nothing is divided, so
+/// zeros need no care, forward or backward.
+Tensor product_along(Tensor x, Dim axis) {
+  Tensor odd_ones;
+  while (x.size(axis) > 1) {
+    const Dim half = x.size(axis) / 2;
+    const std::vector<Tensor> parts = split(x, axis, {half, half, x.size(axis) % 2});
+    if (parts[2].size(axis) > 0) odd_ones = odd_ones.defined() ? odd_ones * parts[2] : parts[2];
+    x = parts[0] * parts[1];
+  }
+  return odd_ones.defined() ? x * odd_ones : x;
+}
+
+/// x to a power, with a gradient of 0 at 0.
+Tensor safe_power(const Tensor& x, double exponent) {
+  const Tensor is_zero = x == 0;
+  return where(is_zero, 0, pow(where(is_zero, 1, x), exponent));
+}
+
+Tensor euclidean_length(const Frame& frame, const Tensor& x, const Plan& plan) {
+  const Tensor length = cast(sqrt(moments(x, plan.axes).second), x.dtype());
+  return record(frame, untracked_reshape(length, plan.result),
+                {.inputs = {x}, .saved = {x}, .save_output = true},
+                [kept = plan.kept](Backward& b) {
+                  const Tensor divisor = where(b.output() == 0, 1, b.output());
+                  b.set(0, b.saved(0) * reshape(b.grad() / divisor, kept));
+                });
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options, Where where) {
   const Frame frame("sum", where);
-  if (x.dtype() == DType::boolean) return sum(cast(x, DType::i64), axes, options);
   const Plan plan(x, axes, options);
   return record(frame, compute(Reduce::sum, x, plan), {.inputs = {x}},
                 [kept = plan.kept](Backward& b) {
@@ -85,6 +115,19 @@ Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options, Where wher
   const Frame frame("mean", where);
   require_floating(x);
   return sum(x, axes, options) / Plan(x, axes, options).count;
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options, Where where) {
+  const Frame frame("prod", where);
+  if (x.dtype() == DType::boolean) return prod(cast(x, DType::i64), axes, options);
+  const Plan plan(x, axes, options);
+  if (plan.count == 0) return sum(x, axes, options) + 1;
+  if (plan.count == 1) return sum(x, axes, options);
+  Tensor y = x;
+  for (Dim axis = 0; axis < x.rank(); ++axis) {
+    if (plan.reduces(axis)) y = product_along(y, axis);
+  }
+  return reshape(y, plan.result);
 }
 
 Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options, Where where) {
@@ -128,6 +171,25 @@ Tensor var(const Tensor& x, const Axes& axes, VarOptions options, Where where) {
   const double count = static_cast<double>(Plan(x, axes, keep).count);
   return sum(square(centered), axes, {options.keep_dims}) /
          std::max(count - options.correction, 0.0);
+}
+
+Tensor stddev(const Tensor& x, const Axes& axes, VarOptions options, Where where) {
+  const Frame frame("stddev", where);
+  const Tensor variance = var(x, axes, options);
+  const Tensor is_zero = variance == 0;
+  return reel::where(is_zero, 0, sqrt(reel::where(is_zero, 1, variance)));
+}
+
+Tensor vector_norm(const Tensor& x, const Axes& axes, VectorNormOptions options, Where where) {
+  const Frame frame("vector_norm", where);
+  require_floating(x);
+  const double order = options.order;
+  require(order > 0, "the order must be above 0, not {}", order);
+  const ReduceOptions shape{options.keep_dims};
+  if (order == 2) return euclidean_length(frame, x, Plan(x, axes, shape));
+  if (order == 1) return sum(abs(x), axes, shape);
+  if (order == std::numeric_limits<double>::infinity()) return max(abs(x), axes, shape);
+  return safe_power(sum(safe_power(abs(x), order), axes, shape), 1 / order);
 }
 
 Tensor cumsum(const Tensor& x, Dim axis, Where where) {

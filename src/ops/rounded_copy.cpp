@@ -14,7 +14,7 @@ const HeldAcrossFork<rounded_mutex> rounded_across_fork;
 bool may_keep_copy(const Tensor& x) {
   const TensorImpl& self = impl(x);
   return self.storage->owned && !self.storage->exposed &&
-         x.numel() * size_of(self.dtype) == self.storage->bytes &&
+         size_of(self.dtype, x.numel()) == self.storage->bytes &&
          !repeats_elements(self.shape, self.strides);
 }
 

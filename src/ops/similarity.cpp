@@ -7,7 +7,6 @@
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/logic.hpp"
-#include "reel/ops/math.hpp"
 #include "reel/ops/products.hpp"
 #include "reel/ops/reductions.hpp"
 #include "reel/ops/views.hpp"
@@ -19,8 +18,7 @@ using namespace detail;
 Tensor normalize(const Tensor& x, Dim axis, Where where) {
   const Frame frame("normalize", where);
   require_floating(x);
-  // The floor goes under the root, whose derivative at 0 is infinite.
-  return x / sqrt(maximum(sum(square(x), axis, {.keep_dims = true}), 1e-24));
+  return x / maximum(vector_norm(x, axis, {.keep_dims = true}), 1e-12);
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim axis, Where where) {

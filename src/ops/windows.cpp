@@ -1,6 +1,10 @@
 #include "ops/windows.hpp"
 
+#include <algorithm>
+
 #include "ops/support.hpp"
+#include "reel/ops/products.hpp"
+#include "reel/ops/views.hpp"
 
 namespace reel::detail {
 namespace {
@@ -12,6 +16,16 @@ Shape plane_columns(const Shape& images, const Window& window) {
 }
 
 }  // namespace
+
+Shape for_each_axis(const Shape& values, Dim rank, Dim least, const char* role) {
+  require(values.size() == 1 || values.size() == rank,
+          "{} {} must have one value, or one for each of {} spatial axes", role, values, rank);
+  // The limit keeps every product of two of these within 64 bits.
+  const auto fits = [least](Dim value) { return value >= least && value < Dim{1} << 31; };
+  require(std::all_of(values.begin(), values.end(), fits),
+          "{} {} must be at least {}, and less than 2^31", role, values, least);
+  return values.size() == 1 ? filled(rank, values[0]) : values;
+}
 
 Tensor unfold(const Tensor& images, const Window& window) {
   const Frame frame("unfold", {});
@@ -33,6 +47,16 @@ Tensor fold(const Tensor& columns, const Window& window, const Shape& shape) {
       view(y));
   return reel::record(frame, untracked_reshape(y, shape), {.inputs = {columns}},
                       [window](Backward& b) { b.set(0, unfold(b.grad(), window)); });
+}
+
+Tensor unfolded_conv(const Tensor& images, const Tensor& weight, Dim groups, const Window& window) {
+  const Dim batch = images.size(0);
+  const Dim out = weight.size(0);
+  const Dim depth = weight.shape().from(1).numel();
+  const Tensor columns =
+      reshape(unfold(images, window), {batch, groups, depth, window.places.numel()});
+  const Tensor y = matmul(reshape(weight, {groups, out / groups, depth}), columns);
+  return reshape(y, join({batch, out}, window.places));
 }
 
 }  // namespace reel::detail

@@ -46,13 +46,14 @@ AddedTokens::Match AddedTokens::find(std::string_view text, std::size_t from) co
   return longest;
 }
 
-void AddedTokens::split(std::string_view text, bool match_special,
+void AddedTokens::split(std::string_view text, FunctionRef<bool(std::string_view)> may_be_special,
                         FunctionRef<void(TokenId, std::string_view)> on_token,
                         FunctionRef<void(std::string_view)> on_text) const {
   std::size_t done = 0;
   for (Match match = find(text, 0); match.token != nullptr; match = find(text, match.end)) {
     const AddedToken& token = *match.token;
-    if (token.is_special && !match_special) continue;
+    if (token.is_special && !may_be_special(text.substr(match.start, match.end - match.start)))
+      continue;
     if (token.single_word && touches_word(text.substr(0, match.start), text.substr(match.end))) {
       continue;
     }

@@ -28,7 +28,7 @@ class AddedTokens {
   [[nodiscard]] bool add(std::string_view text, AddedToken token);
 
   /// Reports the tokens, with the text that each takes, and the stretches between them, in order.
-  void split(std::string_view text, bool match_special,
+  void split(std::string_view text, FunctionRef<bool(std::string_view)> may_be_special,
              FunctionRef<void(TokenId, std::string_view)> on_token,
              FunctionRef<void(std::string_view)> on_text) const;
 

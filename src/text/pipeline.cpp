@@ -102,6 +102,8 @@ void Pipeline::normalize(const Piece& piece, PieceSink sink) const {
 void Pipeline::tokenize(std::string_view text, const TextRules& rules, TextTokens& out) const {
   Tokens& tokens = out.tokens;
   Dim word_count = 0;
+  // A token that is found after normalizing needs the way back to the text's own bytes.
+  const bool has_origins = tokens.has_spans || (!rules.given.empty() && !normalized_forms.empty());
   const auto end_word = [&](const Piece& word, bool is_added_token) {
     if (!tokens.has_spans) return;
     const Dim place = rules.word.value_or(word_count++);
@@ -127,13 +129,21 @@ void Pipeline::tokenize(std::string_view text, const TextRules& rules, TextToken
       tokens.add(id, 0, part.size());
       end_word(piece.sub(part), true);
     };
-    set.split(piece.text, rules.match_special && !splits_special, on_token,
+    const auto may_be_special = [&](std::string_view name) {
+      if (!rules.match_special || (splits_special && rules.given.empty())) return false;
+      if (rules.given.empty()) return true;
+      const Piece part = piece.sub(name);
+      const std::size_t begin = has_origins ? part.origins[0].begin : name.data() - text.data();
+      const std::size_t end = has_origins ? part.origins[name.size() - 1].end : begin + name.size();
+      return rules.given.substr(begin, end - begin).find('\1') == std::string_view::npos;
+    };
+    set.split(piece.text, may_be_special, on_token,
               [&](std::string_view part) { on_text(piece.sub(part)); });
   };
 
   if (text.empty()) return;
-  const auto origins = tokens.has_spans ? own_characters(text) : std::vector<ByteSpan>();
-  const Piece whole{text, first_character(text).size, tokens.has_spans ? origins.data() : nullptr};
+  const auto origins = has_origins ? own_characters(text) : std::vector<ByteSpan>();
+  const Piece whole{text, first_character(text).size, has_origins ? origins.data() : nullptr};
   split_at(raw_tokens, whole, [&](const Piece& raw) {
     normalize(raw,
               [&](const Piece& normal) { split_at(normalized_tokens, normal, on_plain_text); });

@@ -99,6 +99,9 @@ struct TextRules {
   bool match_special = false;
   /// The text is the word in this place of a list that the caller gave.
   std::optional<Dim> word{};
+  /// If it is not empty, it has a 1 for each byte of the text that can be no part of a special
+  /// token.
+  std::string_view given{};
 };
 
 /// The tokens that have roles, in the order of `token_roles`.
@@ -156,11 +159,12 @@ struct Pipeline {
   std::string changes{};
 };
 
-/// Lets the library's own loaders make a Tokenizer.
+/// Lets the library make a Tokenizer, and look into one.
 struct TokenizerAccess {
   static Tokenizer make(Pipeline pipeline) {
     return Tokenizer(std::make_shared<const Pipeline>(std::move(pipeline)));
   }
+  static const Pipeline& pipeline(const Tokenizer& tokenizer) { return *tokenizer.pipeline_; }
 };
 
 }  // namespace reel::detail

@@ -78,6 +78,39 @@ std::vector<std::string> answer_words(const std::string& answer) {
   return words;
 }
 
+std::vector<std::string> spoken_words(const std::string& transcript) {
+  require(!find_invalid_utf8(transcript), "a transcript is not UTF-8");
+  const std::string text = to_lower_case(transcript);
+  std::vector<std::string> words(1);
+  for (std::string_view rest = text; !rest.empty();) {
+    const Character next = first_character(rest);
+    const std::string_view category = category_of(next.code);
+    if (is_white_space(next.code) || category == "Pd") {
+      words.emplace_back();
+    } else if (category[0] != 'P') {
+      words.back() += rest.substr(0, next.size);
+    }
+    rest.remove_prefix(next.size);
+  }
+  std::erase(words, "");
+  return words;
+}
+
+/// Levenshtein's, a row at a time.
+std::size_t edit_distance(const std::vector<std::string>& a, const std::vector<std::string>& b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const std::string& word : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t changed = diagonal + (word == b[j] ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({changed, row[j] + 1, row[j + 1] + 1});
+    }
+  }
+  return row.back();
+}
+
 double shared_words_f1(std::vector<std::string> predicted, std::vector<std::string> truth) {
   if (predicted == truth) return 1;
   std::sort(predicted.begin(), predicted.end());
@@ -188,6 +221,21 @@ AnswerScores answer_scores(const std::vector<std::string>& predicted,
   }
   const auto count = static_cast<double>(truth.size());
   return {total.f1 / count, total.exact_match / count};
+}
+
+double word_error_rate(const std::vector<std::string>& predicted,
+                       const std::vector<std::string>& truth, Where where) {
+  const Frame frame("word_error_rate", where);
+  require_paired(predicted.size(), truth.size());
+  std::size_t errors = 0;
+  std::size_t words = 0;
+  for (std::size_t i = 0; i < truth.size(); ++i) {
+    const std::vector<std::string> wanted = spoken_words(truth[i]);
+    errors += edit_distance(spoken_words(predicted[i]), wanted);
+    words += wanted.size();
+  }
+  require(words > 0, "the truth has no word");
+  return static_cast<double>(errors) / static_cast<double>(words);
 }
 
 }  // namespace reel

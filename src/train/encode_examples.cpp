@@ -4,6 +4,8 @@
 #include <ostream>
 
 #include "core/require.hpp"
+#include "reel/nn/chat.hpp"
+#include "train/chat_examples.hpp"
 
 namespace reel::detail {
 namespace {
@@ -53,42 +55,88 @@ struct LostTokens {
   }
 };
 
-std::vector<TokenExample> completions_of(const std::string& path,
-                                         const std::vector<PromptAndCompletion>& rows,
-                                         const Tokenizer& tokenizer, std::vector<Dim> ends,
-                                         std::optional<Dim> taught, Dim context,
-                                         std::ostream* warnings) {
+/// Cuts a table's examples to the context.
+class FittedRows {
+ public:
+  FittedRows(const std::string& path, Dim context) : path_(path), context_(context) {}
+
+  void add(Dim line, std::vector<TokenExample> of_row) {
+    require(of_row.empty() || of_row[0].first_target <= context_,
+            "{}, line {}: the prompt has {} tokens, over the context of {}", path_, line,
+            of_row.empty() ? 0 : of_row[0].first_target, context_);
+    const std::size_t before = examples_.size();
+    Dim excess = 0;
+    for (TokenExample& example : of_row) {
+      excess = std::max(excess, std::ssize(example.ids) - (context_ + 1));
+      Dim length = std::min(std::ssize(example.ids), context_ + 1);
+      for (; !example.gaps.empty() && example.gaps.back().second >= length;
+           example.gaps.pop_back()) {
+        length = std::min(length, example.gaps.back().first);
+      }
+      example.ids.resize(length);
+      if (length > example.first_target) examples_.push_back(std::move(example));
+    }
+    if (excess > 0) cut_.add(line, excess);
+    if (examples_.size() == before) skipped_.add(line, 0);
+  }
+
+  std::vector<TokenExample> finish(std::ostream* warnings) {
+    if (warnings != nullptr && cut_.rows > 0) {
+      *warnings << fmt::format(
+          "{}: {} of the completions were cut to the context of {} tokens, the first on line {}; "
+          "that drops {} tokens\n",
+          path_, cut_.rows, context_, cut_.first_line, cut_.tokens);
+    }
+    if (warnings != nullptr && skipped_.rows > 0 && !examples_.empty()) {
+      *warnings << fmt::format(
+          "{}: {} of the rows have no token to predict and are left out, the first on line {}\n",
+          path_, skipped_.rows, skipped_.first_line);
+    }
+    return std::move(examples_);
+  }
+
+ private:
+  const std::string& path_;
+  Dim context_;
+  std::vector<TokenExample> examples_;
+  LostTokens cut_, skipped_;
+};
+
+std::vector<TokenExample> examples_in(const ExampleTexts& texts, const nn::Pretrained& pretrained,
+                                      const Tokenizer& tokenizer, std::optional<Dim> taught,
+                                      Dim context, std::ostream* warnings) {
+  std::vector<Dim> ends = pretrained.end_tokens();
   if (taught) ends.push_back(*taught);
-  std::vector<TokenExample> examples;
-  LostTokens cut;
-  LostTokens skipped;
-  for (const PromptAndCompletion& row : rows) {
-    TokenExample example = example_of(row, tokenizer, ends, taught);
-    require(example.first_target <= context,
-            "{}, line {}: the prompt has {} tokens, over the context of {}", path, row.line,
-            example.first_target, context);
-    if (const Dim excess = std::ssize(example.ids) - (context + 1); excess > 0) {
-      example.ids.resize(context + 1);
-      cut.add(row.line, excess);
+  FittedRows rows(texts.path, context);
+  if (texts.rows) {
+    for (const PromptAndCompletion& row : *texts.rows) {
+      rows.add(row.line, {example_of(row, tokenizer, ends, taught)});
     }
-    if (std::ssize(example.ids) > example.first_target) {
-      examples.push_back(std::move(example));
-    } else {
-      skipped.add(row.line, 0);
+  } else if (texts.chats) {
+    const ChatTemplate chat_template = chat_template_of(pretrained.info(), tokenizer);
+    bool has_answer = false;
+    for (const ChatRow& row : *texts.chats) {
+      std::vector<TokenExample> examples;
+      try {
+        examples = examples_of_chat(row, chat_template, ends);
+      } catch (const Error& error) {
+        refuse("{}, line {}: {}", texts.path, row.line, error.reason());
+      }
+      has_answer = has_answer || !examples.empty();
+      rows.add(row.line, std::move(examples));
     }
+    require(has_answer, "{} has no token to predict: no reply has the role 'assistant'",
+            texts.path);
+  } else if (texts.documents) {
+    for (const std::string& document : *texts.documents) {
+      if (document.empty()) continue;
+      rows.add(0, windows_of(example_of({.completion = document}, tokenizer, ends, taught).ids,
+                             context));
+    }
+  } else {
+    return windows_of(tokenizer.encode(texts.text, with_special_names), context);
   }
-  if (warnings != nullptr && cut.rows > 0) {
-    *warnings << fmt::format(
-        "{}: {} of the completions were cut to the context of {} tokens, the first on line {}; "
-        "that drops {} tokens\n",
-        path, cut.rows, context, cut.first_line, cut.tokens);
-  }
-  if (warnings != nullptr && skipped.rows > 0 && !examples.empty()) {
-    *warnings << fmt::format(
-        "{}: {} of the rows have no token to predict and are left out, the first on line {}\n",
-        path, skipped.rows, skipped.first_line);
-  }
-  return examples;
+  return rows.finish(warnings);
 }
 
 }  // namespace
@@ -109,13 +157,11 @@ std::vector<TokenExample> encode_examples(const ExampleTexts& texts,
   require(options.window > 0, "window must be positive, not {}", options.window);
   require(options.context <= longest, "a context of {} is over the model's {} tokens",
           options.context, longest);
-  const Dim usual = texts.rows ? longest : std::min(options.window, longest);
+  const Dim usual = texts.rows || texts.chats ? longest : std::min(options.window, longest);
   const Dim context = options.context > 0 ? options.context : usual;
 
   std::vector<TokenExample> examples =
-      texts.rows ? completions_of(texts.path, *texts.rows, tokenizer, pretrained.end_tokens(),
-                                  end_token, context, options.warnings)
-                 : windows_of(tokenizer.encode(texts.text, with_special_names), context);
+      examples_in(texts, pretrained, tokenizer, end_token, context, options.warnings);
   require(!examples.empty(), "{} is too short: it has no token to predict", texts.path);
   for (const TokenExample& example : examples) {
     const Dim highest = *std::max_element(example.ids.begin(), example.ids.end());

@@ -14,11 +14,19 @@ struct PromptAndCompletion {
   std::string completion{};
 };
 
-/// A file's contents: `rows` for a table, and otherwise `text`.
+/// A table's row. All of these are JSON.
+struct ChatRow {
+  Dim line = 0;
+  std::string messages{}, tools{}, variables{};
+};
+
+/// A file's contents, which are one of these.
 struct ExampleTexts {
   std::string path{};
   std::string text{};
   std::optional<std::vector<PromptAndCompletion>> rows{};
+  std::optional<std::vector<ChatRow>> chats{};
+  std::optional<std::vector<std::string>> documents{};
 };
 
 /// The token that ends a completion: the tokenizer's, or else the first of the model's.

@@ -66,9 +66,9 @@ class ExampleOrder {
   std::vector<Dim> order_;
 };
 
-void train_on_tokens(const nn::LanguageModel& model, const NamedTensors& parameters,
+void train_on_tokens(const nn::Pretrained& pretrained, const NamedTensors& parameters,
                      const std::vector<TokenExample>& data, const FinetuneOptions& options,
-                     optim::AdamW& optimizer, Run& run) {
+                     const FinetuneRules& rules, optim::AdamW& optimizer, Run& run) {
   const Dim count = options.batch * options.batches_per_step;
   const Key seed(options.model.seed);
   ExampleOrder order(seed.fold("order"), data);
@@ -80,7 +80,12 @@ void train_on_tokens(const nn::LanguageModel& model, const NamedTensors& paramet
     LossParts parts;
     for (Dim first = 0; first < count; first += options.batch) {
       const auto batch = std::span(examples).subspan(first, options.batch);
-      parts.emplace_back([=, &model] { return summed_loss(model, batch, pass) / targets; });
+      parts.emplace_back([=, &pretrained, &rules] {
+        return (pretrained.start_token()
+                    ? summed_loss(pretrained.model<nn::Transformer>(), batch, pass)
+                    : rules.summed_loss(pretrained.model(), batch, pass)) /
+               targets;
+      });
     }
     return parts;
   };
@@ -127,7 +132,8 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
 
   options.model.v1_rules = rules.v1_settings;
   nn::Pretrained pretrained = nn::Pretrained::load(model, options.model);
-  const nn::LanguageModel& network = pretrained.model();
+  const bool has_encoder = pretrained.info().transformer.has_value();
+  const nn::Module& network = has_encoder ? pretrained.model<nn::Module>() : pretrained.model();
   const Tokenizer tokenizer = rules.load_tokenizer(pretrained.info().tokenizer_folder);
   const auto read = [&](const std::string& path) {
     return rules.read(path, pretrained, tokenizer,
@@ -140,7 +146,11 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
   const NamedTensors parameters = lora ? lora->parameters() : network.parameters();
   claim_saved_names(pretrained, lora.has_value(), out, outputs);
 
-  const auto validate = [&] { return perplexity(network, held_out, {options.progress}); };
+  const auto validate = [&] {
+    return has_encoder
+               ? perplexity(pretrained.model<nn::Transformer>(), held_out, {options.progress})
+               : perplexity(pretrained.model(), held_out, {options.progress});
+  };
   const bool shows_before = !held_out.empty() && options.progress != nullptr;
   // This may take minutes, and once there is a Run, Ctrl-C waits for its next step.
   std::optional<Perplexity> before;
@@ -157,7 +167,7 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
            .resume = options.resume,
            .stop_on_signals = options.stop_on_signals,
            .progress = {options.progress, tokens_per_step, "tokens"}});
-  warn_of_unknown_end(pretrained, tokenizer, data, options.warnings);
+  if (!has_encoder) warn_of_unknown_end(pretrained, tokenizer, data, options.warnings);
   run.note(describe_data(data, options));
   run.note(fmt::format("Training {} of {} parameters", parameters.numel(),
                        network.parameters().numel()));
@@ -166,7 +176,7 @@ FinetuneResult finetune_language_model(const std::string& model, const std::stri
         fmt::format("Validation perplexity before: {:.2f}", (before ? *before : validate()).value));
   }
 
-  train_on_tokens(network, parameters, data, options, optimizer, run);
+  train_on_tokens(pretrained, parameters, data, options, rules, optimizer, run);
   lora ? pretrained.save_adapter(*lora, out) : pretrained.save(out);
   FinetuneResult result{parameters.numel(), options.steps, run.seconds(),
                         run.metrics().smoothed("loss")};

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "io/gguf.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/runtime.hpp"
 #include "reel/train/fingerprint.hpp"
@@ -15,37 +16,26 @@ namespace reel::detail {
 namespace {
 
 constexpr FinetuneRules finetune_rules_v2{
-    false, [](const std::string& path) { return Tokenizer::load(path); },
+    false,
+    [](const std::string& path) { return Tokenizer::load(path); },
     [](const std::string& path, const nn::Pretrained& pretrained, const Tokenizer& tokenizer,
        const train::ReadExamplesOptions& options) {
       return train::read_examples(path, pretrained, tokenizer, options);
     },
-    "the model's weights", [](const NamedTensors& weights) { return train::fingerprint(weights); }};
+    [](const nn::LanguageModel& model, std::span<const train::TokenExample> examples,
+       const nn::Pass& pass) { return train::summed_loss(model, examples, pass); },
+    "the model's weights",
+    [](const NamedTensors& weights) { return train::fingerprint(weights); }};
 
 std::string fingerprint_of_data(const std::vector<train::TokenExample>& data) {
   std::vector<Dim> tokens;
   for (const train::TokenExample& example : data) {
+    tokens.insert(tokens.end(), example.source.begin(), example.source.end());
     tokens.push_back(-example.first_target);
+    for (const auto& [first, end] : example.gaps) tokens.insert(tokens.end(), {-first, -end});
     tokens.insert(tokens.end(), example.ids.begin(), example.ids.end());
   }
   return train::fingerprint(from_values(tokens));
-}
-
-std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::Head& head) {
-  std::vector<Dim> numbers;
-  const auto add = [&](const std::vector<Dim>& list) {
-    numbers.push_back(std::ssize(list));
-    numbers.insert(numbers.end(), list.begin(), list.end());
-  };
-  for (const TaskExample& example : data) {
-    for (const EncodedText& input : example.inputs) {
-      add(input.ids);
-      add(input.types);
-    }
-    add(example.classes);
-    for (const double number : example.numbers) numbers.push_back(std::bit_cast<Dim>(number));
-  }
-  return train::fingerprint(from_values(numbers)) + "; labels: " + train::fingerprint(head.labels);
 }
 
 std::string precision_setting(Precision precision) {
@@ -54,7 +44,9 @@ std::string precision_setting(Precision precision) {
 
 std::string fingerprint_of_settings(const nn::Pretrained& pretrained,
                                     const std::optional<nn::Lora>& lora) {
-  std::string settings = read_text(pretrained.info().folder + "/config.json");
+  const std::string model = pretrained.info().folder;
+  std::string settings = is_gguf_file(model) ? fmt::format("{}", load_metadata(model))
+                                             : read_text(model + "/config.json");
   if (lora) {
     settings += fmt::format("{}", lora->dropout());
     for (const nn::LoraLayer& layer : lora->layers()) settings += fmt::format(" {}", layer.scale);
@@ -83,6 +75,23 @@ std::string lora_settings(const std::optional<nn::LoraOptions>& lora,
 
 }  // namespace
 
+std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::Head& head) {
+  std::vector<Dim> numbers;
+  const auto add = [&](const std::vector<Dim>& list) {
+    numbers.push_back(std::ssize(list));
+    numbers.insert(numbers.end(), list.begin(), list.end());
+  };
+  for (const TaskExample& example : data) {
+    for (const EncodedText& input : example.inputs) {
+      add(input.ids);
+      add(input.types);
+    }
+    add(example.classes);
+    for (const double number : example.numbers) numbers.push_back(std::bit_cast<Dim>(number));
+  }
+  return train::fingerprint(from_values(numbers)) + "; labels: " + train::fingerprint(head.labels);
+}
+
 const FinetuneRules& finetune_rules_of(const std::optional<Metadata>& saved) {
   return saved && saved->contains(finetune_rules_v1.weights_key) ? finetune_rules_v1
                                                                  : finetune_rules_v2;
@@ -104,23 +113,24 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
           {"--weights", to_string(options.model.dtype)},
           {"the data", fingerprint_of_data(data)},
           {"the model's settings", fingerprint_of_settings(pretrained, lora)},
-          {rules.weights_key, rules.fingerprint(pretrained.model().parameters())}};
+          {rules.weights_key, rules.fingerprint(pretrained.model<nn::Module>().parameters())}};
 }
 
-Metadata task_identity(const train::FinetuneTaskOptions& options, const nn::TextModel& model,
-                       const std::optional<nn::Lora>& lora, const std::vector<TaskExample>& data) {
-  return {{"--task", rules_of(model.head().task).name},
-          {"--problem", std::to_string(static_cast<int>(model.head().problem))},
-          {"--lora", lora_settings(options.lora, std::nullopt)},
-          {"--batch", std::to_string(options.batch)},
-          {"--learning-rate", fmt::format("{}", options.learning_rate)},
-          {"--precision", precision_setting(options.precision)},
-          {"--seed", std::to_string(options.model.seed)},
-          {"the steps, by --epochs or --steps", std::to_string(options.steps)},
-          {"--weights", to_string(options.model.dtype)},
-          {"the data", fingerprint_of_data(data, model.head())},
-          {"the model's settings", fingerprint_of_settings(model.pretrained(), lora)},
-          {"the model's weights", train::fingerprint(model.encoder().parameters())}};
+Metadata task_identity(const train::FinetuneTaskOptions& options, const TaskJob& job,
+                       const std::optional<nn::Lora>& lora) {
+  return {
+      {"--task", job.name},
+      {"--problem", std::to_string(static_cast<int>(job.head.problem))},
+      {"--lora", lora_settings(options.lora, std::nullopt)},
+      {"--batch", std::to_string(options.batch)},
+      {"--learning-rate", fmt::format("{}", options.learning_rate)},
+      {"--precision", precision_setting(options.precision)},
+      {"--seed", std::to_string(options.model.seed)},
+      {"the steps, by --epochs or --steps", std::to_string(options.steps)},
+      {"--weights", to_string(options.model.dtype)},
+      {"the data", job.fingerprint},
+      {"the model's settings", fingerprint_of_settings(job.pretrained, lora)},
+      {"the model's weights", train::fingerprint(job.pretrained.model<nn::Module>().parameters())}};
 }
 
 }  // namespace reel::detail

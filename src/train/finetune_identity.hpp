@@ -1,7 +1,7 @@
 #pragma once
 
 #include "train/finetune_rules.hpp"
-#include "train/task.hpp"
+#include "train/task_run.hpp"
 
 // What tells one fine-tuning run from another.
 namespace reel::detail {
@@ -17,7 +17,9 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
                            const std::optional<Metadata>& saved);
 
 /// The same for a task. `options` has its defaults filled in.
-Metadata task_identity(const train::FinetuneTaskOptions& options, const nn::TextModel& model,
-                       const std::optional<nn::Lora>& lora, const std::vector<TaskExample>& data);
+Metadata task_identity(const train::FinetuneTaskOptions& options, const TaskJob& job,
+                       const std::optional<nn::Lora>& lora);
+
+std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::Head& head);
 
 }  // namespace reel::detail

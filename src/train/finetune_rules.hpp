@@ -15,6 +15,8 @@ struct FinetuneRules {
                                            const nn::Pretrained& pretrained,
                                            const Tokenizer& tokenizer,
                                            const train::ReadExamplesOptions& options);
+  Tensor (*summed_loss)(const nn::LanguageModel& model,
+                        std::span<const train::TokenExample> examples, const nn::Pass& pass);
   /// The entry of a run's identity that stands for the weights. Its key tells the rules apart.
   const char* weights_key;
   std::string (*fingerprint)(const NamedTensors& weights);

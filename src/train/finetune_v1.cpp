@@ -6,6 +6,7 @@
 #include "io/json.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/copy.hpp"
+#include "reel/ops/factories.hpp"
 #include "reel/ops/joining.hpp"
 #include "reel/ops/views.hpp"
 #include "reel/train/fingerprint.hpp"
@@ -55,6 +56,27 @@ std::vector<train::TokenExample> read_v1(const std::string& path, const nn::Pret
                          ends.empty() ? std::nullopt : std::optional(ends.front()), options);
 }
 
+/// Version 1 padded a batch. Padding comes after the real tokens, which never see it.
+Tensor summed_loss_v1(const nn::LanguageModel& model, std::span<const train::TokenExample> examples,
+                      const nn::Pass& pass) {
+  Dim width = 0;
+  for (const train::TokenExample& example : examples)
+    width = std::max(width, std::ssize(example.ids) - 1);
+  const CrossEntropyOptions options{.reduction = Reduction::sum};
+  std::vector<Dim> ids(examples.size() * width, 0);
+  std::vector<Dim> targets(ids.size(), options.ignore_index);
+  Dim row = 0;
+  for (const auto& [tokens, first, gaps, source] : examples) {
+    std::copy(tokens.begin(), tokens.end() - 1, ids.begin() + row);
+    std::copy(tokens.begin() + first, tokens.end(), targets.begin() + row + first - 1);
+    row += width;
+  }
+  const auto batch_of = [&](const std::vector<Dim>& values) {
+    return to_device(from_values(values, {-1, width}), model.scope().options().device);
+  };
+  return model.loss(batch_of(ids), batch_of(targets), pass, {}, options);
+}
+
 /// Version 1 knew the weights by the first 64 values of each.
 std::string fingerprint_v1(const NamedTensors& weights) {
   std::vector<Tensor> samples;
@@ -66,7 +88,7 @@ std::string fingerprint_v1(const NamedTensors& weights) {
 
 }  // namespace
 
-constinit const FinetuneRules finetune_rules_v1{true, load_tokenizer_v1, read_v1, "the model",
-                                                fingerprint_v1};
+constinit const FinetuneRules finetune_rules_v1{true,           load_tokenizer_v1, read_v1,
+                                                summed_loss_v1, "the model",       fingerprint_v1};
 
 }  // namespace reel::detail

@@ -184,8 +184,9 @@ std::vector<std::vector<std::string>> labels_as_in(const nn::Head& head, const T
       if (entry->second) {
         ++known;
       } else if (unknown++ == 0) {
-        first_unknown = fmt::format("'{}', line {}: the model has no label {}", data.path, row.line,
-                                    quoted_cell(label));
+        first_unknown =
+            fmt::format("'{}'{}: the model has no label {}", data.path,
+                        row.line > 0 ? fmt::format(", line {}", row.line) : "", quoted_cell(label));
       }
     }
   }

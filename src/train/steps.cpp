@@ -1,5 +1,6 @@
 #include "train/steps.hpp"
 
+#include "core/require.hpp"
 #include "reel/autograd.hpp"
 
 namespace reel::detail {
@@ -26,6 +27,11 @@ std::optional<nn::Lora> prepare_parameters(nn::Pretrained& pretrained,
                                            const std::optional<nn::LoraOptions>& options) {
   std::optional<nn::Lora> lora = pretrained.take_adapter();
   if (options) return lora ? std::move(lora) : nn::Lora(pretrained.model<nn::Module>(), *options);
+  for (const NamedTensor& entry : pretrained.model<nn::Module>().parameters()) {
+    require(!is_storage_only(entry.tensor.dtype()),
+            "the model's {} weights are frozen; add --lora, or train them all with --weights f32",
+            entry.tensor.dtype());
+  }
   if (lora) lora->merge();
   pretrained.model<nn::Module>().unfreeze();
   return std::nullopt;

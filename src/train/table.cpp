@@ -52,7 +52,7 @@ class ColumnReader {
             listed(table_.columns));
   }
 
-  std::string_view text_in(Dim row, bool may_be_list = false) const {
+  const TableCells::Cell* cell_in(Dim row) const {
     const TableCells::Cell* best = nullptr;
     int best_likeness = 0;
     bool is_tied = false;
@@ -63,8 +63,13 @@ class ColumnReader {
       best = &cell;
       best_likeness = like;
     }
-    if (best == nullptr) refuse_cell(row, "is missing");
     if (is_tied) refuse_cell(row, "is there twice; rename one of the columns");
+    return best;
+  }
+
+  std::string_view text_in(Dim row, bool may_be_list = false) const {
+    const TableCells::Cell* best = cell_in(row);
+    if (best == nullptr) refuse_cell(row, "is missing");
     if (best->kind == TableCells::Kind::null) refuse_cell(row, "is null");
     if (best->kind == TableCells::Kind::nested ||
         (best->kind == TableCells::Kind::list && !may_be_list)) {
@@ -212,6 +217,17 @@ std::vector<std::vector<std::string>> Table::lists(std::string_view column, Wher
       if (!trimmed(item).empty()) result.back().emplace_back(trimmed(item));
       rest.remove_prefix(std::min(item.size() + 1, rest.size()));
     }
+  }
+  return result;
+}
+
+std::vector<std::string> Table::raw(std::string_view column, Where where) const {
+  const Frame frame("Table::raw", where);
+  const ColumnReader reader(cells(), column);
+  std::vector<std::string> result;
+  for (const Dim row : rows_) {
+    const TableCells::Cell* cell = reader.cell_in(row);
+    result.emplace_back(cell != nullptr ? cells().text_of(*cell) : "");
   }
   return result;
 }

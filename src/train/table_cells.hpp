@@ -18,7 +18,7 @@ constexpr Dim most_table_columns = 16'384;
 
 /// Rows hold only the cells that they have, so memory follows the file's size whatever its shape.
 struct TableCells {
-  /// A flat list's text is its JSON.
+  /// The text of a list or an object is its JSON.
   enum class Kind : std::uint8_t { text, null, list, nested };
   struct Cell {
     /// Where its text lies in `text`.

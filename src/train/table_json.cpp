@@ -35,7 +35,8 @@ bool is_flat_list(const Json& value) {
          });
 }
 
-void add_value(TableCells& table, Dim column, const Json& value) {
+/// `in_order` gives the value's JSON with its keys as they were written.
+void add_value(TableCells& table, Dim column, const Json& value, const auto& in_order) {
   if (value.is_string()) return table.add_cell(column, value.get_ref<const std::string&>());
   if (value.is_null()) return table.add_cell(column, "", TableCells::Kind::null);
   if (is_flat_list(value)) return table.add_cell(column, value.dump(), TableCells::Kind::list);
@@ -43,7 +44,7 @@ void add_value(TableCells& table, Dim column, const Json& value) {
   if (value.contains("answer_start") && value.contains("text") && is_flat_list(value["text"])) {
     return table.add_cell(column, value["text"].dump(), TableCells::Kind::list);
   }
-  if (value.is_structured()) return table.add_cell(column, "", TableCells::Kind::nested);
+  if (value.is_structured()) return table.add_cell(column, in_order(), TableCells::Kind::nested);
   table.add_cell(column, value.dump());
 }
 
@@ -78,12 +79,16 @@ TableCells read_json_lines(std::string_view text, const std::string& name) {
     if (trimmed(whole).empty()) continue;
     const Json object = parse_object(trimmed(whole), name, line);
     table.add_row(line);
+    OrderedJson ordered;
     for (const auto& item : object.items()) {
       const auto [entry, is_new] = columns.try_emplace(item.key(), std::ssize(columns));
       require(std::ssize(columns) <= most_table_columns,
               "'{}', line {}: the keys are over the limit of {}", name, line, most_table_columns);
       if (is_new) table.columns.push_back(item.key());
-      add_value(table, entry->second, item.value());
+      add_value(table, entry->second, item.value(), [&] {
+        if (ordered.is_null()) ordered = parse_ordered_json(trimmed(whole), name);
+        return ordered.at(item.key()).dump();
+      });
     }
   }
   require(!table.rows.empty(), "'{}' is empty", name);

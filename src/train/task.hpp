@@ -66,6 +66,7 @@ struct TaskDefaults {
   Dim batch = 0;
   /// For an encoder of DistilBERT's size.
   double learning_rate = 0;
+  Dim least_batch = 8;
 };
 
 struct TaskRules {

@@ -181,12 +181,13 @@ train::Scores score_pairs(const nn::TextModel& model, const TextData& data,
 
 }  // namespace
 
-constinit const TaskRules embed_rules{.name = "embed",
-                                      .read = read_pairs,
-                                      .score = score_pairs,
-                                      .encode = encode_pairs,
-                                      .loss = embedding_loss,
-                                      .defaults = {.epochs = 1, .batch = 32, .learning_rate = 2e-5},
-                                      .compares_examples = true};
+constinit const TaskRules embed_rules{
+    .name = "embed",
+    .read = read_pairs,
+    .score = score_pairs,
+    .encode = encode_pairs,
+    .loss = embedding_loss,
+    .defaults = {.epochs = 1, .batch = 32, .learning_rate = 2e-5, .least_batch = 16},
+    .compares_examples = true};
 
 }  // namespace reel::detail

@@ -53,7 +53,7 @@ by_pkg_config() {
 way_prefix() {
   install_and_move
   try_command moved
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved" -DWITH_TRAIN=ON -DWITH_HUB=ON
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/moved" -DWITH_TRAIN=ON -DWITH_HUB=ON -DWITH_MEDIA=ON
 }
 
 # It fetches the last commit, not the working tree.
@@ -80,7 +80,7 @@ way_tarball() {
   mkdir unpacked
   tar -xzf reel-*.tar.gz -C unpacked --strip-components=1
   try_command unpacked
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked" -DWITH_TRAIN=ON -DWITH_HUB=ON
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/unpacked" -DWITH_TRAIN=ON -DWITH_HUB=ON -DWITH_MEDIA=ON
 }
 
 way_deb() {
@@ -88,7 +88,7 @@ way_deb() {
   [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *libopenblas-dev* ]] || fail "no dependencies"
   dpkg-deb --extract libreel-dev_*.deb root
   try_command root/usr
-  build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr" -DWITH_TRAIN=ON -DWITH_HUB=ON
+  build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr" -DWITH_TRAIN=ON -DWITH_HUB=ON -DWITH_MEDIA=ON
 }
 
 way_pkg-config() {
@@ -98,6 +98,8 @@ way_pkg-config() {
   ./train
   package=reel-hub link_by_pkg_config "$consumer/hub.cpp" -o hub
   ./hub
+  package=reel-media link_by_pkg_config "$consumer/media.cpp" -o media
+  ./media
 }
 
 way_shared-library() {

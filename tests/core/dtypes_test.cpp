@@ -17,13 +17,17 @@ TEST_CASE("a number that names no dtype is refused, not read as another") {
   CHECK_REFUSED(cast(ones({2}), unknown), "there is no dtype with the number");
 }
 
-TEST_CASE("every dtype is cast to every other, filled, joined and indexed, under any strides") {
+TEST_CASE(
+    "every dtype of single elements is cast to every other, filled, joined and indexed, under any "
+    "strides") {
   const Tensor flags = randint(Key(1), {3, 300}, 0, 2);
   for (const detail::DTypeTraits& from : detail::dtype_table) {
     const DType dtype = from.dtype;
+    if (is_quantized(dtype)) continue;
     CAPTURE(dtype);
     const Tensor x = cast(flags, dtype);
     for (const detail::DTypeTraits& to : detail::dtype_table) {
+      if (is_quantized(to.dtype)) continue;
       CAPTURE(to.dtype);
       CHECK(same_bits(cast(cast(x, to.dtype), DType::i64), flags));
       CHECK(same_bits(cast(cast(flip(x, 1), to.dtype), DType::i64), flip(flags, 1)));
@@ -40,7 +44,7 @@ TEST_CASE("every dtype is cast to every other, filled, joined and indexed, under
 TEST_CASE("ops that compute refuse each storage dtype by name") {
   for (const detail::DTypeTraits& row : detail::dtype_table) {
     if (!is_storage_only(row.dtype)) continue;
-    const Tensor x = ones({2, 2}, {row.dtype});
+    const Tensor x = ones({2 * row.block, 2 * row.block}, {row.dtype});
     CHECK_REFUSED(x + x, row.name);
     CHECK_REFUSED(x < x, row.name);
     CHECK_REFUSED(exp(x), row.name);

@@ -5,7 +5,7 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 foreach(page IN LISTS pages)
   file(STRINGS ${page} samples REGEX "^```cpp")
   # A page names each optional library that it uses by including its header.
-  file(STRINGS ${page} components REGEX "^.?#include <reel/(hub|mpi|train)[./]")
+  file(STRINGS ${page} components REGEX "^.?#include <reel/(hub|media|mpi|train)[./]")
   list(TRANSFORM components REPLACE ".*<reel/([a-z]+).*" "\\1")
   set(missing ${components})
   list(REMOVE_ITEM missing ${reel_components} none)

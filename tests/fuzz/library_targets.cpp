@@ -154,12 +154,48 @@ void read_model(const std::string& folder) {
   run_encoder(nn::Pretrained::load(folder, {.head = head}).model<nn::TextEncoder>());
 }
 
+std::vector<Files> gguf_seeds(const std::string& scratch) {
+  const Tokenizer tokenizer = Tokenizer::train({"a b ab"}, {.special_tokens = {"<s>"}});
+  tokenizer.save(scratch);
+  std::vector<Files> seeds;
+  for (const DType dtype : {DType::q4_0, DType::q5_1}) {
+    const bool is_gpt2 = dtype == DType::q5_1;
+    nn::LanguageModelOptions options{.vocab = tokenizer.size(), .max_length = is_gpt2 ? 4 : 0};
+    options.decoder = {.dim = 32, .depth = 1, .heads = 2, .ff_dim = 32};
+    options.decoder.activation = is_gpt2 ? Activation::gelu_tanh : Activation::silu;
+    if (!is_gpt2) {
+      options.decoder.positions = nn::Positions::rotary;
+      options.decoder.glu = true;
+      options.decoder.norm = nn::Norm::rms;
+      options.decoder.rotary_scaling = {.factor = 2, .original_length = 16};
+    }
+    nn::Pretrained::of(nn::LanguageModel(nn::Scope::root(), options), {.end_tokens = {0}})
+        .save_gguf(scratch + "/x.gguf", {dtype, scratch + "/tokenizer.json"});
+    Files files = read_folder(scratch);
+    std::erase_if(files, [](const auto& file) { return file.first != "x.gguf"; });
+    seeds.push_back(files);
+  }
+  return seeds;
+}
+
+void read_gguf(const std::string& folder) {
+  const std::string path = folder + "/x.gguf";
+  load_metadata(path);
+  for (const NamedTensor& entry : load(path)) cast(entry.tensor, DType::f32);
+  const nn::Pretrained pretrained = nn::Pretrained::load(path);
+  const NoGrad no_grad;
+  pretrained.model()(zeros({1, 2}, {DType::i64}), nn::Pass::inference());
+  const Tokenizer tokenizer = Tokenizer::load(path);
+  tokenizer.decode(tokenizer.encode("a <s>ab é", {.match_special = true}));
+}
+
 }  // namespace
 
 std::vector<Target> library_targets() {
   return {{"safetensors", safetensors_seeds, read_safetensors},
           {"checkpoints", checkpoint_seeds, read_checkpoints},
-          {"model", model_seeds, read_model}};
+          {"model", model_seeds, read_model},
+          {"gguf", gguf_seeds, read_gguf}};
 }
 
 }  // namespace reel::fuzz

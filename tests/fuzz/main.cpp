@@ -50,7 +50,9 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   reel::set_threads(1);
   std::vector<Target> targets = library_targets();
   for (const Target& target : text_targets()) targets.push_back(target);
+  for (const Target& target : chat_targets()) targets.push_back(target);
   for (const Target& target : hub_targets()) targets.push_back(target);
+  for (const Target& target : media_targets()) targets.push_back(target);
   for (const Target& target : train_targets()) targets.push_back(target);
   for (const Target& target : example_targets()) targets.push_back(target);
   const std::string first = *argc > 1 ? (*argv)[1] : "";

@@ -19,8 +19,11 @@ struct Target {
 
 std::vector<Target> library_targets();
 std::vector<Target> text_targets();
+std::vector<Target> chat_targets();
 /// There are none without reel::hub.
 std::vector<Target> hub_targets();
+/// There are none without reel::media.
+std::vector<Target> media_targets();
 std::vector<Target> train_targets();
 std::vector<Target> example_targets();
 

@@ -44,7 +44,8 @@ void read_token_examples(const std::string& folder) {
   const std::string gpt2 = REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2";
   static const nn::Pretrained model = nn::Pretrained::load(gpt2);
   static const Tokenizer tokenizer = Tokenizer::load(gpt2);
-  for (const auto& [ids, first_target] : train::read_examples(folder + "/rows", model, tokenizer)) {
+  for (const auto& [ids, first_target, gaps, source] :
+       train::read_examples(folder + "/rows", model, tokenizer)) {
     insist(first_target > 0 && first_target < std::ssize(ids), "each example has a target");
   }
 }

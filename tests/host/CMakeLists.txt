@@ -12,6 +12,12 @@ add_test(NAME library_statics
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:reel>
           -P ${CMAKE_CURRENT_SOURCE_DIR}/statics.cmake)
 
+if(TARGET reel_media)
+  add_test(NAME media_statics
+    COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DLIBRARY=$<TARGET_FILE:reel>;$<TARGET_FILE:reel_media>"
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/statics.cmake)
+endif()
+
 # Only clang knows REEL_LIFETIMEBOUND, so this runs in the sanitized build.
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   file(CONFIGURE OUTPUT dangling.cpp CONTENT [[

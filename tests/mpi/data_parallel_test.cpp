@@ -221,5 +221,27 @@ TEST_CASE("parameters and buffers on another device start as rank 0's, and train
   CHECK_CLOSE(to_device(gradient, cpu()), f32({6, 6}), 1e-6);
 }
 
+TEST_CASE("running statistics stay equal on all ranks, and a buffer of one's own stays its own") {
+  const mpi::World world;
+  const nn::Scope root = nn::Scope::root({.dtype = DType::f64});
+  const nn::BatchNorm norm(root["norm"], 3);
+  const Tensor own = root.buffer("own", zeros({}));
+  const nn::BatchNorm alone(nn::Scope::root({.dtype = DType::f64}), 3);
+  mpi::DataParallel parallel(world, root.state());
+  assign(own, world.rank());
+  for (Dim step = 0; step < 3; ++step) {
+    // The shares are uneven, and in the last step all but one are empty.
+    const Tensor batch = normal(Key(step), {step < 2 ? 2 * world.size() + 1 : 1, 3, 4}, in_f64);
+    const Tensor x = world.share(batch);
+    const Tensor loss = mean(exp(norm(x, nn::Pass::training(Key(0)))));
+    static_cast<void>(parallel.backward(loss, static_cast<double>(x.size(0))));
+    alone(batch, nn::Pass::training(Key(0)));
+    CHECK(same_on_all(world, norm.state()));
+    CHECK_CLOSE(norm.running().mean, alone.running().mean, 1e-14);
+    CHECK(norm.running().batches.item<Dim>() == step + 1);
+  }
+  CHECK(own.item<double>() == static_cast<double>(world.rank()));
+}
+
 }  // namespace
 }  // namespace reel::test

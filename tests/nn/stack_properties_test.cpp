@@ -65,6 +65,32 @@ nn::StackOptions random_options(Dice& dice) {
   return o;
 }
 
+void add_variants(Dice& dice, nn::StackOptions& o) {
+  o.attention = {.talking_heads = dice.one_in(4),
+                 .top_k = dice.one_in(4) ? 3 : 0,
+                 .learned_keys = dice.one_in(3) ? 2 : 0,
+                 .zero_key = dice.one_in(3),
+                 .shared_kv = dice.one_in(4),
+                 .tensor_product = dice.one_in(4),
+                 .head_scale = dice.one_in(4),
+                 .gate_values = dice.one_in(4),
+                 .gate_output = dice.one_in(4)};
+  if (o.attention.shared_kv) o.value_head_dim = o.head_dim;
+  if (!o.qk_norm && dice.one_in(4)) o.attention.cosine = {.learned_scale = true};
+  o.feed_forward = {.glu_multiplier = o.glu && dice.one_in(2), .hidden_norm = dice.one_in(4)};
+  if (dice.one_in(4)) o.norm = nn::Norm::scale;
+  o.residual = {.learned_scale = dice.one_in(3), .gated = dice.one_in(4), .dual = dice.one_in(4)};
+  if (o.residual.dual) o.norm_position = nn::NormPosition::post;
+  o.sublayers.shift_tokens = dice.between(0, 2);
+  if (o.cross_attend) o.sublayers.context_dropout = 0.3;
+  if (o.only_cross) return;
+  if (o.positions == nn::Positions::none && dice.one_in(2)) o.positions = nn::Positions::dynamic;
+  if (o.positions == nn::Positions::alibi) {
+    o.position_variants = {.also_rotary = true, .alibi_heads = 1};
+    o.rotary_dims = 2;
+  }
+}
+
 /// The inputs of one call.
 struct Batch {
   Tensor x;
@@ -73,10 +99,11 @@ struct Batch {
   Batch rows(const Tensor& chosen) const {
     Batch result = *this;
     nn::StackInputs& in = result.inputs;
-    for (Tensor* part :
-         {&result.x, &in.mask, &in.allow, &in.positions, &in.context, &in.context_mask}) {
+    for (Tensor* part : {&result.x, &in.mask, &in.allow, &in.positions, &in.context,
+                         &in.context_mask, &in.memories.mask}) {
       if (part->defined()) *part = index_select(*part, 0, chosen);
     }
+    for (Tensor& memory : in.memories.hidden) memory = index_select(memory, 0, chosen);
     return result;
   }
 
@@ -87,7 +114,7 @@ struct Batch {
     for (Tensor* part : {&result.x, &in.mask, &in.allow, &in.positions}) {
       if (part->defined()) *part = slice(*part, 1, start, stop);
     }
-    if (in.allow.defined()) in.allow = slice(in.allow, 2, 0, stop);
+    if (in.allow.defined()) in.allow = slice(in.allow, 2, 0, in.allow.size(2) - length + stop);
     // A mask may come and go from call to call.
     if (in.mask.defined() && all(in.mask).item<bool>()) in.mask = {};
     if (start > 0) in.context = in.context_mask = {};
@@ -112,15 +139,38 @@ Batch random_batch(Dice& dice, const nn::StackOptions& o) {
   return {normal(dice.key(), {batch, length, o.dim}, in_f64), inputs};
 }
 
-/// Calls `check(stack, batch)` for many seeded choices of options and inputs.
+void add_memories(Dice& dice, const nn::Stack& stack, Batch& all) {
+  nn::Memories& memories = all.inputs.memories;
+  stack(all.x, inference, {.context = all.inputs.context, .next_memories = &memories});
+  if (memories.hidden.empty()) return;
+  Dim kept = 3;
+  for (Tensor& memory : memories.hidden) {
+    memory = normal(dice.key(), {batch, kept, memory.size(2)}, in_f64);
+    if (!stack.options().residual_attn) kept = dice.between(0, 3);
+  }
+  if (dice.one_in(2)) memories.mask = bernoulli(dice.key(), {batch, 3}, 0.7);
+  if (all.inputs.allow.defined())
+    all.inputs.allow = bernoulli(dice.key(), {batch, length, 3 + length}, 0.7);
+}
+
+/// Calls `check(stack, batch)` for many seeded choices of options and inputs. The later ones have
+/// the rarer options too.
 template <class Stack>
 void for_random(const std::function<void(const Stack&, const Batch&)>& check) {
-  for (Dim seed = 0; seed < 80; ++seed) {
+  for (Dim seed = 0; seed < 140; ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
-    const Stack stack(new_root(), random_options(dice));
+    nn::StackOptions options = random_options(dice);
+    if (seed >= 80) add_variants(dice, options);
+    if (seed >= 80 && std::is_same_v<Stack, nn::Decoder> &&
+        options.positions == nn::Positions::rotary) {
+      options.position_variants.xpos_scale_base = 8;
+    }
+    const Stack stack(new_root(), options);
     scramble(stack);
-    check(stack, random_batch(dice, stack.options()));
+    Batch all = random_batch(dice, stack.options());
+    if (seed >= 80 && dice.one_in(3)) add_memories(dice, stack, all);
+    check(stack, all);
   }
 }
 
@@ -209,10 +259,40 @@ TEMPLATE_TEST_CASE("batched equals alone, and padding changes nothing", "", nn::
 
     Batch padded = row;
     padded.inputs.allow = padded.inputs.positions = {};
-    padded.inputs.mask = booleans({false, false, true, true, true, true, false}, {1, length});
-    Batch bare{slice(row.x, 1, 2, 6), padded.inputs};
+    // Padding on the left moves the tokens away from learned keys and from memories.
+    const Dim start =
+        stack.options().attention.learned_keys > 0 || !all.inputs.memories.hidden.empty() ? 0 : 2;
+    padded.inputs.mask = unsqueeze((arange(0, length) >= start) & (arange(0, length) < 6), 0);
+    Batch bare{slice(row.x, 1, start, 6), padded.inputs};
     bare.inputs.mask = {};
-    CHECK_CLOSE(slice(padded.through(stack), 1, 2, 6), bare.through(stack), 1e-12);
+    CHECK_CLOSE(slice(padded.through(stack), 1, start, 6), bare.through(stack), 1e-12);
+  });
+}
+
+TEMPLATE_TEST_CASE("packed equals apart, and chosen rows or the usual positions change nothing", "",
+                   nn::Encoder, nn::Decoder) {
+  for_random<TestType>([](const nn::Stack& stack, Batch all) {
+    const NoGrad no_grad;
+    nn::StackInputs& in = all.inputs;
+    in.positions = {};
+    const Tensor whole = all.through(stack);
+    Batch chosen = all;
+    chosen.inputs.positions = arange(0, length);
+    chosen.inputs.rows = i64({5, 1});
+    CHECK_CLOSE(chosen.through(stack), index_select(whole, 1, chosen.inputs.rows), tolerance);
+
+    in.allow = {};
+    in.memories = {};
+    std::vector<Tensor> apart;
+    for (const auto& [start, stop] : {std::pair<Dim, Dim>{0, 4}, {4, 5}, {5, length}}) {
+      Batch part{slice(all.x, 1, start, stop), in};
+      if (in.mask.defined()) part.inputs.mask = slice(in.mask, 1, start, stop);
+      apart.push_back(part.through(stack));
+    }
+    in.boundaries = i64({0, 4, 4, 5, length});
+    CHECK_CLOSE(all.through(stack), concat(apart, 1), tolerance);
+    in.positions = i64({0, 1, 2, 3, 0, 0, 1});
+    CHECK_CLOSE(all.through(stack), concat(apart, 1), tolerance);
   });
 }
 

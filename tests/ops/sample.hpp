@@ -66,5 +66,6 @@ Samples elementwise_samples();
 Samples layout_samples();
 Samples reduction_samples();
 Samples layer_samples();
+Samples array_samples();
 
 }  // namespace reel::test

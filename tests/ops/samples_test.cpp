@@ -20,7 +20,7 @@ void for_samples_of_any_size(const std::function<void(const Sample&)>& check) {
   // The test of threads shows that their number changes nothing.
   const UseSettings alone({.threads = 1});
   for (const auto family :
-       {elementwise_samples, layout_samples, reduction_samples, layer_samples}) {
+       {elementwise_samples, layout_samples, reduction_samples, layer_samples, array_samples}) {
     for (const Sample& sample : family()) {
       INFO(sample.name());
       CHECK_NOTHROW(check(sample));
@@ -271,7 +271,7 @@ TEST_CASE("every op in the public headers has a sample") {
   });
   // These have no derivative, and tests of their own. Nor have the factories.
   called.insert({"assign", "to_string", "uniform", "normal", "randint", "bernoulli", "permutation",
-                 "categorical"});
+                 "categorical", "draw_tokens", "write_pages", "paged_attention"});
   std::set<std::string> declared;
   for (const auto& header :
        std::filesystem::directory_iterator(REEL_SOURCE_DIR "/include/reel/ops")) {

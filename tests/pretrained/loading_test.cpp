@@ -70,12 +70,33 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   const Copy copy("llama3");
   copy.patch("generation_config.json", R"({"num_beams": 4})");
   const Pretrained with_beams = Pretrained::load(copy.folder);
-  CHECK_REFUSED(with_beams.generate_options(), "num_beams = 4, which reel does not support");
+  CHECK_REFUSED(with_beams.generate_options(), "num_beams = 4, and reel does not sample beams");
   CHECK(with_beams.greedy_options().sampling.temperature == 0);
   fs::remove(copy.file("generation_config.json"));
   const nn::GenerateOptions plain = Pretrained::load(copy.folder).generate_options();
   CHECK(plain.sampling.temperature == 0);
   CHECK(plain.end_tokens == std::vector<Dim>{2});
+}
+
+TEST_CASE("a folder's beams, bans and least length are followed") {
+  const Copy copy("llama3");
+  const auto continued = [&](const char* settings) {
+    write_file(copy.file("generation_config.json"), settings);
+    const Pretrained loaded = Pretrained::load(copy.folder);
+    return generate(Key(1), loaded.model(), {{1, 5}}, loaded.generate_options())[0].tokens;
+  };
+  const std::vector<Dim> plain = continued(R"({"max_new_tokens": 6})");
+  const std::string first = std::to_string(plain.at(0));
+  for (const std::string& more :
+       {R"("suppress_tokens": [)" + first + "]", R"("bad_words_ids": [[5, )" + first + "]]",
+        R"("min_new_tokens": 2, "eos_token_id": )" + first}) {
+    CHECK(continued((R"({"max_new_tokens": 6, )" + more + "}").c_str()).at(0) != plain[0]);
+  }
+  CHECK(continued(R"({"max_new_tokens": 6, "do_sample": true, "min_p": 1})") == plain);
+  CHECK(continued(R"({"max_new_tokens": 6, "forced_eos_token_id": 3})").at(5) == 3);
+  const Pretrained loaded = Pretrained::load(copy.folder);
+  CHECK(continued(R"({"max_new_tokens": 6, "num_beams": 5})") ==
+        beam_search(loaded.model(), {{1, 5}}, {.beam = 5, .max_tokens = {6}})[0][0].tokens);
 }
 
 TEST_CASE("an end token of -1 is none") {
@@ -90,9 +111,10 @@ TEST_CASE("a sampling setting never blocks greedy decoding") {
   const Copy copy("llama3");
   copy.patch("generation_config.json", R"({"top_k": -1})");
   CHECK(Pretrained::load(copy.folder).generate_options().sampling.top_k == 0);
-  copy.patch("generation_config.json", R"({"min_p": 0.05, "top_p": 7, "temperature": -1})");
+  copy.patch("generation_config.json",
+             R"({"epsilon_cutoff": 0.05, "top_p": 7, "temperature": -1})");
   const Pretrained loaded = Pretrained::load(copy.folder);
-  CHECK_REFUSED(loaded.generate_options(), "min_p = 0.05");
+  CHECK_REFUSED(loaded.generate_options(), "epsilon_cutoff = 0.05");
   CHECK(loaded.greedy_options().sampling.temperature == 0);
   CHECK(loaded.greedy_options().repetition_penalty == 1.1);
   copy.patch("generation_config.json", R"({"do_sample": false})");

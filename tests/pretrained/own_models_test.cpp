@@ -75,6 +75,43 @@ TEST_CASE("a model that fits no family is refused with the option that is in the
   refused([](Stack& o) { o.sandwich_coef = 1; }, "sandwich_coef = 0");
   refused([](Stack& o) { o.custom_layers = "ff"; }, "custom_layers");
   refused([](Stack& o) { o.residual_attn = true; }, "residual_attn = false");
+  refused([](Stack& o) { o.norm = nn::Norm::scale; }, "norm = layer (not scale)");
+  refused([](Stack& o) { o.norm_weights.learned = false; }, "norm_weights.learned = true");
+  refused([](Stack& o) { o.positions = nn::Positions::dynamic; }, "positions = none (not dynamic)");
+  refused([](Stack& o) { o.attention.talking_heads = true; }, "attention.talking_heads = false");
+  refused([](Stack& o) { o.experts.count = 2; }, "experts.count = 0 (not 2)");
+  refused([](Stack& o) { o.residual.layer_scale = 1; }, "residual.layer_scale = unset");
+  refused([](Stack& o) { o.attention.top_k = 2; }, "attention.top_k = 0 (not 2)");
+  refused([](Stack& o) { o.attention.learned_keys = 2; }, "attention.learned_keys = 0");
+  refused([](Stack& o) { o.attention.zero_key = true; }, "attention.zero_key = false");
+  refused([](Stack& o) { o.attention.cosine.emplace(); }, "attention.cosine = unset");
+  refused([](Stack& o) { o.attention.shared_kv = true; }, "attention.shared_kv = false");
+  refused([](Stack& o) { o.attention.tensor_product = true; }, "attention.tensor_product = false");
+  refused([](Stack& o) { o.attention.head_scale = true; }, "attention.head_scale = false");
+  refused([](Stack& o) { o.attention.gate_values = true; }, "attention.gate_values = false");
+  refused([](Stack& o) { o.attention.gate_output = true; }, "attention.gate_output = false");
+  refused([](Stack& o) { o.feed_forward.hidden_norm = true; }, "feed_forward.hidden_norm = false");
+  refused([](Stack& o) { o.residual.scale = 2; }, "residual.scale = 1 (not 2)");
+  refused([](Stack& o) { o.residual.learned_scale = true; }, "residual.learned_scale = false");
+  refused([](Stack& o) { o.residual.gated = true; }, "residual.gated = false");
+  refused([](Stack& o) { o.sublayers.par_ratio = 2; }, "sublayers.par_ratio = 0");
+  refused(
+      [](Stack& o) {
+        o.sublayers.each = {{}, {.shift_tokens = 1}, {}, {}};
+      },
+      "sublayers.shift_tokens = 0 (not 1)");
+
+  nn::LanguageModelOptions llama = own_language_models()[2].options;
+  llama.decoder.feed_forward.glu_multiplier = true;
+  llama.decoder.position_variants.xpos_scale_base = 512;
+  CHECK_REFUSED(Pretrained::of(nn::LanguageModel(nn::Scope::root(), llama)),
+                "glu_multiplier = false (not true), decoder.position_variants.xpos_scale_base = 0");
+  for (const bool is_dual : {false, true}) {
+    nn::TextEncoderOptions bert = own_encoders()[0].options;
+    bert.encoder.residual = {.deepnorm = !is_dual, .dual = is_dual};
+    const std::string needs = is_dual ? "residual.dual = false" : "residual.deepnorm = false";
+    CHECK_REFUSED(Pretrained::of(nn::TextEncoder(nn::Scope::root(), bert)), needs);
+  }
 
   nn::TextEncoderOptions options = own_encoders()[0].options;
   const auto export_it = [&] { Pretrained::of(nn::TextEncoder(nn::Scope::root(), options)); };

@@ -6,6 +6,8 @@ the outputs of the adapter, the merged model and the fully tuned one.
 
 For a language model it compares logits and greedy tokens, measures the peak memory of loading,
 trains LoRA on the first nine tenths of the text, and compares the logits of both kinds of export.
+
+For T5, BART, ViT, DINOv2 and Whisper it compares outputs, greedy and beam tokens, and both exports.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import peft
@@ -21,7 +24,9 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-from check_encoders import check_encoder, check_tiny_models, is_encoder, report
+from check_encoders import check_encoder, check_tiny_models, config_of, is_encoder, report
+from check_media_models import check_bart_classifier, check_images, check_speech
+from check_text_to_text import check_text_to_text
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/examples/pretrained"
 PROMPT = "The history of the printing press begins"
@@ -31,6 +36,13 @@ WINDOW = 256
 PEAK_KB = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+CHECKS = {"t5": check_text_to_text, "bart": check_text_to_text, "BartForSequenceClassification": check_bart_classifier,
+          "vit": check_images, "dinov2": check_images, "whisper": check_speech}
+
+
+def own_check(folder: Path) -> Callable[[Path, Path | None, Path], dict[str, bool]] | None:
+    config = config_of(folder)
+    return CHECKS.get(config.get("architectures", [""])[0], CHECKS.get(config["model_type"]))
 
 
 def output_of(*command: object) -> str:
@@ -150,6 +162,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("./dev check-pretrained", description=__doc__)
     parser.add_argument("folders", nargs="*", type=Path, metavar="MODEL", help="a model's folder")
     parser.add_argument("--text", type=Path, help="for language models, such as Tiny Shakespeare")
+    parser.add_argument("--data", type=Path, help="with photos/ and speech/, for models of those")
     parser.add_argument("--steps", type=int, default=30, help="of 256 tokens each (default 30)")
     parser.add_argument("--no-exports", dest="exports", action="store_false",
                         help="leave out training and its exports")
@@ -161,7 +174,7 @@ def main() -> None:
     for folder in flags.folders:
         if not (folder / "config.json").is_file():
             parser.error(f"{folder} has no config.json")
-        if not flags.text and not is_encoder(folder):
+        if not flags.text and not is_encoder(folder) and not own_check(folder):
             parser.error(f"{folder} holds a language model, which needs --text")
     torch.set_grad_enabled(False)
     transformers.logging.set_verbosity_error()
@@ -169,7 +182,11 @@ def main() -> None:
     passed = not flags.tiny or check_tiny_models()
     for folder in flags.folders:
         print(folder, flush=True)
-        if is_encoder(folder):
+        if check := own_check(folder):
+            with tempfile.TemporaryDirectory() as work:
+                for finding, holds in check(folder, flags.data, Path(work)).items():
+                    passed &= report(holds, finding)
+        elif is_encoder(folder):
             passed &= check_encoder(folder, flags.exports)
         else:
             passed &= check_language_model(folder, flags.text.read_text(), flags.steps, flags.exports)

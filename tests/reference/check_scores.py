@@ -19,10 +19,15 @@ class Check:
     target: float
     # The flags for `reel finetune`, with {} for the data folder. None if the model is ready.
     training: str | None = None
+    weights: str = "f32"
 
 
 CHECKS = {
     "stsb": Check("sentence-transformers/all-MiniLM-L6-v2", "similarity", "stsb/test.csv", "spearman", 0.8203),
+    **{
+        f"stsb_{dtype}": Check("sentence-transformers/all-MiniLM-L6-v2", "similarity", "stsb/test.csv", "spearman", 0.8173, weights=dtype)
+        for dtype in ("q8_0", "q4_0")
+    },
     "sst2": Check(f"{BASE}-finetuned-sst-2-english", "classify", "sst2/dev.tsv", "accuracy", 794 / 872),
     "banking77": Check(BASE, "classify", "banking77/test.csv", "accuracy", 0.92, "--data {}/banking77/train.csv --hold-out 0.03"),
     "wnut17": Check(BASE, "tag", "wnut17/test.conll", "f1", 0.42, "--data {}/wnut17/train.conll --validation {}/wnut17/dev.conll"),
@@ -58,7 +63,7 @@ def main() -> None:
             model = str(flags.runs / name)
             data = [word.format(flags.data) for word in check.training.split()]
             reel(flags.program, "finetune", "--task", check.task, "--model", check.model, *data, "--out", model, "--resume")
-        scores = reel(flags.program, "evaluate", "--task", check.task, "--model", model, "--data", str(flags.data / check.test))
+        scores = reel(flags.program, "evaluate", "--task", check.task, "--model", model, "--weights", check.weights, "--data", str(flags.data / check.test))
         score = scores[check.key]
         print(f"{name}: {check.key} {score:.6f} on {scores['examples']} examples; the target is {check.target:.4f}", flush=True)
         if score < check.target:

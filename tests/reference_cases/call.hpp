@@ -109,6 +109,8 @@ struct Outputs {
 using Kinds = std::map<std::string, std::function<Outputs(Call&)>>;
 
 Kinds op_kinds();
+Kinds array_kinds();
+Kinds port_kinds();
 Kinds module_kinds();
 Kinds optimizer_kinds();
 

@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 const Kinds::mapped_type& kind_of(const Json& spec) {
   static const Kinds kinds = [] {
     Kinds all = op_kinds();
+    all.merge(array_kinds());
+    all.merge(port_kinds());
     all.merge(module_kinds());
     all.merge(optimizer_kinds());
     return all;

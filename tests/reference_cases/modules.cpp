@@ -1,5 +1,6 @@
 // The kinds of tests/reference/modules.py.
 #include "reference_cases/call.hpp"
+#include "reference_cases/variants.hpp"
 
 namespace reel::reference {
 namespace {
@@ -70,7 +71,8 @@ Outputs run_multihead_attention(Call& c) {
 StackInputs stack_inputs(Call& c) {
   return {.mask = c.optional_input("mask"),
           .context = c.optional_input("context"),
-          .context_mask = c.optional_input("context_mask")};
+          .context_mask = c.optional_input("context_mask"),
+          .memories = read_memories(c)};
 }
 
 StackOptions stack_options(Call& c, const Tensor& context = {}) {
@@ -87,6 +89,7 @@ StackOptions stack_options(Call& c, const Tensor& context = {}) {
          std::map<std::string, Positions>{{"none", Positions::none},
                                           {"rotary", Positions::rotary},
                                           {"alibi", Positions::alibi},
+                                          {"dynamic", Positions::dynamic},
                                           {"relative", Positions::relative}});
   c.read("rotary_base", o.rotary_base);
   c.read("rotary_dims", o.rotary_dims);
@@ -96,7 +99,9 @@ StackOptions stack_options(Call& c, const Tensor& context = {}) {
   c.read("activation", o.activation, activations);
   c.read("glu", o.glu);
   c.read("ff_bias", o.ff_bias);
-  c.read("norm", o.norm, std::map<std::string, Norm>{{"layer", Norm::layer}, {"rms", Norm::rms}});
+  c.read("norm", o.norm,
+         std::map<std::string, Norm>{
+             {"layer", Norm::layer}, {"rms", Norm::rms}, {"scale", Norm::scale}});
   c.read("norm_position", o.norm_position,
          std::map<std::string, NormPosition>{{"pre", NormPosition::pre},
                                              {"post", NormPosition::post},
@@ -110,6 +115,7 @@ StackOptions stack_options(Call& c, const Tensor& context = {}) {
   c.read("custom_layers", o.custom_layers);
   c.read("residual_attn", o.residual_attn);
   c.read("cross_residual_attn", o.cross_residual_attn);
+  read_variants(c, o);
   if (context.defined() && context.size(-1) != o.dim) o.context_dim = context.size(-1);
   return o;
 }

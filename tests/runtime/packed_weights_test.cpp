@@ -82,6 +82,9 @@ TEST_CASE("every other use of a packed weight finds its plain values") {
   }
   SECTION("a tied table") {
     CHECK(same_bits(embedding(i64({89, 3}), weight), embedding(i64({89, 3}), plain)));
+    // Whole rows are read where they lie, so a tied head stays packed.
+    CHECK(is_packed(weight));
+    CHECK(same_bits(index_select(weight, 1, i64({3})), index_select(plain, 1, i64({3}))));
   }
   SECTION("decoding") {
     CHECK(same_bits(linear(rows_for_packable(1), weight), linear(rows_for_packable(1), plain)));

@@ -16,6 +16,7 @@ class OpaqueBackend final : public Backend {
   std::string name() const override { return "opaque"; }
   Device device() { return Access::device(*this); }
   Dim live_bytes() const { return live_bytes_; }
+  Dim downloads() const { return downloads_; }
 
   std::byte* allocate(Dim bytes) override {
     live_bytes_ += bytes;
@@ -26,7 +27,10 @@ class OpaqueBackend final : public Backend {
     cpu_.release(flipped(data), bytes);
   }
   void upload(const void* host, const View& out) override { cpu_.upload(host, real(out)); }
-  void download(const View& x, void* host) override { cpu_.download(real(x), host); }
+  void download(const View& x, void* host) override {
+    ++downloads_;
+    cpu_.download(real(x), host);
+  }
 
   void fill(Scalar value, const View& out) override { cpu_.fill(value, real(out)); }
   void copy(const View& x, const View& out) override { cpu_.copy(real(x), real(out)); }
@@ -92,6 +96,7 @@ class OpaqueBackend final : public Backend {
 
   Backend& cpu_ = Access::backend(cpu());
   Dim live_bytes_ = 0;
+  Dim downloads_ = 0;
 };
 
 }  // namespace reel::detail

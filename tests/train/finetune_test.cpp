@@ -31,6 +31,68 @@ struct TinyModel : Scratch {
   std::string model = folder + "/model";
 };
 
+TEST_CASE_METHOD(TinyModel, "a chat's targets are the assistant's turns, each to its end token") {
+  const std::string chat =
+      R"({"messages": [{"role": "user", "content": "1"}, {"role": "assistant", "content": "2"},)"
+      R"( {"role": "user", "content": "3"}, {"role": "assistant", "content": "45"}]})";
+  CHECK_REFUSED(read("t.jsonl", chat), "no chat template");
+  file("model/chat_template.jinja",
+       "{% for m in messages %}{{ '!' if m.role == 'user' else '#' }}{{ m.content + eos_token }}$"
+       "{% endfor %}{{ '#' if add_generation_prompt }}");
+  const TokenExamples want{{{1, 17, 0, 4, 3, 18, 0, 4, 1, 19, 0, 4, 3, 20, 21, 0}, 5, {{7, 13}}}};
+  CHECK(read("t.jsonl", chat) == want);
+  CHECK(train::count_targets(want) == 5);
+  CHECK(read("t.jsonl", chat, {.context = 10}) == TokenExamples{{{1, 17, 0, 4, 3, 18, 0}, 5}});
+  CHECK(read("t.csv", R"(messages
+"[{""role"": ""user"", ""content"": ""1""}, {""role"": ""assistant"", ""content"": ""2""}]")") ==
+        TokenExamples{{{1, 17, 0, 4, 3, 18, 0}, 5}});
+  CHECK_REFUSED(read("t.jsonl", chat + "\n" + R"({"messages": [{"content": "1"}]})"), "line 2");
+  CHECK_REFUSED(read("t.jsonl", R"({"messages": [{"role": "user", "content": "1"}]})"),
+                "no token to predict");
+
+  std::string weighted = chat;
+  weighted.insert(chat.find(R"("content": "2")"), R"("weight": 0, )");
+  CHECK(read("t.jsonl", weighted) == TokenExamples{{want[0].ids, 13}});
+  CHECK_REFUSED(read("t.jsonl", R"({"messages": [{"role": "assistant", "content": null}]})"),
+                "no content");
+
+  // This one puts the system's prompt before the user's message, but only while that is the last.
+  file("model/chat_template.jinja",
+       "{% for m in messages: %}{{ '##' if loop.last and m.role == 'user' }}{{ m.content }}{% "
+       "endfor %}");
+  CHECK(read("t.jsonl", chat) ==
+        TokenExamples{{{3, 3, 17, 18, 0}, 3}, {{17, 18, 3, 3, 19, 20, 21, 0}, 5}});
+
+  // This one shows only the last of the assistant's turns.
+  file("model/chat_template.jinja",
+       "{% for m in messages if m.role == 'user' or m == messages[-1] %}{{ m.content }}{% endfor "
+       "%}");
+  CHECK(read("t.jsonl", chat) == TokenExamples{{{17, 18, 0}, 1}, {{17, 19, 20, 21, 0}, 2}});
+}
+
+TEST_CASE_METHOD(TinyModel, "each row of text is a document of its own") {
+  CHECK(read("t.jsonl", "{\"text\": \"123\"}\n{\"text\": \"\"}\n{\"text\": \"4\"}\n",
+             {.context = 3}) == TokenExamples{{{0, 17, 18, 19}}, {{19, 0}}, {{0, 20, 0}}});
+}
+
+TEST_CASE_METHOD(TinyModel,
+                 "packed examples do not see each other, in the loss or in its gradients") {
+  const auto pretrained = nn::Pretrained::load(model, {.dtype = GENERATE(DType::f32, DType::f64)});
+  const TokenExamples examples{{{5, 6, 7, 8, 9, 3}, 2, {{3, 5}}}, {{9, 10}}, {{4, 2, 1}}};
+  const auto loss_of = [&](std::span<const TokenExample> some) {
+    return train::summed_loss(pretrained.model(), some, nn::Pass::inference());
+  };
+  const Tensor logits = pretrained.model()(i64({5, 6, 7, 8, 9}, {1, 5}), nn::Pass::inference());
+  const Tensor apart =
+      cross_entropy(logits, i64({-100, 7, -100, -100, 3}, {1, 5}), {.reduction = Reduction::sum}) +
+      loss_of({&examples[1], 1}) + loss_of({&examples[2], 1});
+  const Tensor packed = loss_of(examples);
+  CHECK_CLOSE(packed, apart, 1e-5);
+  const Tensor weight = pretrained.model().parameters().begin()->tensor;
+  CHECK_CLOSE(backward(packed, {weight})[weight], backward(apart, {weight})[weight], 1e-4);
+  CHECK_REFUSED(loss_of(TokenExamples{{{1, 2, 3}, 1, {{2, 3}}}}), "gaps");
+}
+
 TEST_CASE_METHOD(TinyModel, "plain text gives windows in which each token is a target once") {
   const TokenExamples want{{{17, 18, 19}}, {{19, 20, 21}}, {{21, 22}}};
   CHECK(read("t.txt", "123456", {.context = 2}) == want);
@@ -52,7 +114,7 @@ TEST_CASE_METHOD(TinyModel, "a table gives the same examples in each format, und
 
 TEST_CASE_METHOD(TinyModel, "a table without a prompt and a completion is not taken for prose") {
   CHECK_REFUSED(read("t.CSV", "question,answer\na,b\n"), "prompt");
-  CHECK_REFUSED(read("t.txt", R"({"messages": []})"), "prompt");
+  CHECK_REFUSED(read("t.txt", R"({"dialogue": []})"), "prompt");
   CHECK_REFUSED(read("t.txt", R"([{"prompt": "a", "completion": "b"}])"), "starts a list");
 }
 

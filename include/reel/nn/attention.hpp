@@ -1,13 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "reel/nn/cache.hpp"
+#include "reel/nn/layer_variants.hpp"
 #include "reel/nn/linear.hpp"
 #include "reel/nn/norms.hpp"
 
 namespace reel::nn {
+
+namespace detail {
+class AttentionExtras;
+}
 
 /// A size of 0 takes the default beside it.
 struct MultiheadAttentionOptions {
@@ -34,6 +40,7 @@ struct MultiheadAttentionOptions {
   double soft_cap = 0;
   /// The norms of `qk_norm` multiply by 1 + weight.
   bool zero_centered_norms = false;
+  AttentionVariants variants{};
 };
 
 /// Queries [..., heads, n, head_dim], and keys and values [..., kv_heads, m, width].
@@ -56,7 +63,8 @@ struct AttentionInputs {
   /// Leave `key` and `value` undefined to attend to it as it is.
   KeyValues* cache = nullptr;
   /// These receive the scores before masking, and the weights, each [..., heads, n, m].
-  /// Asking for either gives up the fused kernel.
+  /// Asking for either gives up the fused kernel. Any learned keys have the first columns, which
+  /// `bias` may have too and `allow` has not. The zero key has none.
   Tensor* scores = nullptr;
   Tensor* weights = nullptr;
   // These two are as in reel::AttentionOptions.
@@ -66,6 +74,10 @@ struct AttentionInputs {
   Tensor rows{};
   /// This is added to the output, in its projection's own pass.
   Tensor residual{};
+  /// An Engine's cache, in place of `cache`. Attention that is not causal is to the context.
+  PagedStep* paged = nullptr;
+  /// Residual attention adds an earlier layer's `scores`. Unlike `bias`, talking heads mix them.
+  Tensor previous_scores{};
 };
 
 /// output(attention(query(q), key(k), value(v))), with the projections split into heads.
@@ -87,10 +99,12 @@ class MultiheadAttention final : public Module {
   MultiheadAttentionOptions options_;
   Linear query_;
   Linear key_;
-  Linear value_;
+  std::optional<Linear> value_;
   Linear output_;
   std::optional<RMSNorm> query_norm_;
   std::optional<RMSNorm> key_norm_;
+  /// Only some variants have these.
+  std::shared_ptr<const detail::AttentionExtras> extras_;
 };
 
 }  // namespace reel::nn

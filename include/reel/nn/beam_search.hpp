@@ -43,6 +43,9 @@ struct BeamOptions {
 
   /// The sentences that are searched at once. It changes speed, memory and rounding only.
   Dim batch_size = 32;
+  /// Search as transformers does: only an ending among the best `beam` of its step counts, and the
+  /// search stops once `beam` have ended that beat the best live hypothesis at its present length.
+  bool as_transformers = false;
 };
 
 struct Hypothesis {

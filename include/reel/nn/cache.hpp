@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "reel/ops/paged_attention.hpp"
 #include "reel/tensor.hpp"
 
 // KV caches are values: a copy continues on its own, and shares memory only until it is extended.
@@ -47,6 +48,27 @@ class Cache {
   friend class Stack;
 
   std::shared_ptr<const detail::History> history_;
+};
+
+/// An Engine's paged KV cache, as a model sees it during one step. The batch is one row, in which
+/// the new tokens of several texts lie end to end.
+class PagedStep {
+ public:
+  /// Appends k and v [1, kv_heads, n, width] to their texts, and returns the attention of
+  /// q [1, heads, n, d] to those. If it is not causal, k and v are of the contexts that are new in
+  /// this step. A model must call it for the same layers in the same order in every step.
+  virtual Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v,
+                        const PagedAttentionOptions& options) = 0;
+
+  /// The most tokens that any of the texts has, with its new ones.
+  virtual Dim longest() const = 0;
+  /// i64 [n], for positions whose encoding changes once a text is longer than `threshold`: the
+  /// length of each token's text when it was first read. With `rereads`, a text that passes the
+  /// threshold is read again.
+  virtual Tensor text_lengths(Dim threshold, bool rereads) = 0;
+
+ protected:
+  ~PagedStep() = default;
 };
 
 }  // namespace reel::nn

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "reel/nn/dropout.hpp"
+#include "reel/nn/layer_variants.hpp"
 #include "reel/nn/linear.hpp"
+#include "reel/nn/norms.hpp"
 
 namespace reel::nn {
 
@@ -16,6 +18,7 @@ struct FeedForwardOptions {
   bool bias = true;
   /// This dropout is on the hidden vector.
   double dropout = 0;
+  FeedForwardVariants variants{};
 };
 
 /// down(dropout(activation(up(x)))), from [..., dim] through [..., hidden_dim].
@@ -35,6 +38,8 @@ class FeedForward final : public Module {
   Dropout dropout_;
   Linear down_;
   Activation activation_;
+  Tensor multiplier_;
+  std::optional<LayerNorm> hidden_norm_;
 };
 
 }  // namespace reel::nn

@@ -33,6 +33,8 @@ class LanguageModel final : public Module {
   LanguageModel(const Scope& scope, const LanguageModelOptions& options, Where where = {});
 
   /// Maps i64 ids [batch, n] to the next token's logits [batch, n, vocab].
+  /// In every call, embeddings [batch, n, dim] may take the place of the ids. They stand for
+  /// `tokens()(ids)`, so they are still scaled and given their positions.
   Tensor operator()(const Tensor& ids, const Pass& pass, const StackInputs& inputs = {},
                     Where where = {}) const;
 
@@ -46,6 +48,14 @@ class LanguageModel final : public Module {
   Tensor loss(const Tensor& ids, const Tensor& targets, const Pass& pass,
               const StackInputs& inputs = {}, const CrossEntropyOptions& options = {},
               Where where = {}) const;
+
+  // The parts last as long as the model. A pointer is null if the options leave that part out.
+  const Embedding& tokens() const REEL_LIFETIMEBOUND { return tokens_; }
+  const Embedding* positions() const REEL_LIFETIMEBOUND {
+    return positions_ ? &*positions_ : nullptr;
+  }
+  const Decoder& decoder() const REEL_LIFETIMEBOUND { return decoder_; }
+  const Linear& head() const REEL_LIFETIMEBOUND { return head_; }
 
   /// The options have every default filled in.
   const LanguageModelOptions& options() const& { return options_; }

@@ -57,7 +57,8 @@ class Lora {
   double dropout() const { return dropout_; }
 
   /// Adds scale * b a to each weight, rounding if that is bf16, and removes the adapters. The
-  /// weights stay frozen. Throws if one of them is tied, as its other uses would change too.
+  /// weights stay frozen. Throws if one of them is tied, as its other uses would change too, or is
+  /// quantized, which would round the change away.
   void merge(Where where = {});
 
  private:
@@ -76,8 +77,8 @@ class Lora {
   /// Throws unless each layer fits a Linear.
   void check_fit(const Scope& scope, const std::vector<LoraLayer>& layers) const;
   void attach(const Scope& scope, const std::vector<LoraLayer>& layers);
-  /// The weights as `merge` would leave them, in `dtype`.
-  NamedTensors merged_weights(DType dtype) const;
+  /// The weights with their adapters added, each in the dtype for its name.
+  NamedTensors merged_weights(const std::function<DType(const std::string&)>& dtype_of) const;
 
   std::vector<std::shared_ptr<const Branch>> branches_;
   double dropout_;

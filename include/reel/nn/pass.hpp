@@ -27,7 +27,14 @@ class Pass {
   /// this pass. Throws at inference.
   Key draw(const Scope& scope, Where where = {}) const;
 
-  /// A pass with counts of its own, which will draw what this one would draw next.
+  /// Notes a term of the loss that a layer computed on its way, such as a mixture of experts'
+  /// balancing loss. It must be a floating scalar. At inference it is dropped.
+  void add_loss(const Tensor& term, Where where = {}) const;
+  /// `loss` plus the terms that were added since the last call, which the pass then lets go of.
+  [[nodiscard]] Tensor total_loss(const Tensor& loss, Where where = {}) const;
+
+  /// A pass with counts of its own, which will draw what this one would draw next. It starts with
+  /// no terms of the loss.
   Pass fork() const;
 
  private:

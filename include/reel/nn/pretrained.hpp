@@ -9,14 +9,18 @@
 #include <vector>
 
 #include "reel/nn/generate.hpp"
+#include "reel/nn/image_encoder.hpp"
 #include "reel/nn/language_model.hpp"
 #include "reel/nn/lora.hpp"
+#include "reel/nn/speech_transformer.hpp"
 #include "reel/nn/text_encoder.hpp"
+#include "reel/nn/transformer.hpp"
 
 namespace reel::nn {
 
 struct PretrainedOptions {
-  /// The weights' dtype in memory, whatever the files hold. bf16 ones are frozen.
+  /// The weights' dtype in memory, whatever the files hold. Narrow ones are frozen, and quantized
+  /// ones are mixed as by `quantize`. With f32, see `dequantize`.
   DType dtype = DType::f32;
   Device device = cpu();
   /// The seed gives new adapters and heads their first values.
@@ -37,6 +41,9 @@ struct PretrainedOptions {
   /// also kept if it has this task, and these labels or none are given. Otherwise the logits' layer
   /// is new, and so is any other of the head that the files lack.
   std::optional<Head> head{};
+  /// With the dtype f32, quantized weights and those of a GGUF file stay as they are stored, unless
+  /// this is set.
+  bool dequantize = false;
 };
 
 /// How a folder says to prepare its texts and to read the results, as sentence-transformers does.
@@ -60,7 +67,7 @@ struct TextSettings {
 struct PretrainedInfo {
   /// The config's model_type.
   std::string family{};
-  /// The folder with the model's weights. Like the next two, it is absolute.
+  /// The folder with the model's weights, or its GGUF file. Like the next two, it is absolute.
   std::string folder{};
   /// This is empty if there is no adapter.
   std::string adapter_folder{};
@@ -71,7 +78,7 @@ struct PretrainedInfo {
   Dim context_length = 0;
   /// The model's elements, with a tied weight counted once and LoRA's matrices left out.
   Dim parameters = 0;
-  /// The dtype of the largest tensor in the files.
+  /// The dtype of the largest tensor in the files, or of most of the quantized layers.
   DType stored_dtype = DType::f32;
   /// This is set if the model is a TextEncoder.
   std::optional<TextEncoderOptions> encoder{};
@@ -80,11 +87,28 @@ struct PretrainedInfo {
   std::vector<std::string> new_parameters{};
   /// The stored tensors of other heads, which were not read.
   std::vector<std::string> unused_tensors{};
+  /// The memory that the weights take, without LoRA's matrices.
+  Dim weight_bytes = 0;
+  /// This is set if the model is a Transformer.
+  std::optional<TransformerOptions> transformer{};
+  /// Likewise for an ImageEncoder and a SpeechTransformer.
+  std::optional<ImageEncoderOptions> image_encoder{};
+  std::optional<SpeechTransformerOptions> speech_transformer{};
+  /// For messages, such as "a language model".
+  std::string kind{};
 };
 
 struct ExportOptions {
-  /// The default is that of the weights in memory.
+  /// The default is that of the weights in memory, or f32 if an adapter is merged into quantized
+  /// ones. A quantized dtype is mixed as by `quantize`, and only reel loads such a folder.
   std::optional<DType> dtype{};
+};
+
+struct GgufOptions {
+  /// f32, f16, bf16 or a quantized one. The default is as in ExportOptions.
+  std::optional<DType> dtype{};
+  /// The path of a tokenizer, for a model that came with none.
+  std::string tokenizer{};
 };
 
 /// What a config states and a model of one's own does not know.
@@ -99,12 +123,14 @@ struct FamilyOptions {
 
 /// A model from a Hugging Face folder, and the way back to one. GPT-2, Llama, Mistral, Qwen2 and 3,
 /// Gemma 2 and 3, Phi-3 and SmolLM3 fill a LanguageModel. BERT, DistilBERT, RoBERTa, XLM-R, MPNet
-/// and ModernBERT fill a TextEncoder, from a sentence-transformers folder too.
+/// and ModernBERT fill a TextEncoder, from a sentence-transformers folder too. T5 and BART fill a
+/// Transformer, BART's classifier a TextEncoder, ViT and DINOv2 an ImageEncoder, and Whisper a
+/// SpeechTransformer.
 class Pretrained {
  public:
-  /// Opens a model's folder, an adapter's, one with both, or a hub cache's "models--" folder.
-  /// Throws, naming them, on a setting that reel cannot follow exactly and on missing, extra or
-  /// misshapen tensors.
+  /// Opens a model's folder, an adapter's, one with both, a hub cache's "models--" folder or a
+  /// GGUF file. Throws, naming them, on a setting that reel cannot follow exactly and on missing,
+  /// extra or misshapen tensors.
   ///
   /// An adapter that comes with the model is in use at once, and freezes nothing. It lasts until
   /// `take_adapter` hands it over, or `load_adapter` or a new Lora on `model()` replaces it.
@@ -144,17 +170,29 @@ class Pretrained {
   Dim context_length() const;
   /// The tokens that end a text. There may be none.
   std::vector<Dim> end_tokens() const;
-  /// How the folder says to generate, which is greedily unless it sets do_sample.
+  /// The first input of an encoder-decoder's decoder.
+  std::optional<Dim> start_token() const;
+  /// How the folder says to generate, which is greedily unless it sets do_sample or num_beams.
   /// Throws, naming it, on a setting that `generate` lacks.
   GenerateOptions generate_options(Where where = {}) const;
   /// The same for greedy decoding, whatever the folder says about sampling or beams.
   GenerateOptions greedy_options(Where where = {}) const;
+  /// Only how the folder says to sample.
+  SamplingOptions sampling_options(Where where = {}) const;
+  /// The options as they suit a chat: they also end at the tokenizer's end token, and the limit of
+  /// a reply is the folder's max_new_tokens, or else the context.
+  GenerateOptions for_chat(GenerateOptions options, const Tokenizer& tokenizer,
+                           Where where = {}) const;
 
   /// Writes a folder that transformers loads, with the tokenizer and the settings that were loaded.
   /// A model in that folder is replaced whole or not at all, and any other file never is. The
   /// adapter that came with the model is merged into what is written; any other must be merged
   /// first.
   void save(const std::string& folder, const ExportOptions& options = {}, Where where = {}) const;
+
+  /// Writes a language model as one file that llama.cpp runs, with its tokenizer and chat template.
+  /// Adapters are as for `save`. Throws, naming it, on a setting that GGUF cannot hold.
+  void save_gguf(const std::string& path, const GgufOptions& options = {}, Where where = {}) const;
 
   // These are in PEFT's format: adapter_config.json and adapter_model.safetensors.
   /// `lora` must have been made on `model()`.
@@ -171,6 +209,7 @@ class Pretrained {
   std::vector<std::string> check_save_adapter(const std::string& folder, Where where = {}) const;
 
  private:
+  friend class SpeechModel;
   struct State;
 
   explicit Pretrained(std::shared_ptr<State> state);

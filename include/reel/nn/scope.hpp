@@ -11,8 +11,13 @@
 
 namespace reel::nn {
 
+namespace detail {
+struct LayerFinder;
+}
+
 /// Gives the values of the parameter or buffer at `path`, or an undefined tensor if it has none.
-/// The model takes that very memory, unless it has to convert the dtype or the device.
+/// The model takes that very memory, unless it has to convert the dtype or the device. In an f32
+/// tree, a quantized weight stays as it is.
 using ParameterSource = std::function<Tensor(const std::string& path, const Shape& shape)>;
 
 /// Fetches by name from `tensors`, such as those that `load` gives.
@@ -28,6 +33,8 @@ struct RootOptions {
   /// Parameters and buffers are fetched from it as they are made, until `Scope::end_source`. Those
   /// that it lacks get their initial values.
   ParameterSource source{};
+  /// In an f32 tree, matrices that the source gives in bf16 or f16 stay so, and are frozen.
+  bool keep_narrow = false;
 };
 
 /// A place in a model's tree of names. Making a parameter through a scope registers it, until the
@@ -76,6 +83,7 @@ class Scope {
   friend class Module;
   friend class Linear;
   friend class Lora;
+  friend struct detail::LayerFinder;
   struct Tree;
   struct Owner;
 

@@ -7,10 +7,14 @@
 #include <vector>
 
 #include "reel/nn/attention.hpp"
+#include "reel/nn/channel_norms.hpp"
 #include "reel/nn/convolution.hpp"
 #include "reel/nn/embedding.hpp"
+#include "reel/nn/experts.hpp"
 #include "reel/nn/feed_forward.hpp"
 #include "reel/nn/module.hpp"
+#include "reel/nn/pooling.hpp"
+#include "reel/nn/recurrent.hpp"
 
 namespace reel::nn {
 
@@ -52,6 +56,7 @@ Layer rms_norm(const RMSNormOptions& options = {});
 Layer activation(Activation activation);
 Layer dropout(double p);
 Layer feed_forward(Dim hidden_dim, const FeedForwardOptions& options = {});
+Layer mixture_of_experts(Dim hidden_dim, Dim experts, const MixtureOfExpertsOptions& options = {});
 
 /// Maps ids [...] to [..., dim].
 Layer embedding(Dim count, Dim dim, const EmbeddingOptions& options = {});
@@ -60,9 +65,26 @@ Layer embedding(Dim count, Dim dim, const EmbeddingOptions& options = {});
 Layer self_attention(Dim heads, const MultiheadAttentionOptions& options = {});
 Layer causal_self_attention(Dim heads, const MultiheadAttentionOptions& options = {});
 
+/// What a recurrent layer passes on: [length, width], or each direction's final hidden vector,
+/// joined as [width].
+enum class RecurrentSteps { all, last };
+
+/// Over samples [length, dim].
+Layer gru(Dim hidden_dim, const RecurrentOptions& options = {},
+          RecurrentSteps steps = RecurrentSteps::all);
+Layer lstm(Dim hidden_dim, const RecurrentOptions& options = {},
+           RecurrentSteps steps = RecurrentSteps::all);
+
 /// Over samples [channels, size...].
 Layer conv(Dim out, const Shape& kernel, const ConvLayerOptions& options = {});
 Layer conv_transpose(Dim out, const Shape& kernel, const ConvLayerOptions& options = {});
+Layer batch_norm(const BatchNormOptions& options = {});
+Layer group_norm(Dim groups, const GroupNormOptions& options = {});
+Layer max_pool(const Shape& kernel, const MaxPoolOptions& options = {});
+Layer avg_pool(const Shape& kernel, const AvgPoolOptions& options = {});
+Layer adaptive_max_pool(const Shape& size);
+Layer adaptive_avg_pool(const Shape& size);
+Layer upsample(double factor, const InterpolateOptions& options = {});
 
 // These change each sample's shape and keep the batch axis.
 Layer flatten();

@@ -18,8 +18,19 @@ struct Trace {
   std::vector<Tensor> attention{};
 };
 
+/// What self-attention remembers of an earlier segment, as in Transformer-XL. Its tokens stand just
+/// before the new ones, and give keys and values without passing the sublayer's norm.
+struct Memories {
+  /// One [batch, length, dim] for each self-attention sublayer. The lengths may differ, and an
+  /// undefined tensor is no memory.
+  std::vector<Tensor> hidden{};
+  /// Optional: bool [batch, the longest length], false at padding.
+  Tensor mask{};
+};
+
 /// All are optional. In a mask, true means real or allowed. With a cache, `mask` and
-/// `positions` are for the n new tokens alone, and m counts the cached tokens too.
+/// `positions` are for the n new tokens alone, and m counts the cached tokens and the longest
+/// memory too.
 struct StackInputs {
   /// bool [batch, n]. Padding is seen by no query.
   Tensor mask{};
@@ -40,6 +51,15 @@ struct StackInputs {
   /// i64 [k]. Only these tokens' outputs are returned, as [batch, k, dim], and the last layer
   /// spares the work on the others.
   Tensor rows{};
+  /// An Engine sets this, with `positions`, `rows` and any context. Pass them all on.
+  PagedStep* paged = nullptr;
+  /// A cache keeps those of its first call, and later calls do not read theirs. Not with
+  /// `boundaries`, or in an Engine.
+  Memories memories{};
+  /// This receives the call's own tokens as memories for the next segment, cut from the tape.
+  Memories* next_memories = nullptr;
+  /// The context has the same `boundaries`, and each sequence attends to its own part of it.
+  bool context_is_packed = false;
 };
 
 /// Residual sublayers of attention and feed-forward: what Encoder and Decoder share.

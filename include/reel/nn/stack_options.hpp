@@ -4,16 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "reel/nn/layer_variants.hpp"
+#include "reel/nn/stack_variants.hpp"
 #include "reel/ops/activations.hpp"
 #include "reel/ops/positions.hpp"
 #include "reel/shape.hpp"
 
 namespace reel::nn {
 
-/// How self-attention learns where tokens are. `relative` is T5's table of biases.
-enum class Positions { none, rotary, alibi, relative };
+/// How self-attention learns where tokens are. `relative` is T5's table of biases, and
+/// `dynamic` a small network that gives a bias for each distance.
+enum class Positions { none, rotary, alibi, relative, dynamic };
 
-enum class Norm { layer, rms };
+/// LayerNorm, RMSNorm or ScaleNorm.
+enum class Norm { layer, rms, scale };
 
 /// pre: x + f(norm(x)). post: norm(x + f(x)). sandwich: x + output_norm(f(norm(x))).
 /// All but post also end the stack with a norm.
@@ -28,6 +32,8 @@ struct ScoreOptions {
 struct NormWeightOptions {
   /// Every RMSNorm multiplies by 1 + weight, as in Gemma.
   bool zero_centered = false;
+  /// If not, the sublayers' norms and the final one have no weight.
+  bool learned = true;
 };
 
 /// Where one self-attention sublayer departs from its stack's options.
@@ -40,6 +46,15 @@ struct AttentionOverrides {
   /// False leaves out the sublayer's norm, as in ModernBERT's first.
   bool norm = true;
   std::optional<double> branch_dropout{};
+};
+
+/// With a count above 0, each feed-forward sublayer is a MixtureOfExperts, whose experts have the
+/// stack's feed-forward options. The other fields are those of MixtureOfExpertsOptions.
+struct ExpertOptions {
+  Dim count = 0;
+  Dim top_k = 2;
+  std::optional<bool> normalize{};
+  double balance_weight = 0.01;
 };
 
 /// The first three sizes are required. Any other size of 0 takes the default beside it.
@@ -106,6 +121,15 @@ struct StackOptions {
   NormWeightOptions norm_weights{};
   /// There are none, or one for each self-attention sublayer.
   std::vector<AttentionOverrides> per_layer{};
+
+  // The rarer options. Those of `attention` are for cross-attention too.
+  AttentionVariants attention{};
+  FeedForwardVariants feed_forward{};
+  PositionVariants position_variants{};
+  ResidualOptions residual{};
+  SublayerOptions sublayers{};
+
+  ExpertOptions experts{};
 };
 
 }  // namespace reel::nn

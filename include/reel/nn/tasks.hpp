@@ -29,6 +29,11 @@ struct Classification {
 std::vector<Classification> classify(const TextModel& model, const std::vector<std::string>& texts,
                                      const InputOptions& options = {}, Where where = {});
 
+/// The same for images [count, channels, height, width], such as those of media::ImageProcessor.
+Tensor embed(const ImageEncoder& model, const Tensor& images, Where where = {});
+std::vector<Classification> classify(const ImageEncoder& model, const Tensor& images,
+                                     Where where = {});
+
 /// A stretch of a text, from its byte `begin` up to its byte `end`.
 struct TextSpan {
   std::string text{};

@@ -14,8 +14,9 @@
 namespace reel::nn {
 
 namespace detail {
+class SecondReader;
 class TaskHead;
-}
+}  // namespace detail
 
 /// Sequences of any lengths, laid end to end with no padding.
 class PackedTokens {
@@ -70,6 +71,14 @@ struct HeadOptions {
   bool logit_bias = true;
 };
 
+/// As in BART's classifier, a causal decoder may read each sequence again, one token behind, while
+/// it attends to the encoder's output. Its states take the encoder's place.
+struct TextDecoderOptions {
+  /// With 0 there is none. Its other options are the encoder's.
+  Dim depth = 0;
+  Dim start_token = 0;
+};
+
 struct TextEncoderOptions {
   Dim vocab = 0;
   /// The most tokens in a sequence, each with a row of a learned position table. With 0 there is
@@ -87,6 +96,9 @@ struct TextEncoderOptions {
   bool positions_after_padding = false;
   /// The token table serves as the weight of the `mask` task's logits.
   bool tie = true;
+  /// The position table has so many more rows, before the first position's.
+  Dim position_offset = 0;
+  TextDecoderOptions decoder{};
 };
 
 /// BERT's skeleton: head(encoder(norm(tokens + positions + types))), on packed sequences.
@@ -107,16 +119,32 @@ class TextEncoder final : public Module {
   /// The encoder's output, as [tokens, dim].
   Tensor hidden(const PackedTokens& tokens, const Pass& pass, Where where = {}) const;
 
+  /// The call and `hidden`, with embeddings [tokens, dim] in place of the token table's rows.
+  /// `tokens` still gives the sequences' bounds, positions and types.
+  Tensor operator()(const PackedTokens& tokens, const Tensor& embeddings, const Pass& pass,
+                    Where where = {}) const;
+  Tensor hidden(const PackedTokens& tokens, const Tensor& embeddings, const Pass& pass,
+                Where where = {}) const;
+
   /// The size of the last axis of the head's output.
   Dim output_dim() const;
+
+  // The parts last as long as the model. A pointer is null if the options leave that part out.
+  const Embedding& tokens() const REEL_LIFETIMEBOUND { return tokens_; }
+  const Embedding* positions() const REEL_LIFETIMEBOUND {
+    return positions_ ? &*positions_ : nullptr;
+  }
+  const Embedding* types() const REEL_LIFETIMEBOUND { return types_ ? &*types_ : nullptr; }
+  const Encoder& encoder() const REEL_LIFETIMEBOUND { return encoder_; }
 
   /// The options have every default filled in.
   const TextEncoderOptions& options() const& { return options_; }
   TextEncoderOptions options() const&& { return options(); }
 
  private:
-  /// The given rows of `hidden`, or all if there are none.
-  Tensor encode(const PackedTokens& tokens, const std::vector<Dim>* rows, const Pass& pass) const;
+  /// The given rows of `hidden`, or all if there are none. The embeddings are optional.
+  Tensor encode(const PackedTokens& tokens, const Tensor& embeddings, const std::vector<Dim>* rows,
+                const Pass& pass) const;
   Tensor apply_head(const Tensor& x, const Pass& pass) const;
 
   TextEncoderOptions options_;
@@ -128,6 +156,7 @@ class TextEncoder final : public Module {
   Encoder encoder_;
   std::shared_ptr<const detail::TaskHead> task_head_;
   std::optional<Linear> head_;
+  std::shared_ptr<const detail::SecondReader> decoder_;
 };
 
 }  // namespace reel::nn

@@ -4,10 +4,32 @@
 
 #include "reel/nn/dropout.hpp"
 #include "reel/nn/embedding.hpp"
+#include "reel/nn/linear.hpp"
+#include "reel/nn/norms.hpp"
 #include "reel/nn/stack.hpp"
 #include "reel/ops/losses.hpp"
 
 namespace reel::nn {
+
+/// How tokens enter and leave a Transformer, where that is not as in the paper.
+struct TransformerTokens {
+  /// Multiplies the table's rows as they are looked up. The default is sqrt(dim).
+  std::optional<double> scale{};
+  /// Whether a model with no position tables adds sinusoids.
+  bool sinusoids = true;
+  /// The position tables have so many more rows, before the first position's.
+  Dim position_offset = 0;
+  /// Each side has a LayerNorm after its embeddings.
+  bool norm = false;
+  /// Looking this row up gives it no gradient.
+  std::optional<Dim> padding_index{};
+  /// On each stack's output.
+  double output_dropout = 0;
+  /// Multiplies the decoder's output before the logits.
+  double output_scale = 1;
+  /// If not, the logits come from a `head` of their own.
+  bool tie = true;
+};
 
 struct TransformerOptions {
   Dim vocab = 0;
@@ -18,6 +40,7 @@ struct TransformerOptions {
   /// The decoder's depth, if it differs from the encoder's.
   Dim decoder_depth = 0;
   double embedding_dropout = 0;
+  TransformerTokens tokens{};
 };
 
 /// The paper's two models. Its recipe adds a label smoothing of 0.1 to the loss.
@@ -37,6 +60,7 @@ class Transformer final : public Module {
   Transformer(const Scope& scope, const TransformerOptions& options, Where where = {});
 
   /// Maps i64 source [batch, m] and target [batch, n], already shifted, to [batch, n, vocab].
+  /// In every call, embeddings [batch, length, dim] may stand for `tokens()(ids)` on either side.
   Tensor operator()(const Tensor& source, const Tensor& target, const Pass& pass,
                     const TransformerMasks& masks = {}, Where where = {}) const;
 
@@ -52,6 +76,18 @@ class Transformer final : public Module {
   Tensor decode(const Tensor& target, const Pass& pass, const StackInputs& inputs,
                 Where where = {}) const;
 
+  // The parts last as long as the model. A pointer is null if the options leave that part out.
+  const Embedding& tokens() const REEL_LIFETIMEBOUND { return tokens_; }
+  const Embedding* source_positions() const REEL_LIFETIMEBOUND {
+    return source_positions_ ? &*source_positions_ : nullptr;
+  }
+  const Embedding* target_positions() const REEL_LIFETIMEBOUND {
+    return target_positions_ ? &*target_positions_ : nullptr;
+  }
+  const Encoder& encoder() const REEL_LIFETIMEBOUND { return encoder_; }
+  const Decoder& decoder() const REEL_LIFETIMEBOUND { return decoder_; }
+  const Linear* head() const REEL_LIFETIMEBOUND { return head_ ? &*head_ : nullptr; }
+
   /// The options have every default filled in.
   const TransformerOptions& options() const& { return options_; }
   TransformerOptions options() const&& { return options(); }
@@ -61,16 +97,22 @@ class Transformer final : public Module {
   Tensor hidden(const Tensor& source, const Tensor& target, const Pass& pass,
                 const TransformerMasks& masks) const;
   Tensor hidden(const Tensor& target, const Pass& pass, const StackInputs& inputs) const;
-  Tensor embed(const Tensor& ids, const std::optional<Embedding>& learned, const Pass& pass,
+  Tensor embed(const Tensor& rows, const std::optional<Embedding>& learned,
+               const std::optional<LayerNorm>& norm, const Pass& pass,
                const StackInputs& inputs) const;
+  Tensor logits(const Tensor& hidden, const Pass& pass) const;
 
   TransformerOptions options_;
   Embedding tokens_;
   std::optional<Embedding> source_positions_;
   std::optional<Embedding> target_positions_;
+  std::optional<LayerNorm> source_norm_;
+  std::optional<LayerNorm> target_norm_;
   Dropout dropout_;
   Encoder encoder_;
   Decoder decoder_;
+  std::optional<Dropout> output_dropout_;
+  std::optional<Linear> head_;
 };
 
 }  // namespace reel::nn

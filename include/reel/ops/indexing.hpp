@@ -18,6 +18,19 @@ Tensor scatter_add(const Tensor& x, Dim axis, const Tensor& indices, const Tenso
 /// The slices of x at `indices`, whose axes take the place of `axis`.
 Tensor index_select(const Tensor& x, Dim axis, const Tensor& indices, Where where = {});
 
+/// A copy of x with slice i of `source` added to its slice indices[i], for indices [count].
+/// Repeats add in order.
+Tensor index_add(const Tensor& x, Dim axis, const Tensor& indices, const Tensor& source,
+                 Where where = {});
+
+// The size of these three results depends on the values, so each waits for its device.
+/// The i64 coordinates [count, rank] of the elements that are not 0 or false, in row-major order.
+Tensor nonzero(const Tensor& x, Where where = {});
+/// The elements of x where a bool mask is true, as [count]. The two broadcast.
+Tensor masked_select(const Tensor& x, const Tensor& mask, Where where = {});
+/// Python's x[mask]: for x [leading..., rest...] and a bool mask [leading...], [count, rest...].
+Tensor masked_rows(const Tensor& x, const Tensor& mask, Where where = {});
+
 struct EmbeddingLookupOptions {
   /// A row that gets no gradient.
   std::optional<Dim> padding_index{};

@@ -2,7 +2,7 @@
 
 #include "reel/tensor.hpp"
 
-// Functions of each element. All but the first three need a floating dtype.
+// Functions of each element. Those from `exp` to `sigmoid` need a floating dtype.
 namespace reel {
 
 /// The gradient at 0 is 0.
@@ -25,5 +25,13 @@ Tensor erf(const Tensor& x, Where where = {});
 Tensor tanh(const Tensor& x, Where where = {});
 /// 1 / (1 + exp(-x)).
 Tensor sigmoid(const Tensor& x, Where where = {});
+
+// These round to a whole number, as a constant of the same dtype. Integers stay as they are.
+Tensor floor(const Tensor& x, Where where = {});
+Tensor ceil(const Tensor& x, Where where = {});
+/// A half goes to the even neighbour.
+Tensor round(const Tensor& x, Where where = {});
+/// Towards 0.
+Tensor trunc(const Tensor& x, Where where = {});
 
 }  // namespace reel

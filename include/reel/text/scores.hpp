@@ -45,4 +45,9 @@ struct AnswerScores {
 AnswerScores answer_scores(const std::vector<std::string>& predicted,
                            const std::vector<std::vector<std::string>>& truth, Where where = {});
 
+/// The fewest words to change, add or drop, over the true words. Case and punctuation do not count,
+/// and a hyphen or a dash parts words. Throws if the truth has no word.
+double word_error_rate(const std::vector<std::string>& predicted,
+                       const std::vector<std::string>& truth, Where where = {});
+
 }  // namespace reel

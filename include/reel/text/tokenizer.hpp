@@ -62,8 +62,8 @@ class Tokenizer {
   static Tokenizer train(const std::vector<std::string>& texts,
                          const TrainTokenizerOptions& options = {}, Where where = {});
 
-  /// `path` is a tokenizer.json, or a model's folder, which is read as transformers reads it.
-  /// Throws, naming it, on a setting that reel cannot follow exactly.
+  /// `path` is a tokenizer.json, a GGUF file, or a model's folder, which is read as transformers
+  /// reads it. Throws, naming it, on a setting that reel cannot follow exactly.
   static Tokenizer load(const std::string& path, Where where = {});
 
   /// Whether `folder` has a tokenizer's vocabulary, in any format.

@@ -57,10 +57,10 @@ struct FinetuneResult {
   std::optional<Perplexity> validation{};
 };
 
-/// Trains the language model that Pretrained::load finds at `model`. The folder `out` is a `Run`'s,
-/// and at the end also holds the model for transformers, or the adapter for PEFT. Throws before the
-/// first step if that would replace a file that is not this run's, or if `out` holds a run with
-/// other options, data or base weights.
+/// Trains the language model or the encoder-decoder that Pretrained::load finds at `model`. The
+/// folder `out` is a `Run`'s, and at the end also holds the model for transformers, or the adapter
+/// for PEFT. Throws before the first step if that would replace a file that is not this run's, or
+/// if `out` holds a run with other options, data or base weights.
 FinetuneResult finetune(const std::string& model, const std::string& out,
                         const FinetuneOptions& options, Where where = {});
 

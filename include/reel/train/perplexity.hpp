@@ -24,5 +24,7 @@ struct Perplexity {
 /// How well the model predicts the examples' targets. Throws if there is no example.
 Perplexity perplexity(const nn::LanguageModel& model, std::span<const TokenExample> examples,
                       const PerplexityOptions& options = {}, Where where = {});
+Perplexity perplexity(const nn::Transformer& model, std::span<const TokenExample> examples,
+                      const PerplexityOptions& options = {}, Where where = {});
 
 }  // namespace reel::train

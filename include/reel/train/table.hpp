@@ -58,6 +58,9 @@ class Table {
   /// Each cell as a list: one of JSON, or else its text parted at commas, semicolons and bars. An
   /// empty cell has no items.
   std::vector<std::vector<std::string>> lists(std::string_view column, Where where = {}) const;
+  /// Each cell as it is written, also if it is a list or an object. It is empty if it is null or
+  /// missing.
+  std::vector<std::string> raw(std::string_view column, Where where = {}) const;
   /// Whether some row has a list of JSON, or of Python, in this column.
   bool has_lists(std::string_view column) const;
 

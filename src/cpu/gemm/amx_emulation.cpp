@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <tuple>
 
 #include "core/lifetime.hpp"
 #include "core/require.hpp"
@@ -33,6 +34,22 @@ struct TileRegisters {
     require(config.row_bytes[tile] % 4 == 0, "{} would fault: tile {} has rows of {} bytes",
             instruction, tile, config.row_bytes[tile]);
     return found;
+  }
+
+  /// Returns the tiles of the sums and of the two factors.
+  std::tuple<TileData&, const TileData&, const TileData&> of_product(int sums, int left, int right,
+                                                                     const char* instruction) {
+    require(sums != left && sums != right && left != right,
+            "{} would fault: its three tiles must differ", instruction);
+    const auto tiles =
+        std::tie(of_whole_words(sums, instruction), of_whole_words(left, instruction),
+                 of_whole_words(right, instruction));
+    require(config.rows[sums] == config.rows[left] &&
+                config.row_bytes[sums] == config.row_bytes[right] &&
+                config.row_bytes[left] / 4 == config.rows[right],
+            "{} would fault: the shapes of tiles {}, {} and {} do not fit", instruction, sums, left,
+            right);
+    return tiles;
   }
 
   /// A load or a store that was interrupted goes on from the row that the configuration names.
@@ -113,15 +130,7 @@ void EmulatedTiles::store(int tile, void* to, Dim stride) {
 void EmulatedTiles::multiply_add_bf16(int sums, int left, int right) {
   TileRegisters& registers = tile_registers();
   TileConfig& config = registers.config;
-  require(sums != left && sums != right && left != right,
-          "tdpbf16ps would fault: its three tiles must differ");
-  TileData& c = registers.of_whole_words(sums, "tdpbf16ps");
-  const TileData& a = registers.of_whole_words(left, "tdpbf16ps");
-  const TileData& b = registers.of_whole_words(right, "tdpbf16ps");
-  require(config.rows[sums] == config.rows[left] &&
-              config.row_bytes[sums] == config.row_bytes[right] &&
-              config.row_bytes[left] / 4 == config.rows[right],
-          "tdpbf16ps would fault: the shapes of tiles {}, {} and {} do not fit", sums, left, right);
+  const auto& [c, a, b] = registers.of_product(sums, left, right, "tdpbf16ps");
 
   // The instruction rounds to nearest, whatever the thread's mode.
   const FloatingPointMode mode;
@@ -153,6 +162,24 @@ void EmulatedTiles::multiply_add_bf16(int sums, int left, int right) {
   }
   config.start_row = 0;
   mode.apply();
+}
+
+void EmulatedTiles::multiply_add_int8(int sums, int left, int right) {
+  TileRegisters& registers = tile_registers();
+  TileConfig& config = registers.config;
+  const auto& [c, a, b] = registers.of_product(sums, left, right, "tdpbsud");
+  for (int m = 0; m < config.rows[sums]; ++m) {
+    for (int k = 0; k < config.rows[right]; ++k) {
+      for (int shift = 0; shift < 32; shift += 8) {
+        // The byte is signed.
+        const std::uint32_t factor = ((a[m][k] >> shift & 0xFF) ^ 0x80U) - 0x80U;
+        for (int n = 0; n < config.row_bytes[sums] / 4; ++n) {
+          c[m][n] += factor * (b[k][n] >> shift & 0xFF);
+        }
+      }
+    }
+  }
+  config.start_row = 0;
 }
 
 }  // namespace reel::detail::host

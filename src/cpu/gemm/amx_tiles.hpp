@@ -78,12 +78,18 @@ struct EmulatedTiles {
   static void multiply_add_bf16() {
     multiply_add_bf16(Sums, Left, Right);
   }
+  /// `tdpbsud` does the same in fours of signed left bytes and unsigned right ones, into i32.
+  template <int Sums, int Left, int Right>
+  static void multiply_add_int8() {
+    multiply_add_int8(Sums, Left, Right);
+  }
 
  private:
   static void zero(int tile);
   static void load(int tile, const void* from, Dim stride);
   static void store(int tile, void* to, Dim stride);
   static void multiply_add_bf16(int sums, int left, int right);
+  static void multiply_add_int8(int sums, int left, int right);
 };
 
 #ifdef __x86_64__
@@ -120,6 +126,10 @@ struct HardwareTiles {
   template <int Sums, int Left, int Right>
   static void multiply_add_bf16() {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right));
+  }
+  template <int Sums, int Left, int Right>
+  static void multiply_add_int8() {
+    asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(Sums), "i"(Left), "i"(Right));
   }
 };
 #endif

@@ -15,6 +15,9 @@ struct CpuFacts {
   bool has_bf16_dot = false;
   /// It has AMX-TILE and AMX-BF16, and the system saves their registers.
   bool has_amx_bf16 = false;
+  /// It has `vpdpbusd` of AVX-512 VNNI, or NEON's SDOT.
+  bool has_int8_dot = false;
+  bool has_amx_int8 = false;
 };
 
 const CpuFacts& this_cpu();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/gemm/int8_product.hpp"
 #include "cpu/gemm/matrix.hpp"
 #include "cpu/gemm/row_scheduler.hpp"
 
@@ -17,6 +18,15 @@ struct Bf16Kernels {
 bool has_amx();
 const Bf16Kernels& amx_kernels();
 const Bf16Kernels& emulated_amx_kernels();
+
+// engine_amx_int8.cpp
+const Int8Kernels& amx_int8_kernels();
+const Int8Kernels& emulated_amx_int8_kernels();
+
+// engine_int8.cpp
+bool has_int8_dot_products();
+const Int8Kernels& int8_dot_kernels();
+const Int8Kernels& int8_kernels();
 
 // engine_bf16.cpp
 bool has_bf16_dot_products();

@@ -65,6 +65,29 @@ constexpr GemmEngine bf16_engine(const char* name, const char* description, bool
           .row_unit = row_unit};
 }
 
+bool takes_int8(const GemmRequest& r) { return r.suits_int8; }
+
+/// Few rows would leave the tiles empty, and Q6_K's scales change within their shortest sum.
+bool fills_int8_tiles(const GemmRequest& r) {
+  return r.suits_int8 && r.rows >= amx_tile_rows / 2 && r.right_dtype != DType::q6_k;
+}
+
+/// Completes an int8 engine's row. All of them give the same bits.
+constexpr GemmEngine int8_engine(const char* name, const char* description, bool (*is_supported)(),
+                                 bool (*is_enabled)(), bool (*takes)(const GemmRequest&),
+                                 const Int8Kernels& (*kernels)()) {
+  return {.name = name,
+          .description = description,
+          .is_supported = is_supported,
+          .is_enabled = is_enabled,
+          .takes = takes,
+          .reads_stored = takes_int8,
+          .partition = Partition::int8,
+          .path = Path::int8,
+          .multiply_f32 = nullptr,
+          .int8 = kernels};
+}
+
 bool suits_gemv(const GemmRequest& r) {
   if (!r.is_rows_by_rows || r.dtype != DType::f32 || r.rows > 16) return false;
   // OpenBLAS cannot read a storage dtype, so GEMV takes those even where it leaves OpenBLAS f32.
@@ -73,6 +96,17 @@ bool suits_gemv(const GemmRequest& r) {
 }
 
 constexpr auto engine_table = std::to_array<GemmEngine>({
+    int8_engine(
+        "amx-int8-emulated", "quantized weights on emulated tiles, with REEL_GEMM=emulate_amx",
+        always, [] { return uses_amx() && emulates_bf16(); }, fills_int8_tiles,
+        emulated_amx_int8_kernels),
+    int8_engine(
+        "amx-int8", "quantized weights in Intel's tile registers, with REEL_GEMM=amx",
+        [] { return has_amx() && this_cpu().has_amx_int8; },
+        [] { return uses_amx() && !emulates_bf16(); }, fills_int8_tiles, amx_int8_kernels),
+    int8_engine("int8-dot", "quantized weights, with the dot products of AVX-512 VNNI or NEON",
+                has_int8_dot_products, always, takes_int8, int8_dot_kernels),
+    int8_engine("int8", "quantized weights, on any CPU", always, always, takes_int8, int8_kernels),
     bf16_engine<emulated_amx_kernels>(
         "amx-emulated", "MixedPrecision's products on emulated tiles, with REEL_GEMM=emulate_amx",
         always, [] { return uses_amx() && emulates_bf16(); }, Dim{2} * amx_tile_rows),

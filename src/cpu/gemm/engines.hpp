@@ -3,6 +3,7 @@
 #include <span>
 #include <type_traits>
 
+#include "cpu/gemm/int8_product.hpp"
 #include "cpu/gemm/matrix.hpp"
 #include "cpu/gemm/row_scheduler.hpp"
 #include "cpu/paths.hpp"
@@ -28,6 +29,8 @@ struct GemmRequest {
   DType left_dtype = dtype;
   /// See thin.hpp.
   bool is_thin = false;
+  /// The right factor is quantized along the depth, and the left one may be rounded to suit it.
+  bool suits_int8 = false;
 };
 
 /// A smaller product would leave most of a microkernel's tile empty.
@@ -44,6 +47,8 @@ enum class Partition {
   column_strips,
   /// The product is turned, and cut along its depth, before it goes in strips. See thin.hpp.
   thin,
+  /// Bands of rows by strips of panels. See int8_product.hpp.
+  int8,
 };
 
 struct GemmEngine {
@@ -76,6 +81,8 @@ struct GemmEngine {
   // A product is cut at multiples of these, which suit the engine's tiles.
   Dim row_unit = 12;
   Dim (*column_unit)() = [] { return Dim{64}; };
+  /// An engine with Partition::int8 has these instead.
+  const Int8Kernels& (*int8)() = nullptr;
 
   bool is_in_use() const { return is_enabled() && is_supported(); }
 };

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "core/codecs.hpp"
+#include "cpu/gemm/block_panels.hpp"
 #include "cpu/gemm/thin.hpp"
 #include "cpu/gemm/threading.hpp"
 #include "cpu/kernels.hpp"
@@ -17,13 +19,14 @@ struct Purpose {
   /// A linear layer's product is a single one, and its addend is not the result itself.
   bool is_linear = false;
   bool is_batch_invariant = false;
+  bool is_exact = false;
 };
 
 void multiply_batch(const GemmBatch& batch, Purpose purpose);
 
 View part_of_matrix(View x, Dim row, Dim column, Dim rows, Dim columns) {
   if (!x.present) return x;
-  x.data += (row * x.strides[0] + column * x.strides[1]) * size_of(x.dtype);
+  x.data += size_of(x.dtype, row * x.strides[0] + column * x.strides[1]);
   x.shape = {rows, columns};
   return x;
 }
@@ -36,12 +39,43 @@ void run_on_threads(const Epilogue& epilogue, Dim column, Dim columns) {
   });
 }
 
+const WeightPacking& packing_of(const View& weight) {
+  return *static_cast<const WeightPacking*>(weight.packing);
+}
+
+void read_plain_row(const View& weight, Dim row, Dim first, Dim count, std::byte* to) {
+  std::copy_n(weight.data + size_of(weight.dtype, row * weight.shape[1] + first),
+              size_of(weight.dtype, count), to);
+}
+
+/// Decodes the part of a right factor from (k, column) on. `decoded` lies as that does when plain.
+void decode_part(const View& right, Dim k, Dim column, const View& decoded) {
+  if (right.packing == nullptr) {
+    return copy(part_of_matrix(right, k, column, decoded.shape[0], decoded.shape[1]), decoded);
+  }
+  // The weight's rows lie along this axis of the factor.
+  const Dim axis = right.strides[1] == 1 ? 0 : 1;
+  const View weight{right.data, right.dtype, {right.shape[axis], right.shape[1 - axis]}};
+  const Dim count = decoded.shape[1 - axis];
+  const Dim per_task = round_up(rows_per_task(count), packing_of(right).width);
+  parallel_blocks(decoded.shape[axis], per_task, [&](Dim begin, Dim end) {
+    const Scratch<std::byte> stored(size_of(right.dtype, count));
+    for (Dim row = begin; row < end; ++row) {
+      packing_of(right).read_row(weight, (axis == 0 ? k : column) + row, axis == 0 ? column : k,
+                                 count, stored.data());
+      traits_of(right.dtype)
+          .codec->decode(stored.data(), count, decoded.data + size_of(DType::f32, row * count));
+    }
+  });
+}
+
 /// Any storage dtype works with any engine in this way. Its codec decodes the weight to f32 a block
 /// at a time, so that the weight is never widened whole.
 void multiply_decoding(const GemmBatch& whole, Purpose purpose) {
   constexpr Dim block_elements = Dim{1} << 18;
-  constexpr Dim most_depth = Dim{1} << 14;
-  constexpr Dim unit = 64;
+  const bool has_blocks_across = is_quantized(whole.right.dtype) && whole.right.strides[1] == 1;
+  const Dim most_depth = Dim{1} << (has_blocks_across ? 10 : 14);
+  const Dim unit = has_blocks_across ? 256 : 64;
   const Dim rows = whole.rows;
   const Dim block_depth = std::min(whole.depth, most_depth);
   const Dim block_columns = std::max<Dim>(block_elements / block_depth / unit, 1) * unit;
@@ -58,7 +92,7 @@ void multiply_decoding(const GemmBatch& whole, Purpose purpose) {
                          {depth, columns},
                          whole.right.strides[1] == 1 ? Shape{columns, 1} : Shape{1, depth},
                          true};
-      copy(part_of_matrix(whole.right, k, column, depth, columns), decoded);
+      decode_part(whole.right, k, column, decoded);
       multiply_batch({part_of_matrix(whole.left, 0, k, rows, depth), decoded,
                       k > 0 ? out : part_of_matrix(whole.addend, 0, column, rows, columns), out},
                      {purpose.precision, purpose.is_linear && k == 0, purpose.is_batch_invariant});
@@ -80,7 +114,8 @@ GemmRequest request_for(const GemmBatch& batch, Purpose purpose) {
           .is_rows_by_rows = purpose.is_linear && batch.left.strides[-1] == 1 && right[-2] == 1,
           .depth = batch.depth,
           .left_dtype = batch.left.dtype,
-          .is_thin = !purpose.is_batch_invariant && is_thin(batch)};
+          .is_thin = !purpose.is_batch_invariant && is_thin(batch),
+          .suits_int8 = is_quantized(batch.right.dtype) && right[-2] == 1 && !purpose.is_exact};
 }
 
 bool reads_right(const GemmEngine& engine, const GemmRequest& request) {
@@ -99,6 +134,7 @@ void multiply_batch(const GemmBatch& batch, Purpose purpose) {
   const GemmEngine& engine = engine_for(request);
   if (!reads_right(engine, request)) return multiply_decoding(batch, purpose);
   ++times_taken(engine.path);
+  if (engine.partition == Partition::int8) return multiply_in_int8(engine.int8(), batch);
   if (engine.partition != Partition::thin) return multiply_on_threads(engine, batch);
   multiply_thin(engine, batch);
   if (batch.epilogue != nullptr) run_on_threads(*batch.epilogue, 0, batch.columns);
@@ -113,7 +149,7 @@ View right_factor_of(const LinearCall& call) {
 
 Purpose purpose_of(const LinearCall& call) {
   return {call.precision, !call.residual.present || call.residual.data != call.out.data,
-          call.is_batch_invariant};
+          call.is_batch_invariant, call.is_exact};
 }
 
 /// A microkernel's engine adds up a transposed left factor as it packs it.
@@ -152,7 +188,19 @@ void linear(const LinearCall& call) {
   multiply_batch(batch, purpose_of(call));
 }
 
+bool look_up(const View& weight, const View& ids, const View& out) {
+  const auto read_row = weight.packing != nullptr ? packing_of(weight).read_row : read_plain_row;
+  if (read_row == nullptr) return false;
+  const Dim width = weight.shape[1];
+  parallel_each(ids.shape[0], rows_per_task(width), [&](Dim i) {
+    read_row(weight, ids.as<Dim>()[i], 0, width, out.data + size_of(out.dtype, i * width));
+  });
+  return true;
+}
+
 const Packing* packing_for(const LinearCall& call) {
+  // The int8 engines and the decoding both read it.
+  if (is_quantized(call.weight.dtype)) return &block_panels;
   const View absent;
   const View right = right_factor_of(call);
   const GemmRequest request = request_for({call.x, right, absent, call.out}, purpose_of(call));

@@ -64,6 +64,8 @@ struct WeightPacking : Packing {
   Dim width;
   /// A weight can have it only if its `in` is a multiple of this.
   Dim in_unit = 1;
+  /// Gives `count` elements of a row from `first` on, as they lie when plain. It may be null.
+  void (*read_row)(const View& packed, Dim row, Dim first, Dim count, std::byte* to) = nullptr;
 };
 
 /// A weight [out, in] that is packed once lies in panels [in, width], one for each `width` rows.

@@ -63,8 +63,18 @@ Dim packed_weight_bytes(const Shape& shape, DType dtype) {
 }
 
 template <Dim Width>
+void read_weight_row(const View& packed, Dim row, Dim first, Dim count, std::byte* to) {
+  const Dim start = (row / Width * packed.shape[1] + first) * Width + row % Width;
+  transpose_stored(packed.dtype, packed.data + size_of(packed.dtype, start), Width, count, 1, to,
+                   count);
+}
+
+template <Dim Width>
 inline constexpr WeightPacking weight_panels{
-    {packed_weight_bytes<Width>, pack_weight<Width>, unpack_weight<Width>}, Width};
+    {packed_weight_bytes<Width>, pack_weight<Width>, unpack_weight<Width>},
+    Width,
+    1,
+    read_weight_row<Width>};
 
 /// Widens, and perhaps transposes, one block x of a packed weight.
 template <Dim Width, class T>

@@ -111,6 +111,7 @@ class CodedCast {
 }  // namespace
 
 void copy(const View& x, const View& out) {
+  if (is_quantized(x.dtype) || is_quantized(out.dtype)) return copy_blocks(x, out);
   if (x.dtype != out.dtype && (is_storage_only(x.dtype) || is_storage_only(out.dtype))) {
     return for_each_run({&x, &out}, CodedCast(x.dtype, out.dtype));
   }

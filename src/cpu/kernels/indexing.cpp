@@ -91,7 +91,10 @@ void scatter_add(const View& source, Dim axis, const View& indices, const View& 
   Dim split = 0;
   while (split < source.shape.size() - 1 && (split == axis || source.shape[split] == 1)) ++split;
   const Dim size = source.shape[split];
-  const Dim least = split == source.shape.size() - 1 ? 64 : 1;
+  // Along the last axis, a task's runs are as long as the threads allow, which memory rewards.
+  const Dim least = split < source.shape.size() - 1
+                        ? 1
+                        : std::clamp<Dim>(size / available_threads() / 64 * 64, 64, 1024);
   const Dim block = split == axis ? size : round_up(rows_per_task(elements / size), least);
   const Dim blocks = ceil_div(size, block);
   // Where that leaves threads idle, as a narrow table does, each takes a share of the indices too.

@@ -60,7 +60,12 @@ typename Op::Total join_line(const T* line, Dim count, Dim stride) {
   typename Op::Total total = Op::start;
   if (count >= width) {
     std::array<typename Op::Total, width> totals;
-    join_rows<Op>(line, count / width, width * stride, width, stride, totals.data());
+    // With a constant stride, the totals stay in registers.
+    if (stride == 1) {
+      join_rows<Op>(line, count / width, width, width, 1, totals.data());
+    } else {
+      join_rows<Op>(line, count / width, width * stride, width, stride, totals.data());
+    }
     for (const auto partial : totals) total = Op::join(total, partial);
   }
   for (Dim i = count / width * width; i < count; ++i) total = Op::join(total, line[i * stride]);
@@ -96,27 +101,32 @@ void reduce_pieces(const View& x, Dim piece, Out* out) {
   });
 }
 
-template <class Op, class T>
+template <class Op, class T, class Out = T>
 void reduce_as(const View& x, const View& out) {
   using Total = typename Op::Total;
   const Dim length = x.shape[1];
   const Dim inner = x.shape[2];
   const Dim piece = std::max({rows_per_task(inner), Dim{128}, ceil_div(length, 1024)});
-  if (length <= piece) return reduce_pieces<Op, T>(x, piece, out.as<T>());
+  if (length <= piece) return reduce_pieces<Op, T>(x, piece, out.as<Out>());
   const Dim pieces = ceil_div(length, piece);
   const Scratch<Total> partials(x.shape[0] * pieces * inner);
   reduce_pieces<Op, T>(x, piece, partials.data());
   reduce_pieces<Op, Total>({.data = reinterpret_cast<std::byte*>(partials.data()),
                             .shape = {x.shape[0], pieces, inner},
                             .strides = {pieces * inner, inner, 1}},
-                           pieces, out.as<T>());
+                           pieces, out.as<Out>());
 }
 
 void reduce(Reduce op, const View& x, const View& out) {
   with_element_type(x.dtype, [&]<class T>(T) {
     if (op == Reduce::max) return reduce_as<Extreme<T, true>, T>(x, out);
     if (op == Reduce::min) return reduce_as<Extreme<T, false>, T>(x, out);
-    if constexpr (!std::is_same_v<T, bool>) reduce_as<Sum<T>, T>(x, out);
+    if constexpr (std::is_same_v<T, bool>) {
+      // The compiler vectorises a sum of bytes, but not one of bools.
+      reduce_as<Sum<T>, std::uint8_t, Dim>(x, out);
+    } else {
+      reduce_as<Sum<T>, T>(x, out);
+    }
   });
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 
 #include "cpu/element_types.hpp"
 #include "cpu/kernels.hpp"
@@ -13,16 +14,25 @@ namespace reel::detail::host {
 namespace {
 
 /// Calls body(line, first), where `first` starts the line's `results` in an output whose
-/// elements along it are `inner` apart.
+/// elements along it are `inner` apart. A body with a third parameter gets room for a line's
+/// places.
 template <class T, class Body>
 void for_each_line(const View& x, Dim results, const Body& body) {
+  constexpr bool needs_room = std::is_invocable_v<Body, const T*, Dim, Dim*>;
   const Dim inner = x.shape[2];
   parallel_blocks(x.shape[0] * inner, rows_per_task(x.shape[1]), [&](Dim begin, Dim end) {
+    std::optional<Scratch<Dim>> room;
+    if (needs_room) room.emplace(x.shape[1]);
     for (Dim line = begin; line < end; ++line) {
       const Dim outer = line / inner;
       const Dim column = line % inner;
-      body(x.as<T>() + outer * x.strides[0] + column * x.strides[2],
-           outer * results * inner + column);
+      const T* from = x.as<T>() + outer * x.strides[0] + column * x.strides[2];
+      const Dim first = outer * results * inner + column;
+      if constexpr (needs_room) {
+        body(from, first, room->data());
+      } else {
+        body(from, first);
+      }
     }
   });
 }
@@ -58,6 +68,23 @@ Dim places_to_rank(const T* line, [[maybe_unused]] Dim step, Dim length, [[maybe
   return length;
 }
 
+/// The true places come first. The loop has no branch on a flag, which would be mispredicted.
+void top_flags(const View& x, const View& out) {
+  const Dim length = x.shape[1];
+  const Dim k = out.shape[1];
+  for_each_line<bool>(x, k,
+                      [=, step = x.strides[1], inner = x.shape[2], places = out.as<Dim>()](
+                          const bool* line, Dim first) {
+                        Dim found = 0;
+                        for (const bool wanted : {true, false}) {
+                          for (Dim i = 0; i < length && found < k; ++i) {
+                            places[first + found * inner] = i;
+                            found += Dim{line[i * step] == wanted};
+                          }
+                        }
+                      });
+}
+
 }  // namespace
 
 void cumsum(const View& x, const View& out) {
@@ -69,15 +96,23 @@ void top_k(const View& x, const View& out) {
   const Dim length = x.shape[1];
   const Dim k = out.shape[1];
   if (k == 0) return;
+  if (x.dtype == DType::boolean) return top_flags(x, out);
+  if (k >= 32 && 8 * k >= length) return top_k_by_sorting(x, out);
   with_element_type(x.dtype, [&]<class T>(T) {
-    for_each_line<T>(x, k, [&, step = x.strides[1]](const T* line, Dim first) {
+    for_each_line<T>(x, k, [&, step = x.strides[1]](const T* line, Dim first, Dim* places) {
+      if (k == 1 && (step != 1 || length <= 64 || !std::is_floating_point_v<T>)) {
+        Dim best = 0;
+        for (Dim i = 1; i < length; ++i) {
+          if (is_larger(line[i * step], line[best * step])) best = i;
+        }
+        out.as<Dim>()[first] = best;
+        return;
+      }
       const auto comes_first = [&](Dim i, Dim j) {
         const T a = line[i * step];
         const T b = line[j * step];
         return is_larger(a, b) || (i < j && !is_larger(b, a));
       };
-      const Scratch<Dim> scratch(length);
-      Dim* places = scratch.data();
       const Dim count = places_to_rank(line, step, length, k, places);
       if (count <= 4 * k) {
         std::sort(places, places + count, comes_first);

@@ -8,6 +8,8 @@
 namespace reel::detail::host {
 namespace {
 
+constexpr std::array<Dim, Run::most_views> unit_strides{1, 1, 1, 1, 1, 1, 1};
+
 struct Loop {
   Dim size;
   std::array<Dim, Run::most_views> stride;
@@ -24,6 +26,9 @@ class LoopNest {
       if (last.shape[axis] > 1) insert(axis, last);
     }
     merge();
+    for (std::size_t v = 0; depth_ > 1 && v < views.size(); ++v) {
+      row_bytes_[v] = loops_[1].stride[v] * size_of(views.begin()[v]->dtype);
+    }
   }
 
   Dim elements() const { return elements_; }
@@ -44,6 +49,14 @@ class LoopNest {
       }
       body(run);
       begin += run.count;
+      // Along the second loop, one whole run follows from the last by a fixed step.
+      while (depth_ > 1 && index[0] == 0 && index[1] + 1 < loops_[1].size &&
+             begin + run.count <= end) {
+        for (std::size_t v = 0; v < views_.size(); ++v) run.data[v] += row_bytes_[v];
+        body(run);
+        begin += run.count;
+        ++index[1];
+      }
       index[0] = 0;
       for (std::size_t k = 1; k < depth_ && ++index[k] == loops_[k].size; ++k) index[k] = 0;
     }
@@ -62,7 +75,7 @@ class LoopNest {
   }
 
   void merge() {
-    if (depth_ == 0) loops_[depth_++] = {1, {1, 1, 1, 1}};
+    if (depth_ == 0) loops_[depth_++] = {1, unit_strides};
     std::size_t kept = 0;
     for (std::size_t k = 1; k < depth_; ++k) {
       Loop& inner = loops_[kept];
@@ -81,6 +94,7 @@ class LoopNest {
 
   std::initializer_list<const View*> views_;
   std::array<Loop, Shape::max_rank> loops_;
+  std::array<Dim, Run::most_views> row_bytes_{};
   std::size_t depth_ = 0;
   Dim elements_ = 1;
 };
@@ -91,7 +105,7 @@ void for_each_run(std::initializer_list<const View*> views, FunctionRef<void(con
                   Dim per_task) {
   if (const Shape& shape = (*views.begin())->shape; shape.size() <= 1) {
     // Scalars and short vectors are common, and are one run already.
-    Run run{{}, {1, 1, 1, 1}, shape.empty() ? 1 : shape[0]};
+    Run run{{}, unit_strides, shape.empty() ? 1 : shape[0]};
     for (std::size_t v = 0; const View* view : views) {
       if (!shape.empty()) run.stride[v] = view->strides[0];
       run.data[v++] = view->data;

@@ -11,7 +11,7 @@ namespace reel::detail::host {
 
 /// A Run is `count` evenly spaced elements of each of a few views.
 struct Run {
-  static constexpr std::size_t most_views = 4;
+  static constexpr std::size_t most_views = 7;
 
   template <class T>
   T* first(std::size_t view) const {

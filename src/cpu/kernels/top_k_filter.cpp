@@ -35,14 +35,25 @@ T threshold_for(const T* line, Dim length, Dim k, Dim groups) {
   return best[k - 1];
 }
 
+/// The threshold for k = 1, which is the largest number in the line's whole vectors.
+template <class T>
+T largest_in(const T* line, Dim length) {
+  Vec<T> best = splat<T>(-std::numeric_limits<double>::infinity());
+  for (Dim at = 0; at + lanes<T> <= length; at += lanes<T>) {
+    prefetch_ahead(line + at);
+    best = hn::IfThenElse(load(line + at) > best, load(line + at), best);
+  }
+  return hn::GetLane(hn::MaxOfLanes(Tag<T>{}, best));
+}
+
 template <class T>
 Dim candidates_in(const T* line, Dim length, Dim k, Dim* places) {
   const Dim groups = round_up(2 * k, 4 * lanes<T>);
-  if (length < 2 * groups) {
+  if (k > 1 && length < 2 * groups) {
     std::iota(places, places + length, 0);
     return length;
   }
-  const T threshold = threshold_for(line, length, k, groups);
+  const T threshold = k == 1 ? largest_in(line, length) : threshold_for(line, length, k, groups);
   const Vec<T> thresholds = hn::Set(Tag<T>{}, threshold);
   Dim count = 0;
   for (Dim begin = 0; begin < length; begin += lanes<T>) {

@@ -92,6 +92,23 @@ void unary_as(Unary op, const View& x, double parameter, const View& out) {
   }
 }
 
+/// Python's divmod: the quotient is rounded down, and the rest has the divisor's sign.
+template <class T>
+HWY_INLINE std::array<T, 2> divmod(T x, T y) {
+  if constexpr (std::is_same_v<T, float>) {
+    // In f64 a quotient this small is rounded down correctly, and its product is exact.
+    const double quotient = std::floor(double{x} / y);
+    if (std::abs(quotient) < 0x1p24 && std::isfinite(y)) {
+      return {static_cast<T>(quotient), static_cast<T>(x - quotient * y)};
+    }
+  }
+  const T rest = std::fmod(x, y);
+  if (y == 0) return {x / y, rest};
+  const T quotient = std::round((x - rest) / y);
+  if (rest != 0 && (rest < 0) != (y < 0)) return {quotient - 1, rest + y};
+  return {quotient, rest};
+}
+
 template <class T>
 void binary_as(Binary op, const View& a, const View& b, const View& out) {
   using V = Vec<T>;
@@ -106,6 +123,11 @@ void binary_as(Binary op, const View& a, const View& b, const View& out) {
     case Binary::minimum:
       return map<T>(a, b, out,
                     [](V x, V y) { return hn::IfThenElse(hn::Or(x < y, hn::IsNaN(x)), x, y); });
+    case Binary::floor_divide:
+    case Binary::remainder:
+      return map_views<T>(a, b, out, [op](const T* left, const T* right, T* to, Dim count) {
+        for (Dim i = 0; i < count; ++i) to[i] = divmod(left[i], right[i])[op == Binary::remainder];
+      });
   }
 }
 

@@ -13,11 +13,16 @@ struct Bf16 {
   std::uint16_t bits = 0;
 };
 
+struct F16 {
+  std::uint16_t bits = 0;
+};
+
 /// Calls body(T{}) for the type of the dtype's elements, and returns whether it is widenable.
 template <class Body>
 bool with_widenable_type(DType dtype, const Body& body) {
   switch (dtype) {
     case DType::bf16: body(Bf16{}); return true;
+    case DType::f16: body(F16{}); return true;
     default: return false;
   }
 }

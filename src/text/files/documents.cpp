@@ -9,10 +9,6 @@
 namespace reel::detail {
 namespace {
 
-constexpr const char* qwen_words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
-    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
 constexpr Dim largest_word_list_bytes = 16'000'000;
 
 std::string unknown_token_name(const TokenizerFolder& folder) {

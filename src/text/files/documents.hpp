@@ -9,6 +9,24 @@
 // Writers of a tokenizer.json and of its parts. Every tokenizer is built from such a document.
 namespace reel::detail {
 
+inline constexpr const char* qwen_words =
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
+    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
+
+/// A token as SentencePiece and GGUF store it.
+struct SentencePiece {
+  enum Type : std::uint64_t { normal = 1, unknown, control, user_defined, unused, byte };
+
+  std::string text;
+  float score = 0;
+  std::uint64_t type = normal;
+};
+
+/// BPE on these pieces, in the order of their ids, with no other stages yet.
+Json sentencepiece_document(const std::vector<SentencePiece>& pieces);
+/// Control and user-defined pieces are found in a text before it is normalized.
+Json added_tokens_of(const std::vector<SentencePiece>& pieces);
+
 /// GPT-2's, with no tokens.
 Json byte_level_document();
 

@@ -75,14 +75,6 @@ class ProtoReader {
   const std::string& path_;
 };
 
-struct SentencePiece {
-  enum Type : std::uint64_t { normal = 1, unknown = 2, control = 3, user_defined = 4 };
-
-  std::string text;
-  float score = 0;
-  std::uint64_t type = normal;
-};
-
 SentencePiece read_piece(std::string_view message, const std::string& path) {
   SentencePiece piece;
   ProtoReader reader(message, path);
@@ -136,19 +128,6 @@ SentencePieceModel read_sentencepiece(const std::string& path, SentencePieceMode
   return model;
 }
 
-/// Control and user-defined pieces are found in a text before it is normalized.
-Json added_tokens_of(const std::vector<SentencePiece>& pieces) {
-  Json tokens = Json::array();
-  for (const SentencePiece& piece : pieces) {
-    if (piece.type != SentencePiece::control && piece.type != SentencePiece::user_defined) continue;
-    const bool marks_turn = piece.text == "<start_of_turn>" || piece.text == "<end_of_turn>";
-    Json token = added_token(piece.text, piece.type == SentencePiece::control || marks_turn);
-    token["normalized"] = false;
-    tokens.push_back(std::move(token));
-  }
-  return tokens;
-}
-
 /// XLM-R keeps fairseq's ids: its four tokens stand for SentencePiece's three, and <mask> is last.
 void use_fairseq_ids(std::vector<SentencePiece>& pieces) {
   pieces.erase(pieces.begin(), pieces.begin() + std::min<std::size_t>(3, pieces.size()));
@@ -197,13 +176,19 @@ Json merges_of(const std::vector<SentencePiece>& pieces) {
 
 }  // namespace
 
-Json convert_sentencepiece(const TokenizerFolder& folder) {
-  const std::vector<SentencePiece> pieces =
-      read_sentencepiece(folder.file("tokenizer.model"), SentencePieceModel::bpe).pieces;
-  const bool is_gemma = folder.kind.recipe == TokenizerRecipe::gemma;
-  if (!is_gemma && folder.kind.recipe != TokenizerRecipe::llama) {
-    folder.refuse_class("tokenizer.model", "Llama's and Gemma's tokenizers");
+Json added_tokens_of(const std::vector<SentencePiece>& pieces) {
+  Json tokens = Json::array();
+  for (const SentencePiece& piece : pieces) {
+    if (piece.type != SentencePiece::control && piece.type != SentencePiece::user_defined) continue;
+    const bool marks_turn = piece.text == "<start_of_turn>" || piece.text == "<end_of_turn>";
+    Json token = added_token(piece.text, piece.type == SentencePiece::control || marks_turn);
+    token["normalized"] = false;
+    tokens.push_back(std::move(token));
   }
+  return tokens;
+}
+
+Json sentencepiece_document(const std::vector<SentencePiece>& pieces) {
   Json document = Json::parse(R"({"version": "1.0", "added_tokens": [],
     "model": {"type": "BPE", "byte_fallback": true, "fuse_unk": true}})");
   Json& model = document["model"];
@@ -214,7 +199,17 @@ Json convert_sentencepiece(const TokenizerFolder& folder) {
   }
   document["added_tokens"] = added_tokens_of(pieces);
   model["merges"] = merges_of(pieces);
+  return document;
+}
 
+Json convert_sentencepiece(const TokenizerFolder& folder) {
+  const std::vector<SentencePiece> pieces =
+      read_sentencepiece(folder.file("tokenizer.model"), SentencePieceModel::bpe).pieces;
+  const bool is_gemma = folder.kind.recipe == TokenizerRecipe::gemma;
+  if (!is_gemma && folder.kind.recipe != TokenizerRecipe::llama) {
+    folder.refuse_class("tokenizer.model", "Llama's and Gemma's tokenizers");
+  }
+  Json document = sentencepiece_document(pieces);
   const bool is_legacy = is_gemma || folder.config.flag("legacy", true);
   const bool prepends = !is_gemma && folder.config.flag("add_prefix_space", true);
   set_sentencepiece_stages(document, prepends ? PrependScheme::first : PrependScheme::never,

@@ -6,6 +6,7 @@
 
 #include "core/require.hpp"
 #include "io/folders.hpp"
+#include "text/files/gguf_tokenizer.hpp"
 
 namespace reel::detail {
 namespace {
@@ -111,6 +112,9 @@ Pipeline TokenizerDraft::finish() && {
 }
 
 Pipeline load_pipeline(const std::string& path, FolderRules* rules) {
+  if (is_gguf_file(path)) {
+    return draft_of_document(convert_gguf(GgufHeader(InputFile(path))), path).finish();
+  }
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored)) {
     const std::filesystem::path name = std::filesystem::path(path).filename();
@@ -149,6 +153,9 @@ Pipeline trained_pipeline(const LearnedBpe& learned, const TrainTokenizerOptions
 }
 
 bool has_tokenizer(const std::string& folder) {
+  if (is_gguf_file(folder)) {
+    return !GgufHeader(InputFile(folder)).texts("tokenizer.ggml.tokens").empty();
+  }
   const std::filesystem::path path = snapshot_of(folder);
   const auto names = {"tokenizer.json", "vocab.json", "tokenizer.model", "tekken.json",
                       "tiktoken.model", "vocab.txt",  "spiece.model",    "sentencepiece.bpe.model"};

@@ -1,0 +1,6 @@
+reel_find_library(jpeg jpeg jpeglib.h)
+reel_find_library(png png png.h)
+reel_find_library(sndfile sndfile sndfile.h)
+reel_find_library(mpg123 mpg123 mpg123.h)
+reel_find_library(soxr soxr soxr.h)
+reel_find_library(kissfft kissfft-float kissfft/kiss_fftr.h)
