@@ -8,7 +8,8 @@ target_link_libraries(benchmark_harness
 target_compile_options(benchmark_harness PRIVATE -O0)
 
 set(programs train_step translation_step lora_step beam_search decode tokenize conv_transpose
-    small_op scaling fma_limit embed_sentences tune_classifier)
+    small_op scaling fma_limit bandwidth engine embed_sentences tune_classifier family_jobs
+    single_ops)
 add_custom_target(benchmarks DEPENDS ${programs})
 foreach(benchmark IN LISTS programs)
   add_executable(${benchmark} ${benchmark}.cpp)

@@ -28,11 +28,15 @@ from contenders import (
     reel_contenders,
     torch_contenders,
 )
-from encoders import BANKING77, ENCODER_ROWS, SENTENCES, compare_encoders
+from encoders import BANKING77, ENCODER_ROWS, SENTENCES, compare_rows, print_outcomes
+from engine import ENGINE_ROWS
+from families import FAMILY_ROWS
 from footprint import compare_footprint
+from llama_cpp import LLAMA_ROWS
 from quality import compare_quality
 from race import advantage, finalists, race
 from ranks import compare_ranks
+from single_ops import compare_single_ops
 from targets import Row, print_targets
 
 MODES = ["eager", "compile", "plain"]
@@ -69,7 +73,9 @@ BENCHMARKS = {
     "small_op": Benchmark("small_op", "torch_small_op.py", modes=("eager",)),
 }
 # `scaling` and `ranks` compare reel with itself.
-NAMES = [*BENCHMARKS, *ENCODER_ROWS, "quality", "footprint", "scaling", "ranks"]
+NAMES = [*BENCHMARKS, *ENCODER_ROWS, *FAMILY_ROWS, *LLAMA_ROWS, *ENGINE_ROWS,
+         "quality", "footprint", "scaling", "ranks"]
+NAMES += ["ops"]
 
 
 def parse_flags() -> argparse.Namespace:
@@ -77,12 +83,16 @@ def parse_flags() -> argparse.Namespace:
         "./dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"all by default: {', '.join(NAMES)}")
+    add("names", nargs="*", metavar="NAME",
+        help="by default all, or with --llama-cpp and no --peer those that use it: "
+        + ", ".join(NAMES))
     add("--peer", type=Path, action="append", default=[], metavar="PREFIX",
         help="a Python environment with PyTorch; repeat it, or set REEL_PEERS=PREFIX:PREFIX")
     add("--create-peers", action="store_true",
         help="install conda-forge's OpenBLAS and MKL builds in build/peers, with micromamba, and "
         "ONNX Runtime, OpenVINO and CTranslate2 with pip")
+    add("--llama-cpp", type=Path, default=os.environ.get("REEL_LLAMA_CPP"), metavar="BUILD",
+        help="llama.cpp's build folder, made with -DGGML_NATIVE=ON; or set REEL_LLAMA_CPP")
     add("--baseline", type=Path, metavar="BUILD",
         help="compare with another commit's build folder instead of PyTorch")
     add("--modes", nargs="+", choices=MODES, default=MODES,
@@ -92,7 +102,7 @@ def parse_flags() -> argparse.Namespace:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)), help="default: all cores")
     add("--text", type=Path, metavar="FILE", help="Tiny Shakespeare, which quality needs")
     add("--data", type=Path, default=os.environ.get("REEL_DATA"), metavar="FOLDER",
-        help=f"with {SENTENCES} and {BANKING77}, for embed* and tune*; or set REEL_DATA")
+        help=f"with {SENTENCES} and {BANKING77}, for embed*, tune* and t5*; or set REEL_DATA")
     add("--lines", type=int, default=1000,
         help="sentences to embed, and lines of each language to tokenize (default 1000)")
     add("--json", type=Path, metavar="FILE", help="also write every run to FILE")
@@ -103,6 +113,8 @@ def parse_flags() -> argparse.Namespace:
             parser.error(f"no benchmark is named {name}; choose from {', '.join(NAMES)}")
     if "quality" in flags.names and not flags.text:
         parser.error("quality needs --text")
+    if not flags.llama_cpp and (needy := [name for name in flags.names if name in LLAMA_ROWS]):
+        parser.error(f"{needy[0]} needs --llama-cpp")
     if flags.rounds < 1:
         parser.error("--rounds must be at least 1")
     return flags
@@ -172,17 +184,24 @@ def main() -> None:
         create_peers()
     print(f"{flags.threads} threads. The load average, which should be near 0, is "
           f"{os.getloadavg()[0]:.1f}.", flush=True)
-    names = flags.names or NAMES
+    only_llama_cpp = flags.llama_cpp and not flags.peer
+    names = flags.names or ([*LLAMA_ROWS, *ENGINE_ROWS] if only_llama_cpp else NAMES)
     if flags.baseline:
         compare_builds([name for name in names if name in BENCHMARKS], flags)
         return
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
         compare(against_pytorch, flags)
-    if for_encoders := [name for name in names if name in ENCODER_ROWS]:
-        compare_encoders(for_encoders, flags)
+    if on_models := [name for name in names if name in ENCODER_ROWS | FAMILY_ROWS]:
+        compare_rows(ENCODER_ROWS | FAMILY_ROWS, on_models, flags)
+    if flags.llama_cpp and (rows := [LLAMA_ROWS[name] for name in names if name in LLAMA_ROWS]):
+        print_outcomes([outcome for row in rows for outcome in row(flags)])
+    if rows := [ENGINE_ROWS[name] for name in names if name in ENGINE_ROWS]:
+        print_outcomes([outcome for row in rows for outcome in row(flags)])
     if "quality" in names and flags.text:
         peers = find_peers(flags.peer)
         compare_quality(flags.text, peers, flags.modes, flags.rounds, flags.threads)
+    if "ops" in names:
+        compare_single_ops(find_peers(flags.peer), flags.rounds, flags.threads, flags.steps)
     if "footprint" in names:
         compare_footprint(find_peers(flags.peer)[0], flags.rounds)
     if "scaling" in names:

@@ -19,7 +19,7 @@ CONDA_BUILDS = {
 }
 PEER_PACKAGES = ["numpy", "setuptools", "safetensors", "transformers", "peft", "pip"]
 # Their makers publish these on PyPI. None of them brings a PyTorch of its own.
-RUNTIME_PACKAGES = ["onnx", "onnxruntime", "openvino", "ctranslate2"]
+RUNTIME_PACKAGES = ["onnx", "onnxruntime", "openvino", "nncf", "ctranslate2"]
 # Settings that would slow or speed up one side, were the caller's shell to have them.
 CLEARED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "MALLOC_", "REEL_GEMM", "REEL_VECTOR_TARGET")
 # Keeps glibc from handing freed tensors back to the system, which costs PyTorch page faults.

@@ -13,7 +13,8 @@ int main(int argc, char** argv) try {
   if (argc < 4) throw Error("usage: " + usage);
   // The flags' parser takes OUT for the program's name.
   const bench::Flags flags = bench::parse_flags(argc - 3, argv + 3, usage, {"batched", "alone"});
-  const auto model = nn::TextModel::load(argv[1]);
+  const auto model =
+      nn::TextModel::load(argv[1], {flags.precision == "int8" ? DType::q8_0 : DType::f32});
   const std::vector<std::string> lines = read_lines(argv[2]);
 
   const Dim weights = model.encoder().parameters().matching("encoder.*").numel();
@@ -22,6 +23,7 @@ int main(int argc, char** argv) try {
   bench::Result result{flags.workload, tokens, 2.0 * static_cast<double>(weights * tokens)};
   const MixedPrecision precision(flags.precision == "bf16" ? Precision::bf16 : Precision::full);
   if (flags.precision == "bf16" && cpu_info().bf16_products) result.precision = "bf16";
+  if (flags.precision == "int8") result.precision = "int8";
   std::vector<Tensor> embeddings;
   const auto step = [&] {
     embeddings.clear();

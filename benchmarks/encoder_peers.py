@@ -58,7 +58,8 @@ def in_onnxruntime(flags: argparse.Namespace) -> Model:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = flags.threads // flags.streams
-    session = onnxruntime.InferenceSession(flags.folder / "fused.onnx", options)
+    name = "int8.onnx" if flags.precision == "int8" else "fused.onnx"
+    session = onnxruntime.InferenceSession(flags.folder / name, options)
     types = {i.name: np.int32 if "32" in i.type else np.int64 for i in session.get_inputs()}
     return lambda b: session.run(None, {k: v.astype(types[k]) for k, v in padded(b).items()})[0]
 
@@ -67,13 +68,14 @@ def in_openvino(flags: argparse.Namespace) -> Model:
     import openvino
 
     settings = {
-        "INFERENCE_PRECISION_HINT": flags.precision.replace("fp", "f"),
+        "INFERENCE_PRECISION_HINT": "bf16" if flags.precision == "bf16" else "f32",
         "INFERENCE_NUM_THREADS": flags.threads,
         "NUM_STREAMS": str(flags.streams),
         # It would otherwise take one thread of a core that has two.
         "ENABLE_HYPER_THREADING": True,
     }
-    model = openvino.Core().compile_model(flags.folder / "plain.onnx", "CPU", settings)
+    name = "int8.xml" if flags.precision == "int8" else "plain.onnx"
+    model = openvino.Core().compile_model(flags.folder / name, "CPU", settings)
     idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
     for _ in range(flags.streams):
         idle.put(model.create_infer_request())
@@ -92,7 +94,7 @@ def in_ctranslate2(flags: argparse.Namespace) -> Model:
 
     model = ctranslate2.Encoder(
         str(flags.folder / "ctranslate2"),
-        compute_type="float32",
+        compute_type="int8" if flags.precision == "int8" else "float32",
         inter_threads=flags.streams,
         intra_threads=flags.threads // flags.streams,
     )
@@ -115,7 +117,7 @@ def parse_flags() -> argparse.Namespace:
     add("expected", type=Path, help="reel's embeddings")
     add("workload", choices=["batched", "alone"])
     add("--engine", choices=ENGINES, required=True)
-    add("--precision", choices=["fp32", "bf16"], default="fp32")
+    add("--precision", choices=["fp32", "bf16", "int8"], default="fp32")
     add("--streams", type=int, default=1, help="batches that run at once and share the threads")
     add("--threads", type=int, default=1)
     add("--steps", type=int, default=3)

@@ -112,7 +112,7 @@ def embed(
     lines = written(work / "lines.txt", sentences(flags)[: 200 if workload == "alone" else None])
     shared = [lines, str(work / "embeddings.safetensors"), workload, "--precision", precision]
     benchmark = Benchmark("embed_sentences", "encoder_peers.py", (str(folder / "model"), *shared),
-                          tolerance=0.05 if precision == "bf16" else 1e-4)
+                          tolerance={"fp32": 1e-4, "bf16": 0.05, "int8": 0.5}[precision])
 
     def peer(label: str, prefix: Path, *choices: str) -> Contender:
         script = [str(prefix / "bin/python"), str(HERE / benchmark.twin), str(folder)]
@@ -121,7 +121,11 @@ def embed(
     peers = [
         peer(f"PyTorch {prefix.name}", prefix, "--engine", "PyTorch")
         for prefix in peers_with(flags, "transformers")
+        if precision != "int8"
     ]
+    if precision == "int8" and has_bf16():
+        in_bf16 = ("--engine", "OpenVINO", "--precision", "bf16")
+        peers.append(peer("OpenVINO, bf16", runtimes, *in_bf16))
     # The other two have no bf16 on a CPU.
     engines = ["OpenVINO"] if precision == "bf16" else ["OpenVINO", "ONNX Runtime", "CTranslate2"]
     for engine in engines:
@@ -222,9 +226,11 @@ def growth(name: str, flags: argparse.Namespace, work: Path) -> Iterator[Outcome
     yield Outcome(f"{name}, memory", many, few, "MB", many / few, 1.05, against, True)
 
 
-ENCODER_ROWS: dict[str, Callable[[str, argparse.Namespace, Path], Iterator[Outcome]]] = {
+Rows = dict[str, Callable[[str, argparse.Namespace, Path], Iterator[Outcome]]]
+ENCODER_ROWS: Rows = {
     "embed": partial(embed, "batched", "fp32", 1.3),
     "embed_bf16": partial(embed, "batched", "bf16", 1.3),
+    "embed_int8": partial(embed, "batched", "int8", 1.3),
     "embed_alone": partial(embed, "alone", "fp32", 1.1),
     "embed_growth": growth,
     "tune_step": partial(tune, "step", ["fp32"]),
@@ -234,7 +240,7 @@ ENCODER_ROWS: dict[str, Callable[[str, argparse.Namespace, Path], Iterator[Outco
 }
 
 
-def compare_encoders(names: list[str], flags: argparse.Namespace) -> None:
+def compare_rows(rows: Rows, names: list[str], flags: argparse.Namespace) -> None:
     outcomes: list[Outcome] = []
     for name in names:
         if name.endswith("_bf16") and not has_bf16():
@@ -244,6 +250,10 @@ def compare_encoders(names: list[str], flags: argparse.Namespace) -> None:
         else:
             print(name, flush=True)
             with tempfile.TemporaryDirectory() as work:
-                outcomes += ENCODER_ROWS[name](name, flags, Path(work))
+                outcomes += rows[name](name, flags, Path(work))
+    print_outcomes(outcomes)
+
+
+def print_outcomes(outcomes: list[Outcome]) -> None:
     print(f"\n{'':<30}{'reel':>9}{'other':>10}{'ratio':>11}  {'target':<16}against")
     print(*outcomes, sep="\n")

@@ -52,7 +52,7 @@ Flags parse_flags(int argc, char** argv, const std::string& description,
         ->check(CLI::Range(0.0, 1.0));
     app.add_option("--profile", flags.trace, "Profile one more step, and write its trace here");
     app.add_option("--precision", flags.precision, "Of the operands of matrix products")
-        ->check(CLI::IsMember({"fp32", "bf16"}));
+        ->check(CLI::IsMember({"fp32", "bf16", "int8"}));
     app.add_option("--adam-bits", adam_bits, "For each of AdamW's running means")
         ->check(CLI::IsMember({32, 16, 8}));
   }
