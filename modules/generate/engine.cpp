@@ -28,6 +28,8 @@ class Engine::State {
     require(cached == computed ||
                 (computed == DType::f32 && (cached == DType::f16 || cached == DType::bf16)),
             "the cache of an {} model cannot be {}", computed, cached);
+    require(cached != DType::f16 || !model_.has_large_keys,
+            "xPos magnifies keys beyond the range of f16; cache them as bf16");
   }
 
   Dim add(Request request) {
@@ -187,8 +189,10 @@ Engine::Engine(const LanguageModel& model, const EngineOptions& options, Where w
     model.logits(zeros({1, model.options().decoder.dim}, {DType::f32, device_of(model)}),
                  Pass::inference());
   }
-  state_ =
-      std::make_unique<State>(SteppedModel{&model, step, model.options().max_length, 0}, options);
+  state_ = std::make_unique<State>(
+      SteppedModel{&model, step, model.options().max_length, 0,
+                   model.options().decoder.position_variants.xpos_scale_base > 0},
+      options);
 }
 
 namespace {
@@ -197,7 +201,8 @@ SteppedModel decoder_of(const auto& model) {
   const auto step = [&model](const Tensor& ids, const StackInputs& inputs) {
     return model.decode(ids, Pass::inference(), inputs);
   };
-  return {&model, step, model.options().max_length, 0};
+  return {&model, step, model.options().max_length, 0,
+          model.options().stack.position_variants.xpos_scale_base > 0};
 }
 
 }  // namespace

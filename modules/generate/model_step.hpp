@@ -15,6 +15,8 @@ struct SteppedModel {
   Dim max_length = 0;
   /// reel's own models can show their layers on none.
   Dim probe_tokens = 1;
+  /// xPos magnifies keys beyond the range of f16.
+  bool has_large_keys = false;
 };
 
 /// What a first call of the model has shown.

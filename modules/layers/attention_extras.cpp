@@ -112,6 +112,7 @@ std::optional<Weighting> AttentionExtras::weighting(const std::optional<RMSNorm>
   require(!is_paged, "an Engine's paged cache cannot serve {}; decode with an nn::Cache", variant);
   Tensor keys = widened(learned_keys_);
   if (keys.defined() && key_norm) keys = (*key_norm)(keys);
+  // As in Zeta, a learned key is scaled as a whole, and not in groups.
   if (keys.defined() && variants_.cosine) keys = unit_heads(keys, 1, key_scale_);
   return Weighting{.learned_keys = keys,
                    .learned_values = widened(learned_values_),

@@ -54,6 +54,7 @@ Tensor weighted_scores(const Weighting& w, const Heads& heads, const AttentionOp
 }
 
 Tensor weights_of_scores(const Weighting& w, const Tensor& scores, const AttentionOptions& o) {
+  // The softmax of zeros serves only to tell what causality and the window hide.
   const Tensor evenly = attention_weights(zeros(scores.shape().from(-2), scores.options()),
                                           {.causal = o.causal, .window = o.window});
   const Tensor visible =
@@ -120,16 +121,9 @@ struct PackedSpan {
 Attended attend_packed(const Weighting& w, const Heads& heads, const AttentionOptions& o,
                        const Tensor& previous, bool wants_steps) {
   const Dim n = heads.queries.size(-2);
-  require(o.boundaries.dtype() == DType::i64 && o.boundaries.rank() == 1,
-          "boundaries must be i64 [sequences + 1], not {} {}", o.boundaries.dtype(),
-          o.boundaries.shape());
+  const std::vector<Dim> lengths = lengths_between(o.boundaries, n);
+  require(heads.keys.size(-2) == n, "with boundaries, the {} queries need as many keys", n);
   const std::vector<Dim> starts = o.boundaries.to_vector<Dim>();
-  require(starts.size() > 1 && starts.front() == 0 && starts.back() == n &&
-              std::ranges::is_sorted(starts) && heads.keys.size(-2) == n,
-          "boundaries must rise from 0 to the {} queries, which need as many keys", n);
-  std::vector<Dim> lengths(starts.size());
-  std::adjacent_difference(starts.begin(), starts.end(), lengths.begin());
-  lengths.erase(lengths.begin());
   const std::vector<Tensor> queries = split(heads.queries, -2, lengths);
   const std::vector<Tensor> keys = split(heads.keys, -2, lengths);
   const std::vector<Tensor> values = split(heads.values, -2, lengths);

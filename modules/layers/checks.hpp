@@ -4,15 +4,17 @@
 #include <initializer_list>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "core/require.hpp"
 #include "reel/tensor.hpp"
 
-// The checks of options that layers and models share.
+// The checks of options and inputs that layers and models share.
 namespace reel::nn::detail {
 
 using reel::detail::refuse;
 using reel::detail::require;
+using reel::detail::require_probability;
 
 using NamedSizes = std::initializer_list<std::pair<const char*, Dim>>;
 
@@ -28,13 +30,16 @@ inline void require_not_negative(NamedSizes sizes) {
   }
 }
 
-inline void require_probability(const char* name, double p) {
-  require(p >= 0 && p <= 1, "{} must be in [0, 1], not {}", name, p);
-}
-
 inline void require_at_least_zero(const char* name, double value) {
   require(std::isfinite(value) && value >= 0, "{} must be at least 0, not {}", name, value);
 }
+
+/// If x is given, it must have the dtype and one of `shapes`.
+void check_optional(const char* name, const Tensor& x, DType dtype,
+                    std::initializer_list<Shape> shapes);
+
+/// The lengths of the sequences that `boundaries` part `tokens` into. Throws if they do not.
+std::vector<Dim> lengths_between(const Tensor& boundaries, Dim tokens);
 
 /// Resolves an optional size, for which 0 stands for its default.
 inline Dim size_or(const char* name, Dim size, Dim fallback) {

@@ -49,10 +49,7 @@ Tensor balancing_loss(const Routing& routing, const Tensor& mask, Where where) {
   const Frame frame("balancing_loss", where);
   check_choices(routing.experts, routing.probabilities);
   const Shape tokens = routing.experts.shape().first(-1);
-  if (mask.defined()) {
-    require(mask.dtype() == DType::boolean && mask.shape() == tokens,
-            "the mask must be bool {}, not {} {}", tokens, mask.dtype(), mask.shape());
-  }
+  check_optional("the mask", mask, DType::boolean, {tokens});
   const auto counted = [&](const Tensor& x) {
     return mask.defined() ? masked_rows(x, mask) : token_rows(x);
   };

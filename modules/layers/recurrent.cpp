@@ -72,17 +72,11 @@ void Recurrent::check(const Tensor& x, const RecurrentInputs& inputs) const {
   const Dim in = cells_.front().input_weight.size(1);
   require(x.rank() == 3 && x.size(1) > 0 && x.size(2) == in,
           "input {} must be [batch, length, {}], with a length of at least 1", x.shape(), in);
-  const auto check_given = [](const char* name, const Tensor& given, DType dtype,
-                              const Shape& shape) {
-    if (!given.defined()) return;
-    require(given.dtype() == dtype && given.shape() == shape, "{} must be {} {}, not {} {}", name,
-            dtype, shape, given.dtype(), given.shape());
-  };
   const Shape state{std::ssize(cells_), x.size(0), hidden_dim_};
   require(is_lstm_ || !inputs.state.cell.defined(), "a GRU has no cell state");
-  check_given("the hidden state", inputs.state.hidden, x.dtype(), state);
-  check_given("the cell state", inputs.state.cell, x.dtype(), state);
-  check_given("the mask", inputs.mask, DType::boolean, x.shape().first(2));
+  check_optional("the hidden state", inputs.state.hidden, x.dtype(), {state});
+  check_optional("the cell state", inputs.state.cell, x.dtype(), {state});
+  check_optional("the mask", inputs.mask, DType::boolean, {x.shape().first(2)});
 }
 
 Tensor Recurrent::scan(const Cell& cell, const Tensor& x, Dim length, const Tensor& real,

@@ -21,6 +21,8 @@ ContextDropout::ContextDropout(const Tensor& context, const Tensor& mask, double
 
 Tensor ContextDropout::next(Key key) {
   if (visible_.numel() == 0) return visible_;
+  // Zeta's rule: the floor of the share of all places is kept, and of those at most the ceiling of
+  // the share of the real ones.
   // A share that is a whole number of tokens but for rounding counts as that number.
   constexpr double slack = 1e-9;
   const Device device = visible_.device();

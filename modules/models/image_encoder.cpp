@@ -2,10 +2,9 @@
 
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
+#include "models/initial_values.hpp"
 #include "models/stack_options.hpp"
-#include "models/stack_variants.hpp"
 #include "models/task_head.hpp"
-#include "models/token_models.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"

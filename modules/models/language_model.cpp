@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "layers/checks.hpp"
+#include "models/initial_values.hpp"
 #include "models/stack_inputs.hpp"
 #include "models/stack_options.hpp"
-#include "models/stack_variants.hpp"
 #include "models/token_models.hpp"
 #include "reel/autograd.hpp"
 #include "reel/ops/arithmetic.hpp"

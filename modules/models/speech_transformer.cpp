@@ -1,9 +1,9 @@
 #include "reel/nn/speech_transformer.hpp"
 
 #include "layers/checks.hpp"
+#include "models/initial_values.hpp"
 #include "models/stack_inputs.hpp"
 #include "models/stack_options.hpp"
-#include "models/stack_variants.hpp"
 #include "models/token_models.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"

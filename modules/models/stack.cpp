@@ -6,6 +6,7 @@
 #include "layers/checks.hpp"
 #include "models/context_dropout.hpp"
 #include "models/history.hpp"
+#include "models/initial_values.hpp"
 #include "models/position_bias.hpp"
 #include "models/rotary_layers.hpp"
 #include "models/stack_inputs.hpp"
@@ -194,6 +195,7 @@ struct Stack::Layers {
         .rotations = rotary_layers.hooks(x, inputs, continues_cache ? 0 : history.remembered)};
     if (!continues_cache) call.memories = inputs.memories.hidden;
     if (const double p = options.sublayers.context_dropout; p > 0 && pass.is_training()) {
+      require(!inputs.context_is_packed, "context_dropout cannot be used with a packed context");
       call.context_dropout.emplace(inputs.context, history.context_mask, p);
     }
     return call;
@@ -217,7 +219,9 @@ struct Stack::Layers {
   /// `trace` and `remembered` are optional, and receive what the sublayers saw.
   Tensor run(Tensor x, Tensor rows, const Pass& pass, StackCall& call, History& history,
              Trace* trace, Memories* remembered) const {
-    const bool may_drop_rows = trace == nullptr && !shifts && !options.residual.dual;
+    // In training, a mixture of experts is balanced over all the tokens.
+    const bool may_drop_rows = trace == nullptr && !shifts && !options.residual.dual &&
+                               !(pass.is_training() && options.experts.count > 0);
     Tensor dual = options.residual.dual ? x : Tensor();
     std::size_t layer = 0;
     for (std::size_t i = 0; i < sublayers.size(); ++i) {

@@ -10,34 +10,14 @@
 namespace reel::nn::detail {
 namespace {
 
-/// If x is given, it must have one of `shapes`.
-void check_optional(const char* name, const Tensor& x, DType dtype,
-                    std::initializer_list<Shape> shapes) {
-  if (!x.defined() ||
-      (x.dtype() == dtype && std::find(shapes.begin(), shapes.end(), x.shape()) != shapes.end())) {
-    return;
-  }
-  std::string choices;
-  for (const Shape& shape : shapes) choices += (choices.empty() ? "" : " or ") + to_string(shape);
-  refuse("{} must be {} {}, not {} {}", name, dtype, choices, x.dtype(), x.shape());
-}
-
 void check_positions(const Tensor& x, const Tensor& positions) {
   check_optional("positions", positions, DType::i64, {{x.size(1)}, x.shape().first(2)});
 }
 
 /// The lengths of the sequences that are packed into each row of x.
 std::vector<Dim> packed_lengths(const Tensor& x, const StackInputs& inputs) {
-  const Tensor& given = inputs.boundaries;
   require(inputs.cache == nullptr, "packed sequences cannot be given with a cache");
-  require(given.dtype() == DType::i64 && given.rank() == 1 && given.size(0) > 1,
-          "boundaries must be i64 [sequences + 1], not {} {}", given.dtype(), given.shape());
-  std::vector<Dim> lengths = given.to_vector<Dim>();
-  require(lengths.front() == 0 && lengths.back() == x.size(1) && std::ranges::is_sorted(lengths),
-          "boundaries must rise from 0 to the {} tokens of a row", x.size(1));
-  std::adjacent_difference(lengths.begin(), lengths.end(), lengths.begin());
-  lengths.erase(lengths.begin());
-  return lengths;
+  return lengths_between(inputs.boundaries, x.size(1));
 }
 
 }  // namespace

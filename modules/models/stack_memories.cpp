@@ -43,11 +43,7 @@ Dim check_memories(const Tensor& x, const StackInputs& inputs, const StackOption
   const auto [shortest, longest] = std::ranges::minmax(lengths_of(inputs.memories));
   require(shortest == longest || !options.residual_attn,
           "residual_attn needs memories of one length, not of {} and {}", shortest, longest);
-  if (mask.defined()) {
-    require(mask.dtype() == DType::boolean && mask.shape() == Shape{x.size(0), longest},
-            "memories.mask must be bool [{}, {}], not {} {}", x.size(0), longest, mask.dtype(),
-            mask.shape());
-  }
+  check_optional("memories.mask", mask, DType::boolean, {{x.size(0), longest}});
   return longest;
 }
 

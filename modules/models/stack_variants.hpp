@@ -26,8 +26,4 @@ struct SublayerSettings {
 
 SublayerSettings sublayer_settings(const StackOptions& options, std::size_t index, bool causal);
 
-/// Gives the parameters the initial values that the variants call for, such as DeepNorm's or a zero
-/// output. A model that gives its stack initial values of its own calls this afterwards.
-void start_variants(Stack& stack);
-
 }  // namespace reel::nn::detail

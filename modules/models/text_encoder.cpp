@@ -4,10 +4,10 @@
 
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
-#include "models/second_reader.hpp"
+#include "models/initial_values.hpp"
 #include "models/stack_options.hpp"
-#include "models/stack_variants.hpp"
 #include "models/task_head.hpp"
+#include "models/text_decoder.hpp"
 #include "models/token_models.hpp"
 #include "reel/autograd.hpp"
 #include "reel/modes.hpp"
@@ -118,11 +118,12 @@ TextEncoder::TextEncoder(const Scope& scope, const TextEncoderOptions& options, 
                   LinearOptions{.bias = options.head_layers.logit_bias,
                                 .tied_weight = options.tie ? tokens_.weight() : Tensor()});
   }
-  if (options.decoder.depth > 0) {
-    decoder_ = std::make_shared<const SecondReader>(scope, options_);
-  }
+  const auto decoder =
+      options.decoder.depth > 0 ? std::make_shared<TextDecoder>(scope, options_) : nullptr;
+  decoder_ = decoder;
   initialize_as_bert(*this);
   start_variants(encoder_);
+  if (decoder) start_variants(decoder->stack());
   if (options.padding_index && !scope.is_blank() && !scope.is_fetched("tokens.weight")) {
     assign(select(detach(tokens_.weight()), 0, *options.padding_index), 0);
   }

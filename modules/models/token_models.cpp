@@ -33,23 +33,4 @@ Tensor learned_positions(const Embedding& table, const Tensor& ids, const StackI
   return table(offset > 0 ? positions + offset : positions);
 }
 
-void initialize_as_bert(Module& module) {
-  if (module.scope().is_blank()) return;
-  for (const NamedTensor& entry : module.parameters()) {
-    if (module.scope().is_fetched(entry.name)) continue;
-    if (entry.tensor.rank() >= 2) module.initialize(entry.name, init::normal(0.02));
-    if (entry.name.ends_with(".bias")) module.initialize(entry.name, init::constant(0));
-  }
-}
-
-void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,
-                        const Initializer& initializer) {
-  if (module.scope().is_blank()) return;
-  const NamedTensors parameters = module.parameters().filter(
-      [&](const NamedTensor& entry) { return !module.scope().is_fetched(entry.name); });
-  for (const std::string_view pattern : patterns) {
-    if (!parameters.matching(pattern).empty()) module.initialize(pattern, initializer);
-  }
-}
-
 }  // namespace reel::nn::detail

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <initializer_list>
 #include <optional>
-#include <string_view>
 
 #include "reel/nn/embedding.hpp"
 #include "reel/nn/stack.hpp"
 
-// What LanguageModel and Transformer share.
+// What the models that read or write tokens share.
 namespace reel::nn::detail {
 
 /// Makes a table of learned positions, or none if `max_length` is 0.
@@ -39,13 +37,5 @@ inline StackOptions decoder_options(StackOptions stack, Dim depth) {
   stack.depth = depth;
   return stack;
 }
-
-/// Matrices, tables and kernels become N(0, 0.02^2), and biases 0, unless they were fetched.
-void initialize_as_bert(Module& module);
-
-/// Initializes by each pattern, passing over those that the options left without a match.
-/// A blank module stays blank.
-void initialize_present(Module& module, std::initializer_list<std::string_view> patterns,
-                        const Initializer& initializer);
 
 }  // namespace reel::nn::detail

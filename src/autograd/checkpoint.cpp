@@ -68,7 +68,8 @@ Recomputation::Recomputation(std::function<Tensor()> block, const Capture& first
       fingerprint_(first_run.fingerprint),
       fusion_(modes().fusion),
       bf16_products_(modes().bf16_products),
-      batch_invariant_(modes().batch_invariant) {}
+      batch_invariant_(modes().batch_invariant),
+      exact_products_(modes().exact_products) {}
 
 void Recomputation::check_inputs() const {
   for (const Saved& input : inputs_) {
@@ -86,6 +87,7 @@ void Recomputation::restore(const Node& node) const {
   const ModeGuard fusion(modes().fusion, fusion_);
   const ModeGuard precision(modes().bf16_products, bf16_products_);
   const ModeGuard invariance(modes().batch_invariant, batch_invariant_);
+  const ModeGuard exactness(modes().exact_products, exact_products_);
   Capture again;
   again.is_rerun = true;
   run_captured(block_, again);

@@ -51,6 +51,7 @@ class Recomputation {
   bool fusion_;
   bool bf16_products_;
   bool batch_invariant_;
+  bool exact_products_;
 };
 
 }  // namespace reel::detail

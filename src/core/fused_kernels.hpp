@@ -117,11 +117,9 @@ struct AdamCall {
   /// The step is step_size * mean / (sqrt(mean_square) * correction + eps).
   double step_size = 0, correction = 1;
   /// Present if the two means are stored as integer codes: the f32 unit of each block of them.
-  /// `rounding` then decides which way each is rounded. See core/moment_codes.hpp.
+  /// `rounding` then decides which way each is rounded. See dtypes/moment_codes.hpp.
   View mean_units{}, mean_square_units{};
   Key rounding{0};
-  /// Optional. It gets the new parameter, rounded to bf16.
-  View rounded_parameter{};
   /// This optional bf16 array gets the new parameter too.
   View rounded{};
 };

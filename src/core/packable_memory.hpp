@@ -12,7 +12,7 @@ struct Packing {
   Dim (*bytes)(const Shape& shape, DType dtype);
   void (*pack)(const View& plain, std::byte* packed);
   void (*unpack)(const std::byte* packed, const View& plain);
-  /// So many products in a row lead to packing.
+  /// A weight is packed once so many products in a row have read it.
   Dim patience = 8;
 };
 

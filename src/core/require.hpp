@@ -37,6 +37,10 @@ void require(bool condition, Message<Args...> message, const Args&... args) {
   if (!condition) refuse<Args...>(message, args...);
 }
 
+inline void require_probability(const char* name, double p) {
+  require(p >= 0 && p <= 1, "{} must be in [0, 1], not {}", name, p);
+}
+
 [[noreturn]] void refuse_storage_only(DType dtype);
 
 }  // namespace reel::detail

@@ -51,7 +51,7 @@ struct Storage {
   std::atomic<bool> holds_variable{false};
   /// Whether the user has been given a pointer to write through, which `version` does not follow.
   std::atomic<bool> exposed{false};
-  /// Whether it holds running statistics that have moved since the MPI ranks last averaged them.
+  /// Whether it holds running statistics that have moved since they were last averaged.
   std::atomic<bool> has_drifted{false};
   /// A bf16 copy of all of it, as it was at `rounded_version`. See rounded_copy.hpp.
   std::shared_ptr<Storage> rounded;

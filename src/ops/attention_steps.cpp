@@ -108,7 +108,7 @@ void detail::check_weighting(const Shape& scores, const Tensor& model,
   }
   if (options.boundaries.defined()) check_boundaries(options.boundaries, scores, model);
   require(options.window >= 0, "the window must not be negative, as {} is", options.window);
-  require_probability(options.dropout, "dropout");
+  require_probability("dropout", options.dropout);
   require(options.dropout == 0 || options.key.has_value(), "dropout needs a key");
 }
 

@@ -152,7 +152,7 @@ Tensor standardized(const Frame& frame, const ChannelNorm& norm, const GroupedIn
 
 void require_running(const BatchNormCallOptions& options, const Tensor& x) {
   const RunningStatistics& running = options.running;
-  if (options.momentum) require_probability(*options.momentum, "the momentum");
+  if (options.momentum) require_probability("the momentum", *options.momentum);
   require(running.mean.defined() == running.variance.defined(),
           "the running mean and variance must be given together");
   if (!running.mean.defined()) return;

@@ -120,7 +120,7 @@ Tensor linear_cross_entropy(const Tensor& x, const Tensor& weight, const Tensor&
   require(targets.shape() == x.shape().first(-1), "the targets {} must be {}, to match input {}",
           targets.shape(), x.shape().first(-1), x.shape());
   require_floating(x);
-  require_probability(options.label_smoothing, "label_smoothing");
+  require_probability("label_smoothing", options.label_smoothing);
   require_same_device(targets, x, "the targets");
   require_indices(targets, weight.size(0), "the targets", options.ignore_index);
 

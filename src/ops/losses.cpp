@@ -141,7 +141,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets,
   require(are_soft || targets.shape() == logits.shape().first(-1),
           "the targets {} must be {}, one class id each, to match logits {} with the classes last",
           targets.shape(), logits.shape().first(-1), logits.shape());
-  require_probability(options.label_smoothing, "label_smoothing");
+  require_probability("label_smoothing", options.label_smoothing);
   require_same_device(targets, logits, "the targets");
   if (are_soft) require_same_kind(targets, logits, "the soft targets");
   if (!are_soft) require_indices(targets, classes, "the targets", options.ignore_index);

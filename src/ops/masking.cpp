@@ -13,7 +13,7 @@ using namespace detail;
 
 namespace {
 
-/// The row-major places of the true elements, which are the largest and so come first, in order.
+/// The row-major places of the true elements. `top_k` is a stable sort, which puts them first.
 Tensor true_places(const Tensor& mask) {
   const Tensor line = untracked_reshape(mask, {1, mask.numel(), 1});
   const Tensor places = allocate({1, sum(line).item<Dim>(), 1}, {DType::i64, mask.device()});

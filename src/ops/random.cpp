@@ -49,7 +49,7 @@ Tensor randint(Key key, const Shape& shape, Dim low, Dim high, Device device, Wh
 
 Tensor bernoulli(Key key, const Shape& shape, double p, Device device, Where where) {
   const Frame frame("bernoulli", where);
-  require_probability(p, "p");
+  require_probability("p", p);
   return draw(key, {.kind = Distribution::bernoulli, .p = p}, shape, {DType::boolean, device});
 }
 
@@ -75,7 +75,7 @@ Tensor categorical(Key key, const Tensor& logits, Where where) {
 
 Tensor dropout(Key key, const Tensor& x, double p, Where where) {
   const Frame frame("dropout", where);
-  require_probability(p, "p");
+  require_probability("p", p);
   require_floating(x);
   if (p == 0) return x;
   if (FusedKernels* kernels = fused(x)) {

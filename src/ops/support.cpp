@@ -25,10 +25,6 @@ void require_rank(const Tensor& x, Dim at_least, const char* role) {
           at_least == 1 ? "axis" : "axes");
 }
 
-void require_probability(double p, const char* role) {
-  require(p >= 0 && p <= 1, "{} must be in [0, 1], not {}", role, p);
-}
-
 void require_same_device(const Tensor& x, const Tensor& other, const char* role) {
   if (!x.defined()) return;
   require(x.device() == other.device(), "{} is on {}, but must be on {}; use to_device", role,

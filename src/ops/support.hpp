@@ -16,7 +16,6 @@ void require_floating(const Tensor& x, const char* role = "the input");
 void require_numeric(const Tensor& x);
 void require_dtype(const Tensor& x, DType dtype, const char* role);
 void require_rank(const Tensor& x, Dim at_least, const char* role = "the input");
-void require_probability(double p, const char* role);
 
 // These two pass an optional `x` that was left out.
 void require_same_device(const Tensor& x, const Tensor& other, const char* role);

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "autograd/modes.hpp"
-#include "core/moment_codes.hpp"
 #include "core/require.hpp"
+#include "dtypes/moment_codes.hpp"
 #include "ops/rounded_copy.hpp"
 #include "optim/coded_moments.hpp"
 #include "optim/rules.hpp"

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "core/moment_codes.hpp"
 #include "core/view.hpp"
+#include "dtypes/moment_codes.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/joining.hpp"

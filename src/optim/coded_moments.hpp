@@ -2,7 +2,7 @@
 
 #include "reel/tensor.hpp"
 
-// These compositions define AdamW's small state. core/moment_codes.hpp describes it.
+// These compositions define AdamW's small state. dtypes/moment_codes.hpp describes it.
 namespace reel::detail {
 
 /// Returns the f32 values that integer codes stand for, in their shape.

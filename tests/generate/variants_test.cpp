@@ -49,5 +49,17 @@ TEST_CASE("beams that share a context and shift tokens score as a plain call doe
   }
 }
 
+TEST_CASE("an engine does not keep the keys of xPos as f16") {
+  const nn::LanguageModel model(nn::Scope::root(),
+                                {.vocab = 5,
+                                 .decoder = {.dim = 4,
+                                             .depth = 1,
+                                             .heads = 2,
+                                             .positions = nn::Positions::rotary,
+                                             .position_variants = {.xpos_scale_base = 8}}});
+  CHECK_REFUSED(nn::Engine(model, {.cache_dtype = DType::f16}), "cache them as bf16");
+  CHECK(nn::Engine(model, {.cache_dtype = DType::bf16}).is_idle());
+}
+
 }  // namespace
 }  // namespace reel::test

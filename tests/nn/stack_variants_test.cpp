@@ -287,5 +287,32 @@ TEST_CASE("rarer options that contradict others are refused by name") {
   refused([](auto& o) { o.sublayers.each.resize(3); }, "3 overrides in sublayers.each for the 4");
 }
 
+TEST_CASE("a text encoder and its decoder start as their variants say") {
+  const nn::TextEncoder model(
+      new_root(), {.vocab = 5,
+                   .max_length = 4,
+                   .encoder = {.dim = 16,
+                               .depth = 1,
+                               .heads = 2,
+                               .attention = {.learned_keys = 16, .zero_init_output = true}},
+                   .decoder = {.depth = 1}});
+  for (const std::string stack : {"encoder", "decoder"}) {
+    CHECK(spread_of(model, stack + ".layers.0.attention.output.weight") == 0);
+    CHECK(spread_of(model, stack + ".layers.0.attention.learned_keys") > 0.8);
+  }
+}
+
+TEST_CASE("context dropout refuses a packed context, of which it could drop a whole sequence") {
+  const nn::Decoder stack(new_root(), small_stack([](auto& o) {
+                            o.cross_attend = true;
+                            o.sublayers.context_dropout = 0.5;
+                          }));
+  const Tensor x = zeros({1, 4, stack.options().dim}, stack.scope().options());
+  nn::StackInputs inputs{.context = x};
+  inputs.boundaries = i64({0, 2, 4});
+  inputs.context_is_packed = true;
+  CHECK_REFUSED(stack(x, nn::Pass::training(Key(1)), inputs), "packed context");
+}
+
 }  // namespace
 }  // namespace reel::test

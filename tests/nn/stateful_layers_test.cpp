@@ -171,5 +171,24 @@ TEST_CASE("a stack's experts take its feed-forward options and its cache") {
               slice(model(ids, inference), 1, 4, 5), 1e-12);
 }
 
+TEST_CASE("experts are balanced over all tokens, whichever rows are asked for") {
+  const nn::Encoder stack(new_root(), small_stack([](auto& o) { o.experts = {.count = 4}; }));
+  const Tensor x = normal(Key(1), {2, 6, stack.options().dim}, stack.scope().options());
+  const auto balance = [&](const Tensor& rows) {
+    const nn::Pass pass = nn::Pass::training(Key(2));
+    nn::StackInputs inputs;
+    inputs.rows = rows;
+    stack(x, pass, inputs);
+    return pass.total_loss(zeros({}, x.options()));
+  };
+  CHECK(same_bits(balance(i64({0})), balance({})));
+}
+
+TEST_CASE("pooling and upsampling layers refuse bad sizes as they are made") {
+  CHECK_REFUSED(nn::MaxPool(new_root(), {2, 0}), "kernel must be positive");
+  CHECK_REFUSED(nn::AdaptiveAvgPool(new_root(), {0}), "size must be positive");
+  CHECK_REFUSED(nn::Upsample(new_root(), 0), "factor must be positive");
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -176,5 +176,28 @@ TEST_CASE("every family loads quantized, and saves its quantized weights in a fo
   }
 }
 
+TEST_CASE("a checkpointed block runs again with exact products, if it first ran so") {
+  nn::LanguageModelOptions options = wide_llama();
+  options.decoder.checkpoint = true;
+  nn::LanguageModel model(nn::Scope::root(), options);
+  nn::quantize(model, DType::q4_0);
+  const nn::Lora lora(model);
+  const auto exact_loss = [&] {
+    const ExactProducts exact;
+    return model.loss(some_ids(), some_ids(1), nn::Pass::training(Key(1)));
+  };
+  const Tensor b = lora.layers().front().b;
+  const Tensor outside = backward(exact_loss(), lora.parameters())[b];
+  const ExactProducts exact;
+  CHECK(same_bits(outside, backward(exact_loss(), lora.parameters())[b]));
+}
+
+TEST_CASE("the experts of a mixture are quantized, and its router is not") {
+  nn::MixtureOfExperts layer(nn::Scope::root(), 32, 32, 4);
+  nn::quantize(layer, DType::q4_0);
+  CHECK(layer.parameters().at("router.weight").dtype() == DType::f32);
+  CHECK(layer.parameters().at("experts.0.up.weight").dtype() == DType::q4_0);
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -26,27 +26,30 @@ class Resampler : public Module {
 
 class MaxPool final : public Resampler {
  public:
-  MaxPool(const Scope& scope, const Shape& kernel, const MaxPoolOptions& options = {});
+  MaxPool(const Scope& scope, const Shape& kernel, const MaxPoolOptions& options = {},
+          Where where = {});
 };
 
 class AvgPool final : public Resampler {
  public:
-  AvgPool(const Scope& scope, const Shape& kernel, const AvgPoolOptions& options = {});
+  AvgPool(const Scope& scope, const Shape& kernel, const AvgPoolOptions& options = {},
+          Where where = {});
 };
 
 class AdaptiveMaxPool final : public Resampler {
  public:
-  AdaptiveMaxPool(const Scope& scope, const Shape& size);
+  AdaptiveMaxPool(const Scope& scope, const Shape& size, Where where = {});
 };
 
 class AdaptiveAvgPool final : public Resampler {
  public:
-  AdaptiveAvgPool(const Scope& scope, const Shape& size);
+  AdaptiveAvgPool(const Scope& scope, const Shape& size, Where where = {});
 };
 
 class Upsample final : public Resampler {
  public:
-  Upsample(const Scope& scope, double factor, const InterpolateOptions& options = {});
+  Upsample(const Scope& scope, double factor, const InterpolateOptions& options = {},
+           Where where = {});
 };
 
 }  // namespace reel::nn

@@ -17,9 +17,10 @@ struct QuantizeOptions {
 
 /// Puts the weights of the model's Linear and Embedding layers into a quantized dtype, in place,
 /// and freezes them. As in llama.cpp's files, some get more bits: a table, and a head, is at least
-/// q6_k, and rows that are no whole blocks of 256 take a dtype with blocks of 32. A task head,
-/// tables of positions and rows that are no such blocks either stay as they are. Throws, changing
-/// nothing, if a layer has an adapter. No other thread may be running the model.
+/// q6_k, and rows that are no whole blocks of 256 take a dtype with blocks of 32. A task head, a
+/// router, tables of positions and rows that are no such blocks either stay as they are. Throws,
+/// changing nothing, if a layer has an adapter. If `calibrate` throws, the groups before stay
+/// quantized, and another call does the rest. No other thread may be running the model.
 void quantize(Module& model, DType dtype, const QuantizeOptions& options = {}, Where where = {});
 
 }  // namespace reel::nn

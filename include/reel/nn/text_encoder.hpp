@@ -14,7 +14,7 @@
 namespace reel::nn {
 
 namespace detail {
-class SecondReader;
+class TextDecoder;
 class TaskHead;
 }  // namespace detail
 
@@ -156,7 +156,7 @@ class TextEncoder final : public Module {
   Encoder encoder_;
   std::shared_ptr<const detail::TaskHead> task_head_;
   std::optional<Linear> head_;
-  std::shared_ptr<const detail::SecondReader> decoder_;
+  std::shared_ptr<const detail::TextDecoder> decoder_;
 };
 
 }  // namespace reel::nn

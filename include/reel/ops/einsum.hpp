@@ -12,6 +12,7 @@ namespace reel {
 /// for any other axes, and sizes of 1 broadcast. Without "->", the output has "..." and then the
 /// letters that occur once, in ASCII order. Of three or more operands, the pair with the smallest
 /// product goes first. The result may be a view.
+/// Integers have no matrix product, so they take memory for every term of a sum.
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands, Where where = {});
 
 }  // namespace reel

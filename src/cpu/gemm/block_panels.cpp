@@ -2,21 +2,16 @@
 
 #include <cstring>
 
+#include "cpu/gemm/int8_formats.hpp"
 #include "cpu/threads/parallel.hpp"
 
 namespace reel::detail::host {
 namespace {
 
-/// A block is so many bytes of f16, then words, and then perhaps one more f16.
-Dim leading_half_bytes(DType dtype) {
-  const Dim bytes = traits_of(dtype).bytes;
-  return dtype == DType::q6_k ? 0 : bytes % 4 == 2 ? 2 : 4;
-}
-
 /// Calls move(offset in the row, offset in the panel, size) for each field of some blocks of a row.
 void for_each_field(DType dtype, Dim lane, Dim blocks, const auto& move) {
   const Dim bytes = traits_of(dtype).bytes;
-  const Dim halves = leading_half_bytes(dtype);
+  const Dim halves = int8_format(dtype)->leading_half_bytes;
   const auto field = [&](Dim at, auto size) { move(at, at * panel_rows + lane * size, size); };
   for (Dim start = 0; start < blocks * bytes; start += bytes) {
     Dim at = start;

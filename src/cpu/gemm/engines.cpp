@@ -8,6 +8,7 @@
 #include "cpu/gemm/amx_tiles.hpp"
 #include "cpu/gemm/cpu_facts.hpp"
 #include "cpu/gemm/engine_functions.hpp"
+#include "cpu/gemm/int8_formats.hpp"
 #include "cpu/settings.hpp"
 #include "cpu/simd/widenable.hpp"
 
@@ -67,9 +68,10 @@ constexpr GemmEngine bf16_engine(const char* name, const char* description, bool
 
 bool takes_int8(const GemmRequest& r) { return r.suits_int8; }
 
-/// Few rows would leave the tiles empty, and Q6_K's scales change within their shortest sum.
+/// Few rows would leave the tiles empty, and a scale may not change within their shortest sum.
 bool fills_int8_tiles(const GemmRequest& r) {
-  return r.suits_int8 && r.rows >= amx_tile_rows / 2 && r.right_dtype != DType::q6_k;
+  return r.suits_int8 && r.rows >= amx_tile_rows / 2 &&
+         int8_format(r.right_dtype)->scales_in_run == 1;
 }
 
 /// Completes an int8 engine's row. All of them give the same bits.

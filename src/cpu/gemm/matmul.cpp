@@ -2,6 +2,7 @@
 
 #include "core/codecs.hpp"
 #include "cpu/gemm/block_panels.hpp"
+#include "cpu/gemm/int8_formats.hpp"
 #include "cpu/gemm/thin.hpp"
 #include "cpu/gemm/threading.hpp"
 #include "cpu/kernels.hpp"
@@ -115,7 +116,8 @@ GemmRequest request_for(const GemmBatch& batch, Purpose purpose) {
           .depth = batch.depth,
           .left_dtype = batch.left.dtype,
           .is_thin = !purpose.is_batch_invariant && is_thin(batch),
-          .suits_int8 = is_quantized(batch.right.dtype) && right[-2] == 1 && !purpose.is_exact};
+          .suits_int8 =
+              int8_format(batch.right.dtype) != nullptr && right[-2] == 1 && !purpose.is_exact};
 }
 
 bool reads_right(const GemmEngine& engine, const GemmRequest& request) {

@@ -3,12 +3,12 @@
 #include <limits>
 #include <vector>
 
-#include "core/moment_codes.hpp"
 #include "core/philox.hpp"
 #include "cpu/element_types.hpp"
 #include "cpu/kernels.hpp"
 #include "cpu/threads/floating_point.hpp"
 #include "cpu/threads/parallel.hpp"
+#include "dtypes/moment_codes.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels/adam.cpp"
@@ -79,7 +79,8 @@ void adam_in_full(const AdamCall& call, Dim begin, Dim end) {
   });
 }
 
-/// A CodedBlock is one block of a mean, or of the root of a mean square. See core/moment_codes.hpp.
+/// A CodedBlock is one block of a mean, or of the root of a mean square. See
+/// dtypes/moment_codes.hpp.
 template <class Code>
 class CodedBlock {
  public:

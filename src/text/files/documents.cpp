@@ -78,17 +78,17 @@ Json byte_level_document() {
 
 // The two files do not say how to cut text into words, so the class decides.
 Json convert_vocab_and_merges(const TokenizerFolder& folder) {
+  if (folder.kind.recipe.vocabulary != VocabularyFile::vocab_and_merges) {
+    folder.refuse_class("vocab.json", "GPT-2's, Qwen2's and RoBERTa's tokenizers");
+  }
   Json document = byte_level_document();
-  if (folder.kind.recipe == TokenizerRecipe::qwen2) {
+  if (const char* pattern = folder.kind.recipe.word_pattern) {
     Json split = Json::parse(R"({"type": "Split", "behavior": "Isolated", "invert": false})");
-    split["pattern"]["Regex"] = qwen_words;
+    split["pattern"]["Regex"] = pattern;
     document["normalizer"]["type"] = "NFC";
     document["pre_tokenizer"]["use_regex"] = false;
     document["pre_tokenizer"] = {{"type", "Sequence"},
                                  {"pretokenizers", {split, document["pre_tokenizer"]}}};
-  } else if (folder.kind.recipe != TokenizerRecipe::gpt2 &&
-             folder.kind.recipe != TokenizerRecipe::roberta) {
-    folder.refuse_class("vocab.json", "GPT-2's, Qwen2's and RoBERTa's tokenizers");
   }
   document["model"]["vocab"] = read_json(folder.file("vocab.json"));
   document["model"]["merges"] = read_merges(folder.file("merges.txt"));
@@ -97,7 +97,7 @@ Json convert_vocab_and_merges(const TokenizerFolder& folder) {
 
 // A token's id is the number of its line. Of a repeated token, the last counts.
 Json convert_word_list(const TokenizerFolder& folder) {
-  if (folder.kind.recipe != TokenizerRecipe::bert && folder.kind.recipe != TokenizerRecipe::mpnet) {
+  if (folder.kind.recipe.vocabulary != VocabularyFile::word_list) {
     folder.refuse_class("vocab.txt", "BERT's and MPNet's tokenizers");
   }
   Json document = Json::parse(R"({
@@ -192,16 +192,15 @@ void set_class_template(Json& document, const TokenizerFolder& folder, const Pip
   };
   const TemplatePiece a{"A"};
   const TemplatePiece b{"B"};
-  switch (folder.kind.recipe) {
-    case TokenizerRecipe::bert: {
+  switch (folder.kind.recipe.around) {
+    case ClassTemplate::class_and_separator: {
       const TemplatePiece cls = token(Role::classifier);
       const TemplatePiece sep = token(Role::separator);
       document["post_processor"] = template_step(
           {cls, a, sep}, {cls, a, sep, {.name = "B", .type = 1}, token(Role::separator, 1)});
       return;
     }
-    case TokenizerRecipe::mpnet:
-    case TokenizerRecipe::roberta: {
+    case ClassTemplate::roberta_processing: {
       const TemplatePiece cls = token(Role::classifier);
       const TemplatePiece sep = token(Role::separator);
       document["post_processor"] = {{"type", "RobertaProcessing"},
@@ -211,18 +210,18 @@ void set_class_template(Json& document, const TokenizerFolder& folder, const Pip
                                     {"add_prefix_space", false}};
       return;
     }
-    case TokenizerRecipe::xlm_roberta: {
+    case ClassTemplate::start_and_end: {
       const TemplatePiece start = token(Role::start);
       const TemplatePiece end = token(Role::end);
       document["post_processor"] = template_step({start, a, end}, {start, a, end, end, b, end});
       return;
     }
-    case TokenizerRecipe::t5: {
+    case ClassTemplate::end: {
       const TemplatePiece end = token(Role::end);
       document["post_processor"] = template_step({a, end}, {a, end, b, end});
       return;
     }
-    default: return;
+    case ClassTemplate::none: return;
   }
 }
 

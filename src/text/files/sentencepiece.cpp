@@ -205,31 +205,31 @@ Json sentencepiece_document(const std::vector<SentencePiece>& pieces) {
 Json convert_sentencepiece(const TokenizerFolder& folder) {
   const std::vector<SentencePiece> pieces =
       read_sentencepiece(folder.file("tokenizer.model"), SentencePieceModel::bpe).pieces;
-  const bool is_gemma = folder.kind.recipe == TokenizerRecipe::gemma;
-  if (!is_gemma && folder.kind.recipe != TokenizerRecipe::llama) {
+  if (folder.kind.recipe.vocabulary != VocabularyFile::sentencepiece_bpe) {
     folder.refuse_class("tokenizer.model", "Llama's and Gemma's tokenizers");
   }
   Json document = sentencepiece_document(pieces);
-  const bool is_legacy = is_gemma || folder.config.flag("legacy", true);
-  const bool prepends = !is_gemma && folder.config.flag("add_prefix_space", true);
+  const bool follows_config = folder.kind.recipe.sets_piece_prefix;
+  const bool is_legacy = !follows_config || folder.config.flag("legacy", true);
+  const bool prepends = follows_config && folder.config.flag("add_prefix_space", true);
   set_sentencepiece_stages(document, prepends ? PrependScheme::first : PrependScheme::never,
                            is_legacy);
   return document;
 }
 
 Json convert_unigram(const TokenizerFolder& folder, const char* name) {
-  const bool is_t5 = folder.kind.recipe == TokenizerRecipe::t5;
-  if (!is_t5 && folder.kind.recipe != TokenizerRecipe::xlm_roberta) {
+  const bool has_sentinels = folder.kind.recipe.has_sentinels;
+  if (folder.kind.recipe.vocabulary != VocabularyFile::unigram) {
     folder.refuse_class(name, "XLM-RoBERTa's and T5's tokenizers");
   }
   SentencePieceModel source = read_sentencepiece(folder.file(name), SentencePieceModel::unigram);
-  is_t5 ? add_sentinels(folder.config, source.pieces) : use_fairseq_ids(source.pieces);
+  has_sentinels ? add_sentinels(folder.config, source.pieces) : use_fairseq_ids(source.pieces);
 
   Json document = Json::parse(R"({"version": "1.0",
     "decoder": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true},
     "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}]},
     "model": {"type": "Unigram", "byte_fallback": false}})");
-  if (!is_t5 && !folder.config.flag("add_prefix_space", true)) {
+  if (!has_sentinels && !folder.config.flag("add_prefix_space", true)) {
     document["decoder"]["prepend_scheme"] = "never";
   }
   document["pre_tokenizer"]["pretokenizers"].push_back(document["decoder"]);

@@ -101,12 +101,8 @@ void apply_tokens(const TokenizerFolder& folder, TokenizerDraft& draft) {
     draft.set_token(token);
   }
   fill_roles(folder.kind, draft, named);
-  // In these classes, a mask stands for a word with the space before it.
-  const TokenizerRecipe recipe = folder.kind.recipe;
   Json& mask = named.by_role["mask_token"];
-  if (!mask.is_null() && (recipe == TokenizerRecipe::roberta || recipe == TokenizerRecipe::mpnet)) {
-    mask["lstrip"] = true;
-  }
+  if (!mask.is_null() && folder.kind.recipe.mask_takes_space) mask["lstrip"] = true;
   for (const Json& token : named.in_order()) {
     Json& entry = draft.add_token(token);
     entry["special"] = true;
@@ -145,9 +141,7 @@ void apply_llama_prefix(const Settings& config, Json& stages) {
 }
 
 void apply_prefix_space(const TokenizerFolder& folder, Json& stages) {
-  const TokenizerRecipe recipe = folder.kind.recipe;
-  const bool is_byte_level_class =
-      recipe == TokenizerRecipe::gpt2 || recipe == TokenizerRecipe::qwen2;
+  const bool is_byte_level_class = folder.kind.recipe.sets_byte_prefix;
   const bool is_stated = folder.config.has("add_prefix_space");
   for (Json* step : find_steps(stages["pre_tokenizer"], "pretokenizers", "ByteLevel")) {
     // transformers 4 sets a lone step of any class, and 5 the step of these classes.
@@ -158,7 +152,7 @@ void apply_prefix_space(const TokenizerFolder& folder, Json& stages) {
   }
   const bool writes_spaces_as_marks =
       !find_steps(stages["decoder"], "decoders", "ByteFallback").empty();
-  if (recipe == TokenizerRecipe::llama && is_stated && writes_spaces_as_marks &&
+  if (folder.kind.recipe.sets_piece_prefix && is_stated && writes_spaces_as_marks &&
       folder.has("tokenizer.json")) {
     apply_llama_prefix(folder.config, stages);
   }
@@ -203,8 +197,8 @@ void copy_flags(const Settings& config, Json& step,
 
 /// The classes of BERT and RoBERTa set some flags of their stages from the config.
 void apply_class_flags(const TokenizerFolder& folder, Json& stages) {
-  const TokenizerRecipe recipe = folder.kind.recipe;
-  if (recipe == TokenizerRecipe::bert || recipe == TokenizerRecipe::mpnet) {
+  const TokenizerRecipe& recipe = folder.kind.recipe;
+  if (recipe.vocabulary == VocabularyFile::word_list) {
     for (Json* step : find_steps(stages["normalizer"], "normalizers", "BertNormalizer")) {
       copy_flags(folder.config, *step,
                  {{"do_lower_case", "lowercase"},
@@ -212,7 +206,7 @@ void apply_class_flags(const TokenizerFolder& folder, Json& stages) {
                   {"tokenize_chinese_chars", "handle_chinese_chars"}});
     }
   }
-  if (recipe != TokenizerRecipe::roberta || !stages.contains("post_processor")) return;
+  if (!recipe.sets_processor_flags || !stages.contains("post_processor")) return;
   for (Json* step : find_steps(stages["post_processor"], "processors", "RobertaProcessing")) {
     copy_flags(folder.config, *step,
                {{"add_prefix_space", "add_prefix_space"}, {"trim_offsets", "trim_offsets"}});

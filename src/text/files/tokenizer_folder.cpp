@@ -5,6 +5,7 @@
 #include "core/require.hpp"
 #include "io/folders.hpp"
 #include "io/json.hpp"
+#include "text/files/documents.hpp"
 
 namespace reel::detail {
 namespace {
@@ -22,27 +23,45 @@ constexpr RoleNames mpnet_roles{"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", 
 constexpr RoleNames roberta_roles{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"};
 constexpr RoleNames t5_roles{"", "</s>", "<unk>", "", "<pad>"};
 
-constexpr TokenizerClass gpt2_class{"GPT2Tokenizer", " gpt2 ", TokenizerRecipe::gpt2, false,
-                                    gpt2_roles};
-constexpr TokenizerClass bert_class{"BertTokenizer", " bert ", TokenizerRecipe::bert, false,
-                                    bert_roles};
+constexpr TokenizerRecipe gpt2_recipe{.vocabulary = VocabularyFile::vocab_and_merges,
+                                      .sets_byte_prefix = true};
+constexpr TokenizerRecipe qwen2_recipe{.vocabulary = VocabularyFile::vocab_and_merges,
+                                       .word_pattern = qwen_words,
+                                       .sets_byte_prefix = true};
+constexpr TokenizerRecipe llama_recipe{.vocabulary = VocabularyFile::sentencepiece_bpe,
+                                       .sets_piece_prefix = true};
+constexpr TokenizerRecipe gemma_recipe{VocabularyFile::sentencepiece_bpe};
+constexpr TokenizerRecipe bert_recipe{VocabularyFile::word_list,
+                                      ClassTemplate::class_and_separator};
+constexpr TokenizerRecipe mpnet_recipe{.vocabulary = VocabularyFile::word_list,
+                                       .around = ClassTemplate::roberta_processing,
+                                       .mask_takes_space = true};
+constexpr TokenizerRecipe roberta_recipe{.vocabulary = VocabularyFile::vocab_and_merges,
+                                         .around = ClassTemplate::roberta_processing,
+                                         .sets_processor_flags = true,
+                                         .mask_takes_space = true};
+constexpr TokenizerRecipe xlm_roberta_recipe{VocabularyFile::unigram, ClassTemplate::start_and_end};
+constexpr TokenizerRecipe t5_recipe{
+    .vocabulary = VocabularyFile::unigram, .around = ClassTemplate::end, .has_sentinels = true};
+
+constexpr TokenizerClass gpt2_class{"GPT2Tokenizer", " gpt2 ", gpt2_recipe, false, gpt2_roles};
+constexpr TokenizerClass bert_class{"BertTokenizer", " bert ", bert_recipe, false, bert_roles};
 
 constexpr std::array<TokenizerClass, 14> tokenizer_classes{{
     gpt2_class,
-    {"Qwen2Tokenizer", " qwen2 qwen3 ", TokenizerRecipe::qwen2, false, qwen_roles},
-    {"LlamaTokenizer", " llama mistral phi3 ", TokenizerRecipe::llama, true, llama_roles},
-    {"CodeLlamaTokenizer", "", TokenizerRecipe::llama, true, llama_roles},
-    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", TokenizerRecipe::gemma, true,
-     gemma_roles},
-    {"GPTNeoXTokenizer", " gpt_neox ", TokenizerRecipe::none, true, gpt2_roles},
+    {"Qwen2Tokenizer", " qwen2 qwen3 ", qwen2_recipe, false, qwen_roles},
+    {"LlamaTokenizer", " llama mistral phi3 ", llama_recipe, true, llama_roles},
+    {"CodeLlamaTokenizer", "", llama_recipe, true, llama_roles},
+    {"GemmaTokenizer", " gemma gemma2 gemma3 gemma3_text ", gemma_recipe, true, gemma_roles},
+    {"GPTNeoXTokenizer", " gpt_neox ", {}, true, gpt2_roles},
     bert_class,
-    {"DistilBertTokenizer", " distilbert ", TokenizerRecipe::bert, false, bert_roles},
-    {"ElectraTokenizer", " electra ", TokenizerRecipe::bert, false, bert_roles},
-    {"MPNetTokenizer", " mpnet ", TokenizerRecipe::mpnet, false, mpnet_roles},
-    {"RobertaTokenizer", " roberta ", TokenizerRecipe::roberta, false, roberta_roles},
-    {"BartTokenizer", " bart ", TokenizerRecipe::roberta, false, roberta_roles},
-    {"XLMRobertaTokenizer", " xlm-roberta ", TokenizerRecipe::xlm_roberta, false, roberta_roles},
-    {"T5Tokenizer", " t5 mt5 ", TokenizerRecipe::t5, false, t5_roles},
+    {"DistilBertTokenizer", " distilbert ", bert_recipe, false, bert_roles},
+    {"ElectraTokenizer", " electra ", bert_recipe, false, bert_roles},
+    {"MPNetTokenizer", " mpnet ", mpnet_recipe, false, mpnet_roles},
+    {"RobertaTokenizer", " roberta ", roberta_recipe, false, roberta_roles},
+    {"BartTokenizer", " bart ", roberta_recipe, false, roberta_roles},
+    {"XLMRobertaTokenizer", " xlm-roberta ", xlm_roberta_recipe, false, roberta_roles},
+    {"T5Tokenizer", " t5 mt5 ", t5_recipe, false, t5_roles},
 }};
 
 /// Beside a tokenizer.json, a config.json may be any program's own, and need not be an object.

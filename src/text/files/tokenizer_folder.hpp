@@ -8,18 +8,28 @@
 
 namespace reel::detail {
 
-/// Whose stages transformers builds around a bare vocabulary.
-enum class TokenizerRecipe {
-  none,
-  gpt2,
-  qwen2,
-  llama,
-  gemma,
-  bert,
-  mpnet,
-  roberta,
-  xlm_roberta,
-  t5
+/// The file that holds a bare vocabulary, where there is no tokenizer.json.
+enum class VocabularyFile { none, vocab_and_merges, word_list, sentencepiece_bpe, unigram };
+
+/// What a class puts around each text.
+enum class ClassTemplate { none, class_and_separator, roberta_processing, start_and_end, end };
+
+/// How transformers builds the stages of a class, and sets them from the folder's config.
+struct TokenizerRecipe {
+  VocabularyFile vocabulary = VocabularyFile::none;
+  ClassTemplate around = ClassTemplate::none;
+  /// Text is put in NFC and cut by this pattern, in place of GPT-2's.
+  const char* word_pattern = nullptr;
+  /// add_prefix_space sets the ByteLevel step even within a sequence, and is off unless stated.
+  bool sets_byte_prefix = false;
+  /// add_prefix_space and legacy decide the SentencePiece stages, which otherwise add no space.
+  bool sets_piece_prefix = false;
+  /// The config sets the flags of RobertaProcessing.
+  bool sets_processor_flags = false;
+  /// A mask stands for a word with the space before it.
+  bool mask_takes_space = false;
+  /// A Unigram vocabulary ends with T5's sentinels. Otherwise it has fairseq's ids.
+  bool has_sentinels = false;
 };
 
 /// What one of transformers' tokenizer classes adds to a folder's files.
@@ -28,7 +38,7 @@ struct TokenizerClass {
   std::string_view name;
   /// Those that have this class by default, each between spaces.
   std::string_view model_types{};
-  TokenizerRecipe recipe = TokenizerRecipe::none;
+  TokenizerRecipe recipe{};
   /// add_bos_token and add_eos_token override the template of tokenizer.json.
   bool overrides_template = false;
   /// The default of each of `token_roles`.

@@ -4,11 +4,12 @@
 
 namespace reel::nn::detail {
 
-/// The decoder of TextDecoderOptions. Its parameters are named as in a Transformer.
-class SecondReader {
+/// The decoder of BART's classifier, which reads the same text as the encoder. Its parameters are
+/// named as in a Transformer.
+class TextDecoder {
  public:
   /// `options` are resolved.
-  SecondReader(const Scope& scope, const TextEncoderOptions& options);
+  TextDecoder(const Scope& scope, const TextEncoderOptions& options);
 
   /// Each sequence behind the start token, and without its last one.
   std::vector<Dim> shifted(const PackedTokens& tokens) const;
@@ -17,6 +18,8 @@ class SecondReader {
   /// position table, and `encoded` is [1, n, dim].
   Tensor operator()(const Tensor& x, const Tensor& places, const Tensor& encoded, const Pass& pass,
                     StackInputs inputs) const;
+
+  Decoder& stack() { return decoder_; }
 
  private:
   Dim start_token_;

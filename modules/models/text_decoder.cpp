@@ -1,4 +1,4 @@
-#include "models/second_reader.hpp"
+#include "models/text_decoder.hpp"
 
 #include "layers/checks.hpp"
 #include "models/task_head.hpp"
@@ -8,7 +8,7 @@
 
 namespace reel::nn::detail {
 
-SecondReader::SecondReader(const Scope& scope, const TextEncoderOptions& options)
+TextDecoder::TextDecoder(const Scope& scope, const TextEncoderOptions& options)
     : start_token_(options.decoder.start_token),
       positions_(position_table(scope["target_positions"],
                                 options.max_length + options.position_offset, options.encoder.dim,
@@ -21,15 +21,15 @@ SecondReader::SecondReader(const Scope& scope, const TextEncoderOptions& options
   require(!options.positions_after_padding, "a decoder takes no positions_after_padding");
 }
 
-std::vector<Dim> SecondReader::shifted(const PackedTokens& tokens) const {
+std::vector<Dim> TextDecoder::shifted(const PackedTokens& tokens) const {
   std::vector<Dim> ids{start_token_};
   ids.insert(ids.end(), tokens.ids().begin(), tokens.ids().end() - 1);
   for (Dim i = 1; i < tokens.size(); ++i) ids[tokens.boundaries()[i]] = start_token_;
   return ids;
 }
 
-Tensor SecondReader::operator()(const Tensor& x, const Tensor& places, const Tensor& encoded,
-                                const Pass& pass, StackInputs inputs) const {
+Tensor TextDecoder::operator()(const Tensor& x, const Tensor& places, const Tensor& encoded,
+                               const Pass& pass, StackInputs inputs) const {
   inputs.context = encoded;
   inputs.context_is_packed = true;
   const Tensor y = dropout_(norm_(positions_ ? x + (*positions_)(places) : x), pass);
