@@ -67,7 +67,9 @@ fetch() {
   [[ ! ${own/ -ffast-math/} =~ \ -[DOWfm] ]] || fail "flags have leaked into the consumer: $own"
 }
 
-way_fetch() { fetch; }
+way_fetch() {
+  fetch -DWITH_TRAIN=ON -DWITH_HUB=ON -DWITH_MEDIA=ON
+}
 
 # The same in half the time, and from a project whose -ffast-math must not reach reel.
 way_fetch-unity() {
@@ -85,8 +87,10 @@ way_tarball() {
 
 way_deb() {
   pack DEB
-  [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *libopenblas-dev* ]] || fail "no dependencies"
+  [[ $(dpkg-deb --field libreel-dev_*.deb Depends) == *"libopenblas-dev (>= "*"libfmt-dev (<< "* ]] ||
+    fail "the dependencies have no bounds"
   dpkg-deb --extract libreel-dev_*.deb root
+  [[ -s root/usr/share/doc/libreel-dev/copyright ]] || fail "there is no copyright file"
   try_command root/usr
   build_and_run -DCMAKE_PREFIX_PATH="$PWD/root/usr" -DWITH_TRAIN=ON -DWITH_HUB=ON -DWITH_MEDIA=ON
 }
@@ -100,6 +104,8 @@ way_pkg-config() {
   ./hub
   package=reel-media link_by_pkg_config "$consumer/media.cpp" -o media
   ./media
+  [[ -z $(find moved -name reel-mpi.pc) ]] ||
+    package=reel-mpi link_by_pkg_config "$consumer/ranks.cpp" -o ranks
 }
 
 way_shared-library() {
@@ -116,6 +122,10 @@ way_other-compiler() {
     [[ $source == */ranks.cpp ]] || clang++-19 -std=c++20 -w -Imoved/include -c "$source"
   done
   link_by_pkg_config ./*.o -o frozen
+  ./frozen "$frozen/files" scratch
+  frozen=$checkout/tests/compatibility/v2
+  printf '#include "%s"\n' "$frozen"/*.cpp | clang++-19 -std=c++20 -w -Imoved/include -c -x c++ - -o v2.o
+  package=reel-train link_by_pkg_config v2.o -o frozen
   ./frozen "$frozen/files" scratch
   echo passed
 }
