@@ -13,11 +13,11 @@ int main(int argc, char** argv) try {
   if (argc < 4) throw Error("usage: " + usage);
   // The flags' parser takes OUT for the program's name.
   const bench::Flags flags = bench::parse_flags(argc - 3, argv + 3, usage, {"batched", "alone"});
-  const auto model =
-      nn::TextModel::load(argv[1], {flags.precision == "int8" ? DType::q8_0 : DType::f32});
+  const nn::TextModel model(
+      nn::Pretrained::load(argv[1], {flags.precision == "int8" ? DType::q8_0 : DType::f32}));
   const std::vector<std::string> lines = read_lines(argv[2]);
 
-  const Dim weights = model.encoder().parameters().matching("encoder.*").numel();
+  const Dim weights = model.network().parameters().matching("encoder.*").numel();
   const Dim tokens = std::ssize(model.pack(lines).ids());
   // The twins' graphs differ, so they are held to the same tokens in place of parameters.
   bench::Result result{flags.workload, tokens, 2.0 * static_cast<double>(weights * tokens)};

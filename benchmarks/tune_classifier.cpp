@@ -36,10 +36,10 @@ int main(int argc, char** argv) try {
   if (argc < 3) throw Error("usage: " + usage);
   // The flags' parser takes EXAMPLES for the program's name.
   const bench::Flags flags = bench::parse_flags(argc - 2, argv + 2, usage, {"step", "epoch"});
-  auto model = nn::TextModel::load(argv[1]);
+  nn::TextModel model(nn::Pretrained::load(argv[1]));
   const std::vector<std::string> lines = read_lines(argv[2]);
   const std::vector<Examples> batches = in_batches(lines, batch_size);
-  const NamedTensors parameters = model.encoder().parameters();
+  const NamedTensors parameters = model.network().parameters();
   optim::AdamW optimizer(parameters, {.learning_rate = 2e-5});
 
   bench::Result result{flags.workload, parameters.numel()};
@@ -50,7 +50,7 @@ int main(int argc, char** argv) try {
     const nn::PackedTokens packed =
         model.pack(batch.texts, {.max_length = flags.workload == "step" ? step_length : 0});
     tokens += std::ssize(packed.ids());
-    const Tensor loss = cross_entropy(model.encoder()(packed, pass), from_values(batch.labels));
+    const Tensor loss = cross_entropy(model.network()(packed, pass), from_values(batch.labels));
     Gradients gradients = backward(loss, parameters);
     clip_norm(gradients, 1.0);
     optimizer.step(gradients);

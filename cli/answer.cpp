@@ -7,7 +7,7 @@ namespace {
 
 struct AnswerFlags {
   TextFlags text{};
-  std::string context{};
+  std::string passage{};
   bool allow_none = false;
 };
 
@@ -20,7 +20,7 @@ program::JsonFields answer_fields(const reel::nn::TextSpan& span, const std::str
 void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
   const auto model = open_text_model(locate(flags.text.model, frontend), reel::nn::Task::answer);
   reel::nn::AnswerOptions options{.allow_none = flags.allow_none, .input = flags.text.input};
-  if (flags.context.empty()) {
+  if (flags.passage.empty()) {
     const reel::train::Questions all =
         reel::train::read_questions(flags.text.file, flags.text.columns);
     const auto spans = reel::nn::answer(model, all.questions, all.contexts, options);
@@ -31,7 +31,7 @@ void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
     }
     return;
   }
-  const std::vector<std::string> context{reel::read_text(flags.context)};
+  const std::vector<std::string> context{reel::read_text(flags.passage)};
   for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
     for (Dim i = 0; i < std::ssize(chunk.texts); ++i) {
       options.input.on_cut = [&](Dim) { chunk.input.on_cut(i); };
@@ -48,10 +48,11 @@ void define_answer(CLI::App& verb, const Frontend& frontend) {
   add_text_model_flags(verb, flags->text);
   add_text(
       verb, "--file", flags->text.file,
-      "SQuAD's JSON or a table of questions and contexts; with --context, a question on each line")
+      "SQuAD's JSON or a table of questions and contexts; with --passage, a question on each line")
       ->required();
-  add_text(verb, "--context", flags->context, "A text file in which to find all the answers");
+  add_text(verb, "--passage", flags->passage, "A text file in which to find all the answers");
   verb.add_flag("--allow-none", flags->allow_none, "Let a model for SQuAD 2 give an empty answer");
+  add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_answer(*flags, frontend); });
 }
 

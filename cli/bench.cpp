@@ -62,7 +62,7 @@ void measure(const char* label, const char* key, Dim repetitions,
 void run_bench(const BenchFlags& flags, const Frontend& frontend) {
   const ModelSource source = locate(flags.model, frontend);
   const auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
-  require_language_model(pretrained.info());
+  require_kind(pretrained.info(), reel::nn::ModelKind::language_model);
   const reel::nn::LanguageModel& model = pretrained.model();
   if (std::max(flags.prompt_tokens, flags.decode_tokens) > pretrained.context_length()) {
     throw reel::Error(

@@ -90,7 +90,7 @@ void print_prompt(const ChatFlags& flags, const Frontend& frontend) {
   const ModelSource source = locate(flags.model, frontend);
   const nn::PretrainedInfo info = nn::Pretrained::inspect(source.path, source.options);
   const reel::ChatTemplate chat_template =
-      template_for(flags, info, reel::Tokenizer::load(info.tokenizer_folder));
+      template_for(flags, info, load_tokenizer_aside(source).get());
   const std::vector<reel::ChatMessage> messages = opening_messages(flags);
   if (flags.ids)
     return end_text(flags, {.tokens = chat_template.encode(messages, render_options(flags))});
@@ -165,17 +165,16 @@ void run_chat(const ChatFlags& flags, const Frontend& frontend) {
   if (flags.render) return print_prompt(flags, frontend);
   const std::vector<reel::ChatMessage> messages = opening_messages(flags);
   const Model model = open_model(flags.model, frontend);
-  nn::GenerateOptions options =
-      model.pretrained.for_chat(options_for(flags, model), model.tokenizer);
-  options.max_tokens = flags.max_tokens.value_or(options.max_tokens);
   if (flags.context > model.pretrained.context_length()) {
     throw reel::Error(
         fmt::format("--context is over the model's {} tokens", model.pretrained.context_length()));
   }
-  if (flags.context > 0) options.context_length = flags.context;
-  nn::Chat chat(model.pretrained.model(),
-                template_for(flags, model.pretrained.info(), model.tokenizer), options,
-                {.key = reel::Key(flags.seed), .render = render_options(flags)});
+  nn::Chat chat(model.pretrained, template_for(flags, model.pretrained.info(), model.tokenizer),
+                {.key = reel::Key(flags.seed),
+                 .render = render_options(flags),
+                 .decoding = decoding_of(flags)});
+  chat.options() = with_flags(chat.options(), flags, model.tokenizer);
+  if (flags.context > 0) chat.options().context_length = flags.context;
   if (!flags.stop.empty()) chat.stop_strings() = {flags.stop};
   for (const reel::ChatMessage& message : messages) chat.add(message);
   const nn::TextCallback on_text = flags.ids ? nn::TextCallback() : print_piece;

@@ -53,6 +53,7 @@ void define_classify(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<TextFlags>();
   add_lines_flags(verb, *flags);
   add_images_argument(verb, *flags);
+  add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_classify(*flags, frontend); });
 }
 

@@ -13,6 +13,10 @@ void add_json_flag(CLI::App& verb, bool& json) {
   verb.add_flag("--json", json, "End with the results as one line of JSON");
 }
 
+void add_json_flag(CLI::App& verb) {
+  verb.add_flag("--json")->description("The results are JSON anyway");
+}
+
 CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags) {
   CLI::Option* model = add_text(verb, "--model", flags.model,
                                 "A model or an adapter: its folder, its name or a GGUF file");
@@ -23,8 +27,8 @@ CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags) {
 CLI::Option* add_dtype(CLI::App& verb, const std::string& name, std::string& value,
                        const std::string& help) {
   std::vector<std::string> names;
-  names.reserve(weight_dtypes.size());
-  for (const reel::DType dtype : weight_dtypes) names.push_back(to_string(dtype));
+  std::ranges::transform(weight_dtypes(), std::back_inserter(names),
+                         [](reel::DType dtype) { return to_string(dtype); });
   // These are how other tools spell them.
   const auto in_our_spelling = [](std::string text) {
     text = CLI::detail::to_lower(text);

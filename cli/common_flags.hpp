@@ -18,6 +18,8 @@ CLI::Option* add_text(CLI::App& verb, const std::string& name, std::string& valu
                       const std::string& help);
 
 void add_json_flag(CLI::App& verb, bool& json);
+/// For a verb that prints JSON anyway, so that a program may give --json to any.
+void add_json_flag(CLI::App& verb);
 
 /// --model and --adapter. Returns the first, which is required.
 CLI::Option* add_model_flags(CLI::App& verb, ModelFlags& flags);

@@ -33,15 +33,13 @@ void run_convert(const ConvertFlags& flags, const Frontend& frontend) {
 
   ModelSource source = locate(flags.model, frontend);
   const reel::nn::PretrainedInfo info = Pretrained::inspect(source.path, source.options);
-  if (calibrates && (info.image_encoder || info.speech_transformer)) {
-    throw reel::Error(fmt::format("{} is {}, which text cannot calibrate", info.family, info.kind));
-  }
-  if (is_gguf && !is_language_model(info)) {
+  if (is_gguf && info.kind != reel::nn::ModelKind::language_model) {
     throw reel::Error(
         fmt::format("{} has an encoder, which reel does not write as GGUF; give a folder as --out",
                     info.family));
   }
-  if (is_quantized(info.stored_dtype) && is_quantized(dtype) && dtype != reel::DType::q8_0 &&
+  const bool has_few_bits = size_of(dtype, 256) < 256;
+  if (is_quantized(info.stored_dtype) && has_few_bits &&
       (info.stored_dtype != dtype || !info.adapter_folder.empty())) {
     fmt::print(
         stderr, "The weights are {} already, and lose more in a second rounding{}\n",
@@ -69,7 +67,7 @@ void run_convert(const ConvertFlags& flags, const Frontend& frontend) {
              static_cast<double>(bytes) / 1e6);
   if (!flags.json) return;
   program::print_json({{"out", flags.out},
-                       {"type", flags.type},
+                       {"stored_dtype", flags.type},
                        {"parameters", info.parameters},
                        {"weight_bytes", bytes}});
 }

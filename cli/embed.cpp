@@ -37,14 +37,14 @@ void embed_images(const EmbedFlags& flags, const ModelSource& source) {
   reel::MatrixWriter file(flags.out, "embeddings", width);
   Dim written = 0;
   const auto skip_to = [&](Dim place) {
-    for (; written < place; ++written) file.append(reel::zeros({1, width}));
+    for (; written < place; ++written) file.add(reel::zeros({1, width}));
   };
   FileFaults faults(paths.size());
   for_each_batch(pretrained, paths, faults, [&](const reel::Tensor& images, const auto& places) {
     const reel::Tensor rows = reel::nn::embed(model, images);
     for (Dim row = 0; row < rows.size(0); ++row, ++written) {
       skip_to(places[row]);
-      file.append(slice(rows, 0, row, row + 1));
+      file.add(slice(rows, 0, row, row + 1));
     }
   });
   if (written == 0) faults.finish();
@@ -58,12 +58,12 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
   const ModelSource located = locate(flags.text.model, frontend);
   if (takes_images(located, flags.text)) return embed_images(flags, located);
   const auto model = open_text_model(located, reel::nn::Task::embed);
-  const Dim width = model.encoder().output_dim();
+  const Dim width = model.network().output_dim();
   reel::MatrixWriter file(flags.out, "embeddings", width);
   EmbeddingSource source(model);
   for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
     source.add(chunk.texts);
-    file.append(reel::nn::embed(model, chunk.texts, chunk.input));
+    file.add(reel::nn::embed(model, chunk.texts, chunk.input));
   });
   report_embeddings(flags, file.finish(source.metadata()), width);
 }

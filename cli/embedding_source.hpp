@@ -15,7 +15,7 @@ class EmbeddingSource {
 
   explicit EmbeddingSource(const reel::nn::TextModel& model)
       : metadata_{{texts_key, ""},
-                  {weights_key, reel::train::fingerprint(model.encoder().parameters())}} {}
+                  {weights_key, reel::train::fingerprint(model.network().parameters())}} {}
 
   /// The result does not depend on how the texts are cut into chunks.
   void add(const std::vector<std::string>& texts) {

@@ -18,25 +18,24 @@ struct EvaluateFlags {
 
 /// A cross-encoder gives a pair's similarity itself. Any other model's is that of the embeddings.
 reel::nn::Task task_of_similarity(const ModelSource& source) {
-  const auto encoder = reel::nn::Pretrained::inspect(source.path, source.options).encoder;
-  const bool is_cross =
-      encoder && encoder->head.task == reel::nn::Task::classify && encoder->head.labels.size() == 1;
+  const auto head = reel::nn::Pretrained::inspect(source.path, source.options).head;
+  const bool is_cross = head && head->task == reel::nn::Task::classify && head->labels.size() == 1;
   return is_cross ? reel::nn::Task::classify : reel::nn::Task::embed;
 }
 
 reel::train::Evaluation evaluation_of(const EvaluateFlags& flags, const ModelSource& source) {
   const reel::nn::PretrainedInfo info = reel::nn::Pretrained::inspect(source.path, source.options);
-  flags.speech.require_suit(info);
+  if (flags.task == "transcribe") require_kind(info, reel::nn::ModelKind::speech_transformer);
   const std::string& data = flags.text.file;
-  const reel::train::EvaluateOptions options{flags.text.columns, flags.text.input, &std::cerr};
+  const reel::train::EvaluateOptions options{flags.text.columns, flags.text.input,
+                                             flags.speech.media_for(info), &std::cerr};
   if (flags.task == "transcribe") {
-    const auto model = reel::nn::SpeechModel::load(source.path, source.options);
-    return reel::train::evaluate(model, data, flags.speech.data_for(info.folder), options);
+    const reel::nn::SpeechModel model(reel::nn::Pretrained::load(source.path, source.options));
+    return reel::train::evaluate(model, data, options);
   }
   if (flags.task == "classify" && takes_images(source, flags.text)) {
     const auto pretrained = open_image_model(source, reel::nn::Task::classify);
-    return reel::train::evaluate(pretrained.model<reel::nn::ImageEncoder>(), data,
-                                 image_reader(info.folder), options);
+    return reel::train::evaluate(pretrained.model<reel::nn::ImageEncoder>(), data, options);
   }
   const auto model = open_text_model(
       source, flags.task == "similarity" ? task_of_similarity(source) : task_named(flags.task));

@@ -18,121 +18,64 @@ struct AdapterFlags {
   Dim rank = 8;
   double alpha = 16;
   double dropout = 0;
-  std::string targets = "decoder.*";
-};
-
-/// What only --task takes.
-struct TaskFlags {
-  std::string name{};
-  std::string problem{};
-  SpeechFlags speech{};
-  reel::train::FinetuneTaskOptions options{};
+  std::string targets{};
 };
 
 struct FinetuneFlags {
   ModelFlags model{};
   std::string out{};
+  std::string task{};
+  std::string problem{};
+  SpeechFlags speech{};
   reel::train::FinetuneOptions options{.resume = false, .stop_on_signals = true};
   Dim seed = 1;
   bool recompute = false;
   bool lora = false;
   AdapterFlags adapter{};
-  TaskFlags task{};
   bool json = false;
 };
 
 void refuse_adapter_flags(const AdapterFlags& flags, const char* reason) {
   const AdapterFlags usual;
-  for (const auto& [name, is_set] : {std::pair("--lora-rank", flags.rank != usual.rank),
-                                     {"--lora-alpha", flags.alpha != usual.alpha},
-                                     {"--lora-dropout", flags.dropout != usual.dropout},
-                                     {"--targets", flags.targets != usual.targets}}) {
+  for (const auto& [name, is_set] :
+       {std::pair("--lora-rank", flags.rank != usual.rank),
+        {"--lora-alpha", flags.alpha != usual.alpha},
+        {"--lora-dropout", flags.dropout != usual.dropout},
+        {"--targets", !flags.targets.empty() && flags.targets != "decoder.*"}}) {
     if (is_set) throw reel::Error(fmt::format("{} {}", name, reason));
   }
 }
 
-reel::nn::LoraOptions lora_options(AdapterFlags flags) {
+/// By default a model that generates text is adapted in its stacks, and not in its head.
+reel::nn::LoraOptions lora_options(AdapterFlags flags, reel::nn::ModelKind kind, bool has_task) {
+  if (flags.targets.empty() && !has_task) {
+    if (kind == reel::nn::ModelKind::language_model) flags.targets = "decoder.*";
+    if (kind == reel::nn::ModelKind::transformer) flags.targets = "decoder.* encoder.*";
+  }
   std::replace(flags.targets.begin(), flags.targets.end(), ',', ' ');
   std::istringstream patterns(flags.targets);
   return {
       flags.rank, flags.alpha, flags.dropout, {std::istream_iterator<std::string>(patterns), {}}};
 }
 
-void print_folder(const FinetuneFlags& flags) {
-  fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
-}
-
-void finetune_language_model(const FinetuneFlags& flags, const std::string& model,
-                             const reel::train::FinetuneOptions& options) {
-  const reel::train::FinetuneResult result = reel::train::finetune(model, flags.out, options);
-  const auto& validation = result.validation;
-  if (validation) fmt::print("Validation perplexity after: {:.2f}\n", validation->value);
-  print_folder(flags);
-  if (!flags.json) return;
-  program::print_json({{validation ? "validation_loss" : "last_loss",
-                        validation ? validation->loss : result.last_loss},
-                       {"parameters", result.parameters},
-                       {"steps", result.steps},
-                       {"train_seconds", result.seconds}});
-}
-
-/// A task has its own defaults for the flags that were not given.
-reel::train::FinetuneTaskOptions task_options(const TaskFlags& flags, const CLI::App& verb,
-                                              const reel::train::FinetuneOptions& shared) {
-  using reel::nn::Problem;
-  reel::train::FinetuneTaskOptions options = flags.options;
-  if (flags.problem == "single") options.problem = Problem::single_label;
-  if (flags.problem == "multi") options.problem = Problem::multi_label;
-  if (flags.problem == "number") options.problem = Problem::regression;
-  options.data = shared.data;
-  options.validation = shared.validation;
-  options.max_length = shared.context;
-  options.model = shared.model;
-  options.lora = shared.lora;
-  if (options.lora && verb.count("--targets") == 0) options.lora->targets.clear();
-  if (verb.count("--steps") > 0) options.steps = shared.steps;
-  if (verb.count("--batch") > 0) options.batch = shared.batch;
-  options.learning_rate = shared.learning_rate;
-  options.precision = shared.precision;
-  options.checkpoint_every = shared.checkpoint_every;
-  options.resume = shared.resume;
-  options.stop_on_signals = shared.stop_on_signals;
-  options.progress = shared.progress;
-  options.warnings = shared.warnings;
-  return options;
-}
-
-reel::train::FinetuneTaskResult tuned_for_task(const FinetuneFlags& flags, const std::string& model,
-                                               const reel::nn::PretrainedInfo& info,
-                                               const reel::train::FinetuneTaskOptions& options) {
-  const std::string& task = flags.task.name;
-  if (info.speech_transformer && (task.empty() || task == "transcribe")) {
-    return finetune_speech(model, flags.out, flags.task.speech.data_for(info.folder), options);
-  }
-  if (info.image_encoder && (task.empty() || task == "classify")) {
-    return finetune_images(model, flags.out, image_reader(info.folder), options);
-  }
-  if (task == "transcribe" || info.image_encoder || info.speech_transformer) {
-    throw reel::Error(
-        fmt::format("{} is {}, which cannot learn to {}", info.family, info.kind, task));
-  }
-  return finetune_task(task_named(task), model, flags.out, options);
-}
-
-void report_task(const FinetuneFlags& flags, const reel::train::FinetuneTaskResult& result) {
+void report_tuning(const FinetuneFlags& flags, const reel::train::FinetuneResult& result) {
   program::JsonFields fields{{"last_loss", result.last_loss},
                              {"parameters", result.parameters},
                              {"steps", result.steps},
                              {"train_seconds", result.seconds}};
+  const bool has_perplexity = result.validation.contains("perplexity");
   for (const auto& [name, value] : result.validation) {
-    fmt::print("Validation {}: {:.4f}\n", name, value);
+    if (!has_perplexity) fmt::print("Validation {}: {:.4f}\n", name, value);
     fields.emplace_back("validation_" + name, value);
   }
-  print_folder(flags);
+  if (has_perplexity) {
+    fmt::print("Validation perplexity after: {:.2f}\n", result.validation.at("perplexity"));
+  }
+  fmt::print("The {} and its losses are in {}\n", flags.lora ? "adapter" : "model", flags.out);
   if (flags.json) program::print_json(fields);
 }
 
-void run_finetune(const FinetuneFlags& flags, const CLI::App& verb, const Frontend& frontend) {
+void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
   if (!flags.lora) {
     const std::string& weights = flags.model.weights;
     if (!weights.empty() && is_storage_only(weight_dtype_named(weights))) {
@@ -146,42 +89,34 @@ void run_finetune(const FinetuneFlags& flags, const CLI::App& verb, const Fronte
     refuse_adapter_flags(flags.adapter,
                          "is for new adapters, and the model has one; merge it first");
   }
-  if (info.encoder && flags.task.name.empty()) {
+  if (info.kind == reel::nn::ModelKind::text_encoder && flags.task.empty()) {
     throw reel::Error(
         fmt::format("{} is an encoder; add --task classify, tag, embed or mask", info.family));
   }
+  if (flags.task == "transcribe") require_kind(info, reel::nn::ModelKind::speech_transformer);
 
   reel::train::FinetuneOptions options = flags.options;
+  if (!flags.task.empty() && flags.task != "transcribe") options.task = task_named(flags.task);
+  if (flags.problem == "single") options.problem = reel::nn::Problem::single_label;
+  if (flags.problem == "multi") options.problem = reel::nn::Problem::multi_label;
+  if (flags.problem == "number") options.problem = reel::nn::Problem::regression;
+  options.media = flags.speech.media_for(info);
   options.model = source.options;
   options.model.seed = flags.seed;
   options.model.checkpoint = flags.recompute;
-  if (flags.lora) options.lora = lora_options(flags.adapter);
-  if (options.lora && info.transformer && verb.count("--targets") == 0) {
-    options.lora->targets.emplace_back("encoder.*");
-  }
+  if (flags.lora) options.lora = lora_options(flags.adapter, info.kind, options.task.has_value());
   if (program::precision_in_use() == "bf16") options.precision = reel::Precision::bf16;
   options.progress = frontend.training_progress;
   options.warnings = &std::cerr;
-  flags.task.speech.require_suit(info);
-  const bool has_task = !flags.task.name.empty() || info.image_encoder || info.speech_transformer;
-  for (const char* name : {"--epochs", "--hold-out", "--text-column"}) {
-    if (!has_task && verb.count(name) > 0) throw CLI::RequiresError(name, "--task");
-  }
-  if (!has_task) return finetune_language_model(flags, source.path, options);
-  if (options.batches_per_step > 1) throw CLI::ExcludesError(info.kind, "--batches-per-step");
-  report_task(flags,
-              tuned_for_task(flags, source.path, info, task_options(flags.task, verb, options)));
+  report_tuning(flags, reel::train::finetune(source.path, flags.out, options));
 }
 
-void add_task_flags(CLI::App& verb, TaskFlags& flags) {
+void add_task_flags(CLI::App& verb, FinetuneFlags& flags) {
   CLI::Option* task =
-      verb.add_option("--task", flags.name,
+      verb.add_option("--task", flags.task,
                       "What an encoder is to learn; a model of images or speech has one task")
           ->check(CLI::IsMember({"classify", "tag", "embed", "mask", "transcribe"}))
           ->excludes("--batches-per-step");
-  verb.add_option("--epochs", flags.options.epochs, "Passes over the data, in place of --steps")
-      ->transform(program::whole_number(1, 1e6))
-      ->excludes("--steps");
   for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true)) {
     if (!column->check_lname("text-column")) column->needs(task);
   }
@@ -189,9 +124,6 @@ void add_task_flags(CLI::App& verb, TaskFlags& flags) {
                   "Whether a text has one label, several or a number; by default the labels decide")
       ->check(CLI::IsMember({"single", "multi", "number"}))
       ->needs(task);
-  verb.add_option("--hold-out", flags.options.hold_out, "The share of the data to validate on")
-      ->transform(program::number(1e-6, 0.9))
-      ->excludes("--validation");
   add_speech_flags(verb, flags.speech);
 }
 
@@ -206,8 +138,7 @@ void add_adapter_flags(CLI::App& verb, AdapterFlags& flags) {
       ->transform(program::number(0, 0.99))
       ->capture_default_str();
   add_text(verb, "--targets", flags.targets,
-           "The layers to adapt, such as '*.query,*.value'; all of an encoder's by default")
-      ->capture_default_str();
+           "The layers to adapt, such as '*.query,*.value'; by default all but the head");
 }
 
 }  // namespace
@@ -226,19 +157,21 @@ void define_finetune(CLI::App& verb, const Frontend& frontend) {
       ->required();
   add_text(verb, "--validation", options.validation,
            "Held-out data, which is scored before and after, or after each epoch of a task");
-  verb.add_option("--context,--max-length", options.context,
+  verb.add_option("--hold-out", options.hold_out, "The share of the data to validate on")
+      ->transform(program::number(1e-6, 0.9))
+      ->excludes("--validation");
+  verb.add_option("--context", options.context,
                   "The most tokens in an example; by default 256 of plain text")
       ->transform(whole_number(1));
-  verb.add_option("--steps", options.steps, "Training steps; a task goes by epochs")
-      ->transform(whole_number(1))
-      ->capture_default_str();
-  verb.add_option("--batch", options.batch,
-                  "Examples that run together; a task has its own default")
-      ->transform(whole_number(1, 1e4))
-      ->capture_default_str();
-  verb.add_option("--batches-per-step", options.batches_per_step, "Batches in a step")
-      ->transform(whole_number(1, 1e4))
-      ->capture_default_str();
+  verb.add_option("--steps", options.steps, "Training steps; by default 100, or a task's epochs")
+      ->transform(whole_number(1));
+  verb.add_option("--epochs", options.epochs, "Passes over the data, in place of --steps")
+      ->transform(whole_number(1, 1e6))
+      ->excludes("--steps");
+  verb.add_option("--batch", options.batch, "Examples that run together; by default 2, or a task's")
+      ->transform(whole_number(1, 1e4));
+  verb.add_option("--batches-per-step", options.batches_per_step, "Batches in a step; by default 1")
+      ->transform(whole_number(1, 1e4));
   verb.add_option("--learning-rate", options.learning_rate,
                   "By default 5e-5, or 5e-4 with --lora; a task has its own")
       ->transform(program::number(1e-12, 10));
@@ -253,9 +186,9 @@ void define_finetune(CLI::App& verb, const Frontend& frontend) {
       ->transform(whole_number(0))
       ->capture_default_str();
   verb.add_flag("--resume", options.resume, "Go on from the newest checkpoint, if any");
-  add_task_flags(verb, flags->task);
+  add_task_flags(verb, *flags);
   add_json_flag(verb, flags->json);
-  program::set_action(verb, [flags, &verb, &frontend] { run_finetune(*flags, verb, frontend); });
+  program::set_action(verb, [flags, &frontend] { run_finetune(*flags, frontend); });
 }
 
 }  // namespace cli

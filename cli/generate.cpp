@@ -49,8 +49,10 @@ std::vector<nn::Continuation> generated(const GenerateFlags& flags, const Model&
   if (streams)
     text.on_text = [](Dim /*prompt*/, std::string_view piece) { return print_piece(piece); };
   const auto with = [&](const auto& network) {
-    return generate(reel::Key(flags.seed), network, model.tokenizer, prompts,
-                    options_for(flags, model), text);
+    return generate(
+        reel::Key(flags.seed), network, model.tokenizer, prompts,
+        with_flags(model.pretrained.generate_options(decoding_of(flags)), flags, model.tokenizer),
+        text);
   };
   return model.pretrained.start_token() ? with(model.pretrained.model<nn::Transformer>())
                                         : with(model.pretrained.model());

@@ -91,24 +91,27 @@ void add_generation_flags(CLI::App& verb, GenerationFlags& flags, const std::str
       ->capture_default_str();
   verb.add_flag("--ids", flags.ids, "Print the tokens' ids instead of their text");
   add_json_flag(verb, flags.json);
-  verb.add_option("--log-probabilities", flags.scores,
+  verb.add_option("--log-probabilities", flags.log_probabilities,
                   "Add each token's to the JSON, with so many alternatives")
       ->transform(whole_number(0, 100))
       ->needs("--json")
       ->excludes(beams);
 }
 
-nn::GenerateOptions options_for(const GenerationFlags& flags, const Model& model) {
+nn::Decoding decoding_of(const GenerationFlags& flags) {
   const bool is_greedy = flags.greedy || flags.temperature == 0.0;
   const bool asks_to_sample = flags.temperature || flags.top_k || flags.top_p || flags.min_p;
   if (flags.beams > 1 && (is_greedy || asks_to_sample)) {
     throw reel::Error(
         "a beam search neither samples nor is greedy; give --beams without those flags");
   }
-  const bool has_no_beams = flags.beams == 1 || is_greedy || asks_to_sample || flags.scores;
-  nn::GenerateOptions options =
-      has_no_beams ? model.pretrained.greedy_options() : model.pretrained.generate_options();
-  if (has_no_beams && !is_greedy) options.sampling = model.pretrained.sampling_options();
+  if (is_greedy) return nn::Decoding::greedy;
+  const bool has_no_beams = flags.beams == 1 || asks_to_sample || flags.log_probabilities;
+  return has_no_beams ? nn::Decoding::sampling : nn::Decoding::as_stored;
+}
+
+nn::GenerateOptions with_flags(nn::GenerateOptions options, const GenerationFlags& flags,
+                               const reel::Tokenizer& tokenizer) {
   options = with_beams(std::move(options), flags.beams);
   if (flags.max_tokens) {
     options.max_tokens = *flags.max_tokens;
@@ -116,12 +119,11 @@ nn::GenerateOptions options_for(const GenerationFlags& flags, const Model& model
   }
   options.repetition_penalty = flags.repetition_penalty.value_or(options.repetition_penalty);
   options.speculation = flags.speculation.value_or(options.speculation);
-  options.scores = flags.scores;
-  if (!flags.json_schema.empty())
-    options.constraint = schema_in(flags.json_schema, model.tokenizer);
+  options.log_probabilities = flags.log_probabilities;
+  if (!flags.json_schema.empty()) options.constraint = schema_in(flags.json_schema, tokenizer);
   if (!flags.choices.empty())
-    options.constraint = reel::Constraint::one_of(flags.choices, model.tokenizer);
-  if (is_greedy) return options;
+    options.constraint = reel::Constraint::one_of(flags.choices, tokenizer);
+  if (decoding_of(flags) == nn::Decoding::greedy) return options;
   nn::SamplingOptions& sampling = options.sampling;
   sampling = {flags.temperature.value_or(sampling.temperature > 0 ? sampling.temperature : 1),
               flags.top_k.value_or(sampling.top_k), flags.top_p.value_or(sampling.top_p),
@@ -145,7 +147,7 @@ program::JsonFields fields_of(const nn::Continuation& result, const reel::Tokeni
                              {"tokens", std::ssize(result.tokens)},
                              {"ending", name_of(result.ending)}};
   std::vector<program::JsonObject> scores;
-  for (const nn::StepScores& step : result.scores) {
+  for (const nn::StepScores& step : result.log_probabilities) {
     std::vector<program::JsonObject> likeliest;
     likeliest.reserve(step.likeliest.size());
     for (const nn::TokenScore& other : step.likeliest)
@@ -153,7 +155,7 @@ program::JsonFields fields_of(const nn::Continuation& result, const reel::Tokeni
     scores.emplace_back(object_of(step.chosen, tokenizer))
         .fields.emplace_back("likeliest", likeliest);
   }
-  if (!scores.empty()) fields.emplace_back("scores", scores);
+  if (!scores.empty()) fields.emplace_back("log_probabilities", scores);
   return fields;
 }
 

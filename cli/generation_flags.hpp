@@ -22,7 +22,7 @@ struct GenerationFlags {
   std::string json_schema{};
   std::vector<std::string> choices{};
   std::optional<Dim> speculation{};
-  std::optional<Dim> scores{};
+  std::optional<Dim> log_probabilities{};
   Dim seed = 1;
   bool ids = false;
   bool json = false;
@@ -35,8 +35,13 @@ reel::nn::GenerateOptions with_beams(reel::nn::GenerateOptions options, std::opt
 /// `usual_length` is what the help says of --max-tokens.
 void add_generation_flags(CLI::App& verb, GenerationFlags& flags, const std::string& usual_length);
 
-/// The folder's options, and over them the flags. It samples unless told otherwise.
-reel::nn::GenerateOptions options_for(const GenerationFlags& flags, const Model& model);
+/// Which of the folder's settings the flags leave in force.
+reel::nn::Decoding decoding_of(const GenerationFlags& flags);
+
+/// The folder's options with the flags over them. They sample unless told otherwise.
+reel::nn::GenerateOptions with_flags(reel::nn::GenerateOptions options,
+                                     const GenerationFlags& flags,
+                                     const reel::Tokenizer& tokenizer);
 
 /// Returns false if the output is closed.
 bool print_piece(std::string_view piece);

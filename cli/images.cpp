@@ -21,18 +21,20 @@ void add_images_argument(CLI::App& verb, TextFlags& flags) {
 
 bool takes_images(const ModelSource& source, const TextFlags& flags) {
   const reel::nn::PretrainedInfo info = reel::nn::Pretrained::inspect(source.path, source.options);
-  if (!info.image_encoder && !flags.images.empty()) {
+  const bool reads_images = info.kind == reel::nn::ModelKind::image_encoder;
+  if (!reads_images && !flags.images.empty()) {
     throw reel::Error(fmt::format(
-        "{} is {}, which reads no images; {}", info.family, info.kind,
-        info.encoder ? "give texts with --file" : std::string("use ") + verbs_for(info)));
+        "{} is {}, which reads no images; {}", info.family, to_string(info.kind),
+        info.kind == reel::nn::ModelKind::text_encoder ? "give texts with --file"
+                                                       : std::string("use ") + verbs_for(info)));
   }
   const bool has_text_flags = flags.input.max_length != 0 || !flags.columns.text.empty() ||
                               !flags.columns.pair.empty() || !flags.input.prompt.empty() ||
                               !flags.input.prefix.empty();
-  if (info.image_encoder && has_text_flags) {
+  if (reads_images && has_text_flags) {
     throw reel::Error("a model of images takes no length, column, prompt or prefix");
   }
-  return info.image_encoder.has_value();
+  return reads_images;
 }
 
 reel::nn::Pretrained open_image_model(ModelSource source, reel::nn::Task task) {
@@ -58,7 +60,7 @@ void for_each_batch(
     const reel::nn::Pretrained& model, const std::vector<std::string>& paths, FileFaults& faults,
     const std::function<void(const reel::Tensor& images, const std::vector<Dim>& places)>& work) {
   constexpr std::size_t batch = 8;
-  const reel::train::ImageReader read = image_reader(model.info().folder);
+  const ImageReader read = image_reader(model.info().folder);
   std::vector<reel::Tensor> images;
   std::vector<Dim> places;
   const auto run = [&] {

@@ -70,23 +70,8 @@ void describe_head(const reel::nn::Head& head, Report& report) {
              "labels", head.labels);
 }
 
-/// What the skeletons have in common. Each has 0 for what it lacks.
-struct Sizes {
-  reel::nn::StackOptions stack;
-  Dim vocab = 0;
-  Dim decoder_depth = 0;
-};
-
-Sizes sizes_of(const reel::nn::PretrainedInfo& model) {
-  if (const auto& o = model.encoder) return {o->encoder, o->vocab, o->decoder.depth};
-  if (const auto& o = model.image_encoder) return {o->encoder};
-  if (const auto& o = model.transformer) return {o->stack, o->vocab, o->decoder_depth};
-  if (const auto& o = model.speech_transformer) return {o->stack, o->vocab, o->decoder_depth};
-  return {model.options.decoder, model.options.vocab};
-}
-
 void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Report& report) {
-  const auto [stack, vocab, decoder_depth] = sizes_of(model);
+  const reel::nn::StackOptions& stack = model.stack;
   report.add_text("Model", "model", model.folder);
   if (!model.adapter_folder.empty()) report.add_text("Adapter", "adapter", model.adapter_folder);
   report.add_text("Family", "family", model.family);
@@ -97,7 +82,7 @@ void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Re
   report.add_count("Heads", "heads", stack.heads);
   report.add_count("Key/value heads", "kv_heads", stack.kv_heads);
   report.add_count("Head width", "head_dim", stack.head_dim);
-  if (vocab > 0) report.add_count("Vocabulary", "vocab", vocab);
+  if (model.vocab > 0) report.add_count("Vocabulary", "vocab", model.vocab);
   report.add_count("Context", "context_length", model.context_length);
   report.add_text("Stored as", "stored_dtype", to_string(model.stored_dtype));
 
@@ -106,13 +91,14 @@ void describe_model(const reel::nn::PretrainedInfo& model, reel::DType dtype, Re
              fmt::format("{} as {}", in_bytes(model.weight_bytes),
                          is_as_stored ? "stored" : to_string(dtype)),
              "weight_bytes", model.weight_bytes);
-  if (decoder_depth > 0) report.add_count("Decoder's layers", "decoder_layers", decoder_depth);
-  if (model.encoder) {
-    report.add_count("Longest text", "max_length", model.text.max_length);
-    describe_head(model.encoder->head, report);
+  if (model.decoder_depth > 0) {
+    report.add_count("Decoder's layers", "decoder_layers", model.decoder_depth);
   }
-  if (model.image_encoder) describe_head(model.image_encoder->head, report);
-  if (!is_language_model(model)) return;
+  if (model.kind == reel::nn::ModelKind::text_encoder) {
+    report.add_count("Longest text", "max_length", model.text.max_length);
+  }
+  if (model.head) describe_head(*model.head, report);
+  if (model.kind != reel::nn::ModelKind::language_model) return;
   const Dim cache =
       2 * stack.depth * stack.kv_heads * stack.head_dim * size_of(compute_dtype(dtype));
   report.add("KV cache",

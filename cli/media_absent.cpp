@@ -9,7 +9,7 @@ namespace {
 
 }  // namespace
 
-reel::train::ImageReader image_reader(const std::string& /*folder*/) { refuse_media(); }
+ImageReader image_reader(const std::string& /*folder*/) { refuse_media(); }
 
 RecordingOpener recording_opener(const std::string& /*folder*/) { refuse_media(); }
 

@@ -1,15 +1,16 @@
 #pragma once
 
-#include "reel/train/media_tasks.hpp"
+#include "reel/train/evaluate.hpp"
 
 // How the command reads images and sound. This is in media_read.cpp, or without reel::media in
 // media_absent.cpp.
 namespace cli {
 
-using RecordingOpener = std::function<reel::SoundSource(const std::string& path)>;
+using ImageReader = decltype(reel::train::MediaOptions::read_image);
+using RecordingOpener = decltype(reel::train::MediaOptions::open_sound);
 
 // Each prepares files as the model in `folder` expects them.
-reel::train::ImageReader image_reader(const std::string& folder);
+ImageReader image_reader(const std::string& folder);
 RecordingOpener recording_opener(const std::string& folder);
 
 }  // namespace cli

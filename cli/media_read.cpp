@@ -3,7 +3,7 @@
 
 namespace cli {
 
-reel::train::ImageReader image_reader(const std::string& folder) {
+ImageReader image_reader(const std::string& folder) {
   return reel::media::ImageProcessor::load(folder);
 }
 

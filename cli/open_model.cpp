@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "reel/runtime.hpp"
 
@@ -29,10 +30,37 @@ const TaskName& names_of(reel::nn::Task task) {
                        [&](const TaskName& row) { return row.task == task; });
 }
 
+struct KindName {
+  reel::nn::ModelKind kind;
+  const char* example;
+  /// The verbs that run such a model. Null if its head decides.
+  const char* verbs;
+};
+
+constexpr auto kind_names = std::to_array<KindName>({
+    {reel::nn::ModelKind::language_model, "a model that continues a text", "generate"},
+    {reel::nn::ModelKind::text_encoder, "an encoder such as BERT", nullptr},
+    {reel::nn::ModelKind::transformer, "a model such as T5", "generate, finetune or perplexity"},
+    {reel::nn::ModelKind::image_encoder, "a model such as ViT", "classify or embed"},
+    {reel::nn::ModelKind::speech_transformer, "a model such as Whisper", "transcribe"},
+});
+
+const KindName& names_of(reel::nn::ModelKind kind) {
+  return *std::ranges::find(kind_names, kind, &KindName::kind);
+}
+
 }  // namespace
 
+std::vector<reel::DType> weight_dtypes() {
+  std::vector all{reel::DType::f32, reel::DType::bf16, reel::DType::f16, reel::DType::f64};
+  for (const auto& row : reel::detail::dtype_table) {
+    if (is_quantized(row.dtype)) all.push_back(row.dtype);
+  }
+  return all;
+}
+
 reel::DType weight_dtype_named(const std::string& name) {
-  for (const reel::DType dtype : weight_dtypes) {
+  for (const reel::DType dtype : weight_dtypes()) {
     if (to_string(dtype) == name) return dtype;
   }
   throw reel::Error("there is no dtype " + name);
@@ -59,33 +87,32 @@ ModelSource locate(const ModelFlags& flags, const Frontend& frontend, Parts part
   return source;
 }
 
-std::future<reel::Tokenizer> load_tokenizer_aside(const std::string& path) {
+std::future<reel::Tokenizer> load_tokenizer_aside(const ModelSource& source) {
+  const std::string path = reel::nn::Pretrained::find_tokenizer(source.path, source.options);
   const auto policy =
       reel::threads() > 1 ? std::launch::async | std::launch::deferred : std::launch::deferred;
   return std::async(policy, [path] { return reel::Tokenizer::load(path); });
 }
 
-bool is_language_model(const reel::nn::PretrainedInfo& info) { return info.options.vocab > 0; }
-
 const char* verbs_for(const reel::nn::PretrainedInfo& info) {
-  if (info.encoder) return names_of(info.encoder->head.task).verbs;
-  if (info.image_encoder) return "classify or embed";
-  if (info.speech_transformer) return "transcribe";
-  return info.transformer ? "generate, finetune or perplexity" : "generate";
+  const char* verbs = names_of(info.kind).verbs;
+  return verbs != nullptr ? verbs : names_of(info.head.value().task).verbs;
 }
 
-void require_language_model(const reel::nn::PretrainedInfo& info) {
-  if (is_language_model(info)) return;
-  throw reel::Error(fmt::format("{} is {}, which does not continue a text; use {}", info.family,
-                                info.kind, verbs_for(info)));
+void require_kind(const reel::nn::PretrainedInfo& info, reel::nn::ModelKind kind) {
+  if (info.kind == kind) return;
+  throw reel::Error(fmt::format("this needs {}, and {} is {}; use {}", names_of(kind).example,
+                                info.family, to_string(info.kind), verbs_for(info)));
 }
 
 Model open_model(const ModelFlags& flags, const Frontend& frontend, bool takes_sources) {
   const ModelSource source = locate(flags, frontend);
-  auto tokenizer =
-      load_tokenizer_aside(reel::nn::Pretrained::find_tokenizer(source.path, source.options));
+  auto tokenizer = load_tokenizer_aside(source);
   auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
-  if (!takes_sources || !pretrained.info().transformer) require_language_model(pretrained.info());
+  const reel::nn::PretrainedInfo info = pretrained.info();
+  if (!takes_sources || info.kind != reel::nn::ModelKind::transformer) {
+    require_kind(info, reel::nn::ModelKind::language_model);
+  }
   return {std::move(pretrained), tokenizer.get()};
 }
 

@@ -133,6 +133,7 @@ std::shared_ptr<RankingFlags> add_ranking_flags(CLI::App& verb, Dim top, const c
 
 void define_rerank(CLI::App& verb, const Frontend& frontend) {
   const auto flags = add_ranking_flags(verb, 0, "How many lines to print; by default all");
+  add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_rerank(*flags, frontend); });
 }
 
@@ -142,6 +143,7 @@ void define_search(CLI::App& verb, const Frontend& frontend) {
   add_text(verb, "--prefix", flags->text.input.prefix,
            "What to put before each of the file's texts");
   add_text(verb, "--query-prefix", flags->query_prefix, "What to put before the query");
+  add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_search(*flags, frontend); });
 }
 

@@ -10,14 +10,18 @@ struct SpeechFlags {
   std::string language{};
   bool translate = false;
 
-  /// For the model in `folder`.
-  reel::train::SpeechData data_for(const std::string& folder) const {
-    return {recording_opener(folder), language, translate ? std::optional(true) : std::nullopt};
-  }
-  /// Throws if one is given for another kind of model.
-  void require_suit(const reel::nn::PretrainedInfo& info) const {
-    if (info.speech_transformer || (language.empty() && !translate)) return;
-    throw reel::Error("--language and --translate are for a model of speech");
+  /// How that model's files are read. Throws if a flag is given for a model of anything else.
+  reel::train::MediaOptions media_for(const reel::nn::PretrainedInfo& info) const {
+    if (info.kind == reel::nn::ModelKind::speech_transformer) {
+      return {.open_sound = recording_opener(info.folder),
+              .language = language,
+              .translate = translate ? std::optional(true) : std::nullopt};
+    }
+    if (!language.empty() || translate) {
+      throw reel::Error("--language and --translate are for a model of speech");
+    }
+    if (info.kind != reel::nn::ModelKind::image_encoder) return {};
+    return {.read_image = image_reader(info.folder)};
   }
 };
 

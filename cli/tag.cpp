@@ -26,6 +26,7 @@ void run_tag(const TextFlags& flags, const Frontend& frontend) {
 void define_tag(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<TextFlags>();
   add_lines_flags(verb, *flags);
+  add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_tag(*flags, frontend); });
 }
 

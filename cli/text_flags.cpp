@@ -31,7 +31,7 @@ std::vector<CLI::Option*> add_column_flags(CLI::App& verb, reel::train::TextColu
 void add_text_model_flags(CLI::App& verb, TextFlags& flags, bool with_labels) {
   add_model_flags(verb, flags.model);
   add_weights_flag(verb, flags.model);
-  verb.add_option("--max-length", flags.input.max_length,
+  verb.add_option("--context", flags.input.max_length,
                   "The most tokens that the model sees at once; by default the folder's")
       ->transform(program::whole_number(4));
   add_column_flags(verb, flags.columns, with_labels);
@@ -46,20 +46,17 @@ reel::nn::TextModel open_text_model(const ModelSource& source, reel::nn::Task ta
   using reel::nn::Pretrained;
   reel::nn::PretrainedOptions options = source.options;
   const reel::nn::PretrainedInfo info = Pretrained::inspect(source.path, options);
-  if (!info.encoder) {
-    throw reel::Error(fmt::format("this needs an encoder such as BERT, and {} is {}; use {}",
-                                  info.family, info.kind, verbs_for(info)));
-  }
+  require_kind(info, reel::nn::ModelKind::text_encoder);
   if (task == reel::nn::Task::embed) {
     options.head = reel::nn::Head{task};
-  } else if (const reel::nn::Task stored = info.encoder->head.task; stored != task) {
+  } else if (const reel::nn::Task stored = info.head.value().task; stored != task) {
     throw reel::Error(fmt::format(
         "the model's head is for {}, not for {}; {}", task_name(stored), task_name(task),
         task == reel::nn::Task::answer
             ? "choose one that was trained to answer"
             : fmt::format("train one with finetune --task {}", task_name(task))));
   }
-  auto tokenizer = load_tokenizer_aside(info.tokenizer_folder);
+  auto tokenizer = load_tokenizer_aside(source);
   Pretrained pretrained = Pretrained::load(source.path, options);
   return {std::move(pretrained), tokenizer.get()};
 }
@@ -85,15 +82,15 @@ void for_each_chunk(const TextFlags& flags, bool takes_pairs,
       throw reel::Error(
           fmt::format("'{}' has pairs of texts; choose one with --text-column alone", flags.file));
     }
-    if (!table.gaps.empty() && flags.refuses_blank_rows) {
+    if (!table.blank_lines.empty() && flags.refuses_blank_rows) {
       throw reel::Error(
           fmt::format("'{}', line {}: a blank row would shift the later results; remove it, or "
                       "give a text on each line of a plain file",
-                      flags.file, table.gaps[0]));
+                      flags.file, table.blank_lines[0]));
     }
-    if (!table.gaps.empty()) {
+    if (!table.blank_lines.empty()) {
       fmt::print(stderr, "{}: blank rows, as on line {}, are left out and get no result\n",
-                 flags.file, table.gaps[0]);
+                 flags.file, table.blank_lines[0]);
     }
     lines = std::move(table.lines);
     input.pairs = std::move(table.pairs);

@@ -65,12 +65,9 @@ void run_transcribe(const TranscribeFlags& flags, const Frontend& frontend) {
   if (flags.srt && flags.files.size() > 1) throw reel::Error("--srt takes one file");
   const ModelSource source = locate(flags.model, frontend);
   const reel::nn::PretrainedInfo info = reel::nn::Pretrained::inspect(source.path, source.options);
-  if (!info.speech_transformer) {
-    throw reel::Error(fmt::format("this needs a model such as Whisper, and {} is {}; use {}",
-                                  info.family, info.kind, verbs_for(info)));
-  }
-  const reel::train::SpeechData speech = flags.speech.data_for(info.folder);
-  auto tokenizer = load_tokenizer_aside(info.tokenizer_folder);
+  require_kind(info, reel::nn::ModelKind::speech_transformer);
+  const reel::train::MediaOptions speech = flags.speech.media_for(info);
+  auto tokenizer = load_tokenizer_aside(source);
   auto pretrained = reel::nn::Pretrained::load(source.path, source.options);
   const reel::nn::SpeechModel model(std::move(pretrained), tokenizer.get());
   reel::nn::TranscribeOptions options{
@@ -81,7 +78,7 @@ void run_transcribe(const TranscribeFlags& flags, const Frontend& frontend) {
 
   FileFaults faults(flags.files.size());
   for (const std::string& file : flags.files) {
-    faults.attempt([&] { transcribe_file(flags, model, speech.open(file), file, options); });
+    faults.attempt([&] { transcribe_file(flags, model, speech.open_sound(file), file, options); });
     if (!flags.json && !flags.srt && (!flags.timestamps || flags.files.size() > 1))
       print_piece("\n");
   }

@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
     tokens.add(tokenizer.encode(read_text(argv[i])));
     if (const std::optional<Dim> end = tokenizer.end_token()) tokens.add({*end});
   }
-  tokens.commit();
+  tokens.finish();
   std::cout << tokens.size() << " tokens are in " << argv[2] << '\n';
 } catch (const Error& error) {
   std::cerr << "write_tokens: " << error.reason() << '\n';

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
+#include <string>
 
 #include "reel/sound_source.hpp"
 
@@ -22,17 +22,16 @@ struct ImageOptions {
 
 /// A JPEG or PNG as u8 [height, width, 3], in RGB and turned upright by its EXIF orientation.
 /// Alpha is dropped. Throws for a damaged or truncated file.
-Tensor read_image(const std::filesystem::path& path, const ImageOptions& options = {},
-                  Where where = {});
+Tensor read_image(const std::string& path, const ImageOptions& options = {}, Where where = {});
 
 /// Resizes, crops, rescales and normalises images as a model expects. Threads may share one.
 class ImageProcessor {
  public:
   /// Reads the folder's preprocessor_config.json. Throws for a setting that it would not follow.
-  static ImageProcessor load(const std::filesystem::path& folder, Where where = {});
+  static ImageProcessor load(const std::string& folder, Where where = {});
 
   /// f32 [3, height, width], from the file as `read_image` reads it.
-  Tensor operator()(const std::filesystem::path& path, Where where = {}) const;
+  Tensor operator()(const std::string& path, Where where = {}) const;
   /// The same from u8 [height, width, 3].
   Tensor operator()(const Tensor& pixels, Where where = {}) const;
 
@@ -47,7 +46,7 @@ class ImageProcessor {
 /// resampled to `rate` samples a second. Full scale is -1 to 1.
 class SoundReader {
  public:
-  SoundReader(const std::filesystem::path& path, Dim rate, Where where = {});
+  SoundReader(const std::string& path, Dim rate, Where where = {});
   SoundReader(SoundReader&& other) noexcept;
   SoundReader& operator=(SoundReader&& other) noexcept;
   ~SoundReader();
@@ -61,13 +60,13 @@ class SoundReader {
 };
 
 /// All that a SoundReader would give, as f32 [samples].
-Tensor read_sound(const std::filesystem::path& path, Dim rate, Where where = {});
+Tensor read_sound(const std::string& path, Dim rate, Where where = {});
 
 /// Turns samples into Whisper's log-mel spectrogram. Threads may share one.
 class SoundProcessor {
  public:
   /// Reads the folder's preprocessor_config.json. Throws for a setting that it would not follow.
-  static SoundProcessor load(const std::filesystem::path& folder, Where where = {});
+  static SoundProcessor load(const std::string& folder, Where where = {});
 
   /// The samples a second that the model expects: 16,000 for Whisper.
   Dim rate(Where where = {}) const;
@@ -80,7 +79,7 @@ class SoundProcessor {
   Tensor operator()(const Tensor& samples, Where where = {}) const;
 
   /// A file, which is streamed, or f32 samples at `rate()`, for nn::transcribe.
-  SoundSource open(const std::filesystem::path& path, Where where = {}) const;
+  SoundSource open(const std::string& path, Where where = {}) const;
   SoundSource open(const Tensor& samples, Where where = {}) const;
 
  private:

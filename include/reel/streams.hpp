@@ -34,7 +34,7 @@ class MatrixWriter {
   ~MatrixWriter();
 
   /// `rows` is [count, columns], of any floating dtype.
-  void append(const Tensor& rows, Where where = {});
+  void add(const Tensor& rows, Where where = {});
   /// Puts the file in place, and returns the number of its rows. The header has 1 KiB of room for
   /// `metadata`, whose keys may not start with "reel.".
   Dim finish(const Metadata& metadata = {}, Where where = {});

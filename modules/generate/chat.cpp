@@ -14,7 +14,7 @@ ChatTemplate own_template(const Pretrained& pretrained, Where where) {
   const Frame frame("Chat", where);
   const PretrainedInfo info = pretrained.info();
   require(!info.folder.empty(), "a model of one's own has no chat template; give it one");
-  return chat_template_of(info, Tokenizer::load(info.tokenizer_folder));
+  return chat_template_of(info, pretrained.load_tokenizer());
 }
 
 /// The messages that stay whatever else is dropped.
@@ -36,10 +36,13 @@ ChatTemplate chat_template_of(const PretrainedInfo& model, const Tokenizer& toke
 }
 
 Chat::Chat(const Pretrained& pretrained, const ChatOptions& options, Where where)
-    : Chat(pretrained.model(where), own_template(pretrained, where),
-           pretrained.generate_options(where), options, where) {
-  generate_ = pretrained.for_chat(generate_, template_.tokenizer());
-}
+    : Chat(pretrained, own_template(pretrained, where), options, where) {}
+
+Chat::Chat(const Pretrained& pretrained, const ChatTemplate& chat_template,
+           const ChatOptions& options, Where where)
+    : Chat(pretrained.model(where), chat_template,
+           pretrained.chat_options(options.decoding, chat_template.tokenizer(), where), options,
+           where) {}
 
 Chat::Chat(const LanguageModel& model, const ChatTemplate& chat_template, GenerateOptions generate,
            const ChatOptions& options, Where where)

@@ -15,6 +15,8 @@ namespace {
 /// No sum of lengths overflows.
 constexpr Dim most_new_tokens = Dim{1} << 40;
 
+/// A folder's max_length comes with a max_tokens of one less. A caller who sets another max_tokens
+/// has overridden both.
 Dim max_tokens_of(const GenerateOptions& o, Dim prompt_length) {
   const bool counts_prompt =
       o.max_length > 0 && o.max_tokens == o.max_length - 1 && o.max_tokens > 0;
@@ -52,7 +54,7 @@ Dim check_generate_options(const GenerateOptions& o, Dim vocab, Dim max_length) 
   require(max_length == 0 || context_length <= max_length,
           "context_length {} is more than the model's max_length {}", context_length, max_length);
   require_not_negative({{"max_tokens", o.max_tokens},
-                        {"scores", o.scores.value_or(0)},
+                        {"log_probabilities", o.log_probabilities.value_or(0)},
                         {"speculation", o.speculation}});
   require(o.speculation <= 256, "speculation must be at most 256, not {}", o.speculation);
   require(std::isfinite(o.repetition_penalty) && o.repetition_penalty > 0,
@@ -64,7 +66,7 @@ Dim check_generate_options(const GenerateOptions& o, Dim vocab, Dim max_length) 
   if (o.beams) {
     check_beam_options(*o.beams);
     check_tokens("banned_tokens", o.beams->banned_tokens, vocab);
-    require(!o.scores, "a beam search gives no scores for single tokens");
+    require(!o.log_probabilities, "a beam search gives no log_probabilities for single tokens");
     require(!o.constraint || !o.end_tokens.empty(),
             "a beam search under a constraint needs an end token");
   }
@@ -165,7 +167,7 @@ Chooser Job::chooser_for(std::span<const Dim> text) const {
     return {std::nullopt, Beam::choices_wanted(beam_options_, vocab_), processors_, so_far};
   const TokenDraw draw{request_.key.fold(std::ssize(so_far.continuation())), o.sampling.temperature,
                        o.sampling.top_k, o.sampling.top_p, o.sampling.min_p};
-  return {draw, o.scores, processors_, so_far};
+  return {draw, o.log_probabilities, processors_, so_far};
 }
 
 void Job::advance(std::span<const Choice> choices, std::span<const Dim> guesses,
@@ -212,9 +214,9 @@ void Job::accept(const StepScores& scores) {
   continuation_.tokens.push_back(token);
   event_.tokens.push_back(token);
   if (!beam_) rows[0].tokens.push_back(token);
-  if (o.scores) {
-    continuation_.scores.push_back(scores);
-    event_.scores.push_back(scores);
+  if (o.log_probabilities) {
+    continuation_.log_probabilities.push_back(scores);
+    event_.log_probabilities.push_back(scores);
   }
   const std::string piece = writer_ ? writer_->push(token) : "";
   continuation_.text += piece;

@@ -7,7 +7,6 @@
 #include "io/gguf.hpp"
 #include "layers/checks.hpp"
 #include "reel/io.hpp"
-#include "text/files/chat_templates.hpp"
 #include "text/files/side_files.hpp"
 #include "text/files/tokenizer_files.hpp"
 
@@ -137,12 +136,12 @@ bool differs_only_in_dtype(nlohmann::json a, nlohmann::json b) {
   return a == b;
 }
 
-Files files_for_gguf_tokenizer(const std::string& path) {
-  if (!Tokenizer::exists(path)) return {};
-  const auto pipeline = load_pipeline(path, reel::detail::apply_side_files);
+/// The files of a tokenizer that has none to copy, with the source's chat templates.
+Files files_of(const Tokenizer& tokenizer, const ModelFolders& source) {
+  const auto& pipeline = reel::detail::TokenizerAccess::pipeline(tokenizer);
   Files files{{"tokenizer.json", tokenizer_json(pipeline)},
               {"tokenizer_config.json", tokenizer_config_json(pipeline)}};
-  for (const auto& [name, text] : reel::detail::read_chat_templates(path)) {
+  for (const auto& [name, text] : chat_templates_in(source)) {
     files[reel::detail::chat_template_file(name)] = text;
   }
   return files;
@@ -160,7 +159,7 @@ Files tokenizer_files(const ModelFolders& source) {
   for (const std::string& folder : {tokenizer_folder(source), source.adapter}) {
     if (folder.empty()) continue;
     if (reel::detail::is_gguf_file(folder)) {
-      files = files_for_gguf_tokenizer(folder);
+      if (Tokenizer::exists(folder)) files = files_of(Tokenizer::load(folder), {folder, ""});
       continue;
     }
     read_into(files, folder, tokenizer_names(folder));
@@ -170,6 +169,16 @@ Files tokenizer_files(const ModelFolders& source) {
 }
 
 }  // namespace
+
+reel::detail::ChatTemplates chat_templates_in(const ModelFolders& source) {
+  for (const std::string& place : {source.adapter, source.model}) {
+    std::error_code error;
+    if (!std::filesystem::is_directory(place, error) && !reel::detail::is_gguf_file(place))
+      continue;
+    if (auto found = reel::detail::read_chat_templates(place); !found.empty()) return found;
+  }
+  return {};
+}
 
 bool has_tokenizer_files(const std::string& folder) {
   const Names names = tokenizer_names(folder);
@@ -213,12 +222,12 @@ Export::Export(const std::string& folder, ModelFolders source, const char* weigh
 }
 
 Export Export::of_model(const std::string& folder, const ModelFolders& source,
-                        const ModelSpec& spec) {
+                        const ModelSpec& spec, const std::optional<Tokenizer>& tokenizer) {
   Export plan(folder, source, weights_file, config_file);
   require(!folder_has(folder, adapter_config_file),
           "'{}' holds an adapter, which transformers would add to the model; use another folder",
           folder);
-  plan.files_ = tokenizer_files(source);
+  plan.files_ = tokenizer ? files_of(*tokenizer, source) : tokenizer_files(source);
   const bool has_source = !source.model.empty();
   if (has_source && !reel::detail::is_gguf_file(source.model)) {
     read_into(plan.files_, source.model, {generation_file});
@@ -231,7 +240,7 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
     plan.displace({config_file, generation_file});
     plan.displace(processor_names());
     plan.displace(weight_names(folder, old));
-    plan.displace(old_tokenizer_names(folder, weights_file, is_same_model));
+    plan.displace(old_tokenizer_names(folder, weights_file, is_same_model && !tokenizer));
     if (!is_same_model || spec.architecture.head) plan.displace(sentence_file_names(folder));
     // These give way only to a new file of the same name. A Python file that stays does no harm.
     for (Names names : {tokenizer_names(folder), code_names(folder, config_file),
@@ -244,7 +253,7 @@ Export Export::of_model(const std::string& folder, const ModelFolders& source,
     if (is_same_model) plan.displace({config_file});
     // A stray file of these names would be read as the new model's.
     plan.require_free({config_file, weights_file, generation_file});
-    if (has_source && Tokenizer::exists(tokenizer_folder(source)))
+    if (tokenizer || (has_source && Tokenizer::exists(tokenizer_folder(source))))
       plan.require_free(tokenizer_names(folder));
   }
   plan.add_own_files(spec);

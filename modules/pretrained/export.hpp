@@ -8,6 +8,7 @@
 #include "io/folders.hpp"
 #include "pretrained/spec.hpp"
 #include "reel/io.hpp"
+#include "text/files/chat_templates.hpp"
 
 // Saving into a folder that may have been used before.
 namespace reel::nn::detail {
@@ -21,6 +22,9 @@ std::string exported_config(const Settings& source, DType dtype);
 /// Whether the folder has any file of a tokenizer, if only a chat template.
 bool has_tokenizer_files(const std::string& folder);
 
+/// The adapter's, or else the model's.
+reel::detail::ChatTemplates chat_templates_in(const ModelFolders& source);
+
 /// One save of a model or an adapter. Making it decides which files are replaced and removed, and
 /// throws if one of them is not the old model's or adapter's. Only `commit` changes the folder.
 /// The source has an adapter only if that came with a tokenizer's files, and no model if it is
@@ -28,8 +32,9 @@ bool has_tokenizer_files(const std::string& folder);
 class Export {
  public:
   /// The tokenizer, generation_config.json and the Python files that the settings name go along.
+  /// A given tokenizer takes the place of the source's.
   static Export of_model(const std::string& folder, const ModelFolders& source,
-                         const ModelSpec& spec);
+                         const ModelSpec& spec, const std::optional<Tokenizer>& tokenizer);
   /// The tokenizer is written too if the source has an adapter, if the old one in `folder` had its
   /// own, or if the model has files of sentence-transformers, which looks for it beside them.
   static Export of_adapter(const std::string& folder, const ModelFolders& source,

@@ -6,6 +6,7 @@
 #include "io/gguf.hpp"
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
+#include "pretrained/export.hpp"
 #include "pretrained/gguf_keys.hpp"
 #include "reel/ops/arithmetic.hpp"
 #include "reel/ops/copy.hpp"
@@ -76,18 +77,11 @@ Tensor converted(const ModelSpec& spec, const StoredWeight& weight, const Tensor
   return index_select(values, 0, flatten(transpose(rows)));
 }
 
-void add_tokenizer_keys(nlohmann::json& keys, const ModelFolders& source, Dim vocab,
-                        const std::vector<Dim>& end_tokens) {
+void add_tokenizer_keys(nlohmann::json& keys, const ModelFolders& source,
+                        const Tokenizer& tokenizer, Dim vocab, const std::vector<Dim>& end_tokens) {
   using namespace reel::detail;
-  require(!source.model.empty(), "GGUF needs a tokenizer, and the model came with none");
-  keys.update(gguf_tokenizer_keys(load_pipeline(tokenizer_folder(source), apply_side_files), vocab,
-                                  end_tokens));
-  ChatTemplates templates;
-  for (const std::string& place : {source.adapter, source.model}) {
-    std::error_code error;
-    const bool may_have = std::filesystem::is_directory(place, error) || is_gguf_file(place);
-    if (templates.empty() && may_have) templates = read_chat_templates(place);
-  }
+  keys.update(gguf_tokenizer_keys(TokenizerAccess::pipeline(tokenizer), vocab, end_tokens));
+  const ChatTemplates templates = chat_templates_in(source);
   for (const auto& [name, text] : templates) {
     keys[chat_template_key(name)] = text;
     if (name != "default") keys["tokenizer.chat_templates"].push_back(name);
@@ -135,16 +129,15 @@ Tensor from_gguf(const ModelSpec& spec, const StoredWeight& weight, const Tensor
 }
 
 void write_gguf_model(const std::string& path, const SavedModel& model, const ModelFolders& source,
-                      const std::vector<Dim>& end_tokens) {
+                      const Tokenizer& tokenizer, const std::vector<Dim>& end_tokens) {
   const ModelSpec& spec = model.spec;
-  gguf_architecture_of(spec.family);
   GgufModel file{Settings::of(nlohmann::json::object(), path), {}};
   for (const StoredWeight& weight : spec.weights) {
     if (weight.tied_to.empty()) file.shapes[gguf_name(weight)] = weight.shape;
   }
   describe_in_gguf(spec, file);
   nlohmann::json keys = file.keys.json();
-  add_tokenizer_keys(keys, source, spec.vocab(), end_tokens);
+  add_tokenizer_keys(keys, source, tokenizer, spec.vocab(), end_tokens);
 
   NamedTensors tensors;
   for (const auto& [name, factors] : file.factors) {

@@ -15,8 +15,8 @@ bool is_gguf_setting(const std::string& name);
 /// The values of a weight, or of one of its parts, as the skeleton wants them.
 Tensor from_gguf(const ModelSpec& spec, const StoredWeight& weight, const Tensor& stored);
 
-/// `source` has the tokenizer and the chat templates.
+/// `source` has the chat templates.
 void write_gguf_model(const std::string& path, const SavedModel& model, const ModelFolders& source,
-                      const std::vector<Dim>& end_tokens);
+                      const Tokenizer& tokenizer, const std::vector<Dim>& end_tokens);
 
 }  // namespace reel::nn::detail

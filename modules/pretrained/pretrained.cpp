@@ -46,8 +46,7 @@ LoadReport report_of(const StoredWeights& weights) {
   return {weights.dtype(), weights.lacking(), weights.unused()};
 }
 
-PretrainedInfo info_of(const ModelSpec& spec, const ModelFolders& folders,
-                       const PretrainedOptions& options, const LoadReport& report,
+PretrainedInfo info_of(const ModelSpec& spec, const ModelFolders& folders, const LoadReport& report,
                        const std::function<DType(const std::string&)>& dtype_of) {
   Dim parameters = 0;
   Dim bytes = 0;
@@ -61,14 +60,13 @@ PretrainedInfo info_of(const ModelSpec& spec, const ModelFolders& folders,
   PretrainedInfo info{.family = spec.family,
                       .folder = folders.model,
                       .adapter_folder = folders.adapter,
-                      .tokenizer_folder = tokenizer_folder(for_tokenizer(folders, options)),
                       .context_length = spec.architecture.context_length,
-                      .parameters = parameters,
-                      .stored_dtype = report.stored_dtype,
                       .text = spec.architecture.text,
+                      .parameters = parameters,
+                      .weight_bytes = bytes,
+                      .stored_dtype = report.stored_dtype,
                       .new_parameters = report.new_parameters,
-                      .unused_tensors = report.unused_tensors,
-                      .weight_bytes = bytes};
+                      .unused_tensors = report.unused_tensors};
   describe(spec.architecture.skeleton, info);
   return info;
 }
@@ -157,7 +155,7 @@ PretrainedInfo Pretrained::inspect(const std::string& folder, const PretrainedOp
   const ModelSpec spec = ModelSpec::read(folders, options);
   const StoredWeights weights(spec, folders.model, {.verify = false});
   const std::map<std::string, DType> dtypes = weights.dtypes_in_memory(options);
-  return info_of(spec, folders, options, report_of(weights),
+  return info_of(spec, folders, report_of(weights),
                  [&](const std::string& name) { return dtypes.at(name); });
 }
 
@@ -168,7 +166,7 @@ std::string Pretrained::find_tokenizer(const std::string& folder, const Pretrain
   const bool is_model = is_model_file(folder) || reel::detail::is_gguf_file(folder);
   if (std::filesystem::is_regular_file(folder, error) && !is_model) return folder;
   std::string nearest = absolute_folder(options.adapter.empty() ? folder : options.adapter);
-  if (!options.v1_rules && Tokenizer::exists(nearest)) return nearest;
+  if (!options.rules.v1 && Tokenizer::exists(nearest)) return nearest;
   return tokenizer_folder(for_tokenizer(locate(folder, options), options));
 }
 
@@ -193,7 +191,7 @@ PretrainedInfo Pretrained::info(Where where) const {
   const Frame frame("Pretrained::info", where);
   const State& s = state();
   const NamedTensors parameters = model<Module>().parameters();
-  return info_of(s.current->spec, s.folders(), s.options, s.report,
+  return info_of(s.current->spec, s.folders(), s.report,
                  [&](const std::string& name) { return parameters.at(name).dtype(); });
 }
 
@@ -215,31 +213,36 @@ std::optional<Dim> Pretrained::start_token() const {
   return s.generation.size("decoder_start_token_id", *own, 0);
 }
 
-GenerateOptions Pretrained::greedy_options(Where where) const {
-  const Frame frame("Pretrained::greedy_options", where);
-  GenerateOptions options = greedy_options_of(state().generation);
+GenerateOptions Pretrained::generate_options(Where where) const {
+  return generate_options(Decoding::as_stored, where);
+}
+
+GenerateOptions Pretrained::generate_options(Decoding decoding, Where where) const {
+  const Frame frame("Pretrained::generate_options", where);
+  const Settings& generation = state().generation;
+  GenerateOptions options = greedy_options_of(generation);
   options.end_tokens = end_tokens();
   options.context_length = context_length();
   options.start_token = start_token();
+  if (decoding != Decoding::greedy) options.sampling = sampling_options_of(generation);
+  if (decoding == Decoding::as_stored) options.beams = beam_options_of(generation);
+  if (decoding == Decoding::sampling && options.sampling.temperature == 0) {
+    options.sampling.temperature = 1;
+  }
   return options;
 }
 
-GenerateOptions Pretrained::generate_options(Where where) const {
-  const Frame frame("Pretrained::generate_options", where);
-  GenerateOptions options = greedy_options();
-  options.sampling = sampling_options_of(state().generation);
-  options.beams = beam_options_of(state().generation);
-  return options;
+Tokenizer Pretrained::load_tokenizer(Where where) const {
+  const Frame frame("Pretrained::load_tokenizer", where);
+  const State& s = state();
+  require(!s.folder.empty(), "a model of one's own comes with no tokenizer");
+  return Tokenizer::load(tokenizer_folder(for_tokenizer(s.folders(), s.options)));
 }
 
-SamplingOptions Pretrained::sampling_options(Where where) const {
-  const Frame frame("Pretrained::sampling_options", where);
-  return sampling_options_of(state().generation);
-}
-
-GenerateOptions Pretrained::for_chat(GenerateOptions options, const Tokenizer& tokenizer,
-                                     Where where) const {
-  const Frame frame("Pretrained::for_chat", where);
+GenerateOptions Pretrained::chat_options(Decoding decoding, const Tokenizer& tokenizer,
+                                         Where where) const {
+  const Frame frame("Chat", where);
+  GenerateOptions options = generate_options(decoding);
   const std::optional<Dim> end = tokenizer.end_token();
   if (end && *end < model().options().vocab && std::ranges::count(options.end_tokens, *end) == 0) {
     options.end_tokens.push_back(*end);

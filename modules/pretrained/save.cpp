@@ -5,6 +5,7 @@
 #include "layers/adapter.hpp"
 #include "layers/checks.hpp"
 #include "layers/tree.hpp"
+#include "pretrained/gguf_keys.hpp"
 #include "pretrained/gguf_model.hpp"
 #include "pretrained/peft.hpp"
 #include "pretrained/state.hpp"
@@ -20,7 +21,7 @@ namespace {
 bool holds_weights_of(const std::string& folder, const BuiltModel& built) {
   try {
     const ModelSpec spec = ModelSpec::read(
-        {folder, ""}, {.v1_rules = built.spec.v1_rules, .head = built.spec.architecture.head});
+        {folder, ""}, {.rules = {.v1 = built.spec.v1_rules}, .head = built.spec.architecture.head});
     const StoredWeights weights(spec, folder, {.verify = false});
     for (const NamedTensor& entry : built.skeleton.module().parameters()) {
       if (is_in_task_head(entry.name)) continue;
@@ -41,8 +42,9 @@ ModelFolders Pretrained::State::export_source() const {
   return source;
 }
 
-Export Pretrained::State::plan_model(const std::string& to) const {
-  return Export::of_model(to, export_source(), current->spec);
+Export Pretrained::State::plan_model(const std::string& to,
+                                     const std::optional<Tokenizer>& tokenizer) const {
+  return Export::of_model(to, export_source(), current->spec, tokenizer);
 }
 
 Export Pretrained::State::plan_adapter(const std::string& to) const {
@@ -97,21 +99,23 @@ void Pretrained::save(const std::string& folder, const ExportOptions& options, W
   const Frame frame("Pretrained::save", where);
   const State& s = state();
   const SavedModel saved = s.to_save(options.dtype, true);
-  Export plan = s.plan_model(folder);
+  Export plan = s.plan_model(folder, options.tokenizer);
   NamedTensors stored = as_stored(saved);
   for (const NamedTensor& entry : s.idle) stored.add({entry.name, cast(entry.tensor, saved.dtype)});
   plan.commit(stored, exported_config(saved.spec.config, saved.dtype));
 }
 
-void Pretrained::save_gguf(const std::string& path, const GgufOptions& options, Where where) const {
+void Pretrained::save_gguf(const std::string& path, const ExportOptions& options,
+                           Where where) const {
   const Frame frame("Pretrained::save_gguf", where);
   const State& s = state();
   require(options.dtype.value_or(s.options.dtype) != DType::f64,
           "llama.cpp does not run f64; choose another dtype");
-  write_gguf_model(
-      path, s.to_save(options.dtype, false),
-      options.tokenizer.empty() ? s.export_source() : ModelFolders{options.tokenizer, ""},
-      end_tokens());
+  gguf_architecture_of(s.current->spec.family);
+  require(options.tokenizer || !s.folder.empty(),
+          "GGUF needs a tokenizer, and the model came with none");
+  write_gguf_model(path, s.to_save(options.dtype, false), s.export_source(),
+                   options.tokenizer ? *options.tokenizer : load_tokenizer(), end_tokens());
 }
 
 void Pretrained::save_adapter(const Lora& lora, const std::string& folder, Where where) const {

@@ -11,8 +11,9 @@ LanguageModel make_skeleton(const Scope& scope, LanguageModelOptions options, bo
 }
 const char* skeleton_name(const LanguageModel& /*model*/) { return "LanguageModel"; }
 void put_into(PretrainedInfo& info, const LanguageModelOptions& options) {
-  info.options = options;
-  info.kind = "a language model";
+  info.kind = ModelKind::language_model;
+  info.stack = options.decoder;
+  info.vocab = options.vocab;
 }
 
 TextEncoder make_skeleton(const Scope& scope, TextEncoderOptions options, bool checkpoint) {
@@ -21,8 +22,11 @@ TextEncoder make_skeleton(const Scope& scope, TextEncoderOptions options, bool c
 }
 const char* skeleton_name(const TextEncoder& /*model*/) { return "TextEncoder"; }
 void put_into(PretrainedInfo& info, const TextEncoderOptions& options) {
-  info.encoder = options;
-  info.kind = "an encoder";
+  info.kind = ModelKind::text_encoder;
+  info.stack = options.encoder;
+  info.decoder_depth = options.decoder.depth;
+  info.vocab = options.vocab;
+  info.head = options.head;
 }
 
 Transformer make_skeleton(const Scope& scope, TransformerOptions options, bool checkpoint) {
@@ -31,8 +35,10 @@ Transformer make_skeleton(const Scope& scope, TransformerOptions options, bool c
 }
 const char* skeleton_name(const Transformer& /*model*/) { return "Transformer"; }
 void put_into(PretrainedInfo& info, const TransformerOptions& options) {
-  info.transformer = options;
-  info.kind = "an encoder-decoder";
+  info.kind = ModelKind::transformer;
+  info.stack = options.stack;
+  info.decoder_depth = options.decoder_depth;
+  info.vocab = options.vocab;
 }
 
 ImageEncoder make_skeleton(const Scope& scope, ImageEncoderOptions options, bool checkpoint) {
@@ -41,8 +47,9 @@ ImageEncoder make_skeleton(const Scope& scope, ImageEncoderOptions options, bool
 }
 const char* skeleton_name(const ImageEncoder& /*model*/) { return "ImageEncoder"; }
 void put_into(PretrainedInfo& info, const ImageEncoderOptions& options) {
-  info.image_encoder = options;
-  info.kind = "a model of images";
+  info.kind = ModelKind::image_encoder;
+  info.stack = options.encoder;
+  info.head = options.head;
 }
 
 SpeechTransformer make_skeleton(const Scope& scope, SpeechTransformerOptions options,
@@ -52,8 +59,10 @@ SpeechTransformer make_skeleton(const Scope& scope, SpeechTransformerOptions opt
 }
 const char* skeleton_name(const SpeechTransformer& /*model*/) { return "SpeechTransformer"; }
 void put_into(PretrainedInfo& info, const SpeechTransformerOptions& options) {
-  info.speech_transformer = options;
-  info.kind = "a model of speech";
+  info.kind = ModelKind::speech_transformer;
+  info.stack = options.stack;
+  info.decoder_depth = options.decoder_depth;
+  info.vocab = options.vocab;
 }
 
 }  // namespace
@@ -90,3 +99,11 @@ void describe(const SkeletonOptions& options, PretrainedInfo& info) {
 }
 
 }  // namespace reel::nn::detail
+
+std::string reel::nn::to_string(ModelKind kind) {
+  static constexpr std::array names{"a language model", "an encoder", "an encoder-decoder",
+                                    "a model of images", "a model of speech"};
+  const auto row = static_cast<std::size_t>(kind);
+  detail::require(row < names.size(), "there is no kind of model {}", row);
+  return names[row];
+}

@@ -4,8 +4,8 @@
 
 #include "reel/nn/pretrained.hpp"
 
-// The skeletons that families fill. To add one, name it in the two lists here and give it the
-// overloads in skeletons.cpp. Loading, saving and adapters then serve it as they are.
+// The skeletons that families fill. To add one, name it in ModelKind and the two lists here, and
+// give it the overloads in skeletons.cpp. Loading, saving and adapters then serve it as they are.
 namespace reel::nn::detail {
 
 using SkeletonOptions = std::variant<LanguageModelOptions, TextEncoderOptions, TransformerOptions,
@@ -28,7 +28,7 @@ class Skeleton {
   std::variant<LanguageModel, TextEncoder, Transformer, ImageEncoder, SpeechTransformer> model_;
 };
 
-/// Puts the options into their own field, and names the kind.
+/// Sets the kind, the sizes and the head.
 void describe(const SkeletonOptions& options, PretrainedInfo& info);
 
 }  // namespace reel::nn::detail

@@ -145,7 +145,7 @@ ModelSpec ModelSpec::read(const ModelFolders& folders, const PretrainedOptions& 
   if (row.class_stem.empty()) {
     require(!options.head, "'{}' holds a {} model, which has no head but a language model's",
             folders.model, row.model_type);
-    ModelSpec spec(config, options.v1_rules);
+    ModelSpec spec(config, options.rules.v1);
     spec.is_gguf = is_gguf;
     // An adapter for speech brings the language and the task that it was trained for.
     if (has_adapter && !spec.architecture.reads_text &&
@@ -166,7 +166,7 @@ ModelSpec ModelSpec::read(const ModelFolders& folders, const PretrainedOptions& 
   const bool is_new = head && !(stored && same_outputs(*stored, *head));
   // A cross-encoder's own files describe the head that it had.
   if (is_new && !sentence.embeds() && !sentence.files.empty()) sentence = {};
-  ModelSpec spec(head ? with_head(config, row, *head) : config, options.v1_rules,
+  ModelSpec spec(head ? with_head(config, row, *head) : config, options.rules.v1,
                  std::move(sentence));
   spec.has_new_head = is_new;
   return spec;

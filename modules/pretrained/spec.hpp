@@ -42,7 +42,7 @@ struct StoredWeight {
 
 /// All that a folder's settings say about a model. Making one takes no memory for weights.
 struct ModelSpec {
-  /// `v1_rules` is as in PretrainedOptions.
+  /// `v1_rules` is as in ReadingRules.
   ModelSpec(const Settings& config, bool v1_rules, SentenceFolder sentence = {});
   /// The model in these folders, with the head that the options ask for.
   static ModelSpec read(const ModelFolders& folders, const PretrainedOptions& options);

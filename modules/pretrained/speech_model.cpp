@@ -76,21 +76,28 @@ SpeechSettings speech_settings_of(const Settings& generation, Dim vocab) {
   return s;
 }
 
+Pretrained checked_speech_model(Pretrained pretrained, Where where) {
+  const Frame frame("SpeechModel", where);
+  const PretrainedInfo info = pretrained.info();
+  require(info.kind == ModelKind::speech_transformer,
+          "this needs a model such as Whisper, and {} is {}", info.family, to_string(info.kind));
+  return pretrained;
+}
+
 }  // namespace
 
-SpeechModel SpeechModel::load(const std::string& folder, const PretrainedOptions& options,
-                              Where where) {
-  const Frame frame("SpeechModel::load", where);
-  Pretrained pretrained = Pretrained::load(folder, options);
-  const PretrainedInfo info = pretrained.info();
-  require(info.speech_transformer.has_value(), "this needs a model such as Whisper, and {} is {}",
-          info.family, info.kind);
-  const Tokenizer tokenizer = Tokenizer::load(info.tokenizer_folder);
-  return {std::move(pretrained), tokenizer};
+SpeechModel::SpeechModel(Pretrained pretrained, Where where)
+    : pretrained_(checked_speech_model(std::move(pretrained), where)),
+      tokenizer_(pretrained_.load_tokenizer(where)) {
+  read_settings(where);
 }
 
 SpeechModel::SpeechModel(Pretrained pretrained, const Tokenizer& tokenizer, Where where)
-    : pretrained_(std::move(pretrained)), tokenizer_(tokenizer) {
+    : pretrained_(checked_speech_model(std::move(pretrained), where)), tokenizer_(tokenizer) {
+  read_settings(where);
+}
+
+void SpeechModel::read_settings(Where where) {
   const Frame frame("SpeechModel", where);
   const Dim vocab = network().options().vocab;
   settings_ = speech_settings_of(pretrained_.state().generation, vocab);

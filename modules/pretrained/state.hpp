@@ -24,7 +24,7 @@ struct LoadReport {
 
 /// The folders whose tokenizer's files count.
 inline ModelFolders for_tokenizer(ModelFolders folders, const PretrainedOptions& options) {
-  if (options.v1_rules) folders.adapter.clear();
+  if (options.rules.v1) folders.adapter.clear();
   return folders;
 }
 
@@ -64,7 +64,8 @@ struct Pretrained::State {
   // These are in save.cpp.
   /// The folders that a save copies from. An adapter with nothing to copy may be gone by then.
   detail::ModelFolders export_source() const;
-  detail::Export plan_model(const std::string& to) const;
+  detail::Export plan_model(const std::string& to,
+                            const std::optional<Tokenizer>& tokenizer = {}) const;
   detail::Export plan_adapter(const std::string& to) const;
   /// `narrows_all` is false for a format that keeps vectors in f32.
   detail::SavedModel to_save(std::optional<DType> dtype, bool narrows_all) const;

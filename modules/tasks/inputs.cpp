@@ -44,7 +44,7 @@ InputEncoder::InputEncoder(const nn::TextModel& model, const nn::InputOptions& o
       options_(options),
       prefix_(prefix_of(model.settings(), options)),
       max_length_(options.max_length != 0 ? options.max_length : model.settings().max_length) {
-  const Dim longest = model.encoder().options().max_length;
+  const Dim longest = model.network().options().max_length;
   require(max_length_ > 0, "max_length must be positive, not {}", max_length_);
   require(longest == 0 || max_length_ <= longest, "a length of {} is over the model's {} tokens",
           max_length_, longest);
@@ -108,7 +108,7 @@ void run_in_batches(
   nn::PackedTokens tokens;
   std::vector<InputWindow> batch;
   const auto run = [&] {
-    take(batch, model.encoder()(tokens, nn::Pass::inference()));
+    take(batch, model.network()(tokens, nn::Pass::inference()));
     tokens = {};
     batch.clear();
   };

@@ -29,7 +29,7 @@ namespace {
 Tensor sequence_outputs(const TextModel& model, Dim count, const InputOptions& options,
                         const std::function<EncodedText(const InputEncoder&, Dim)>& encode) {
   const InputEncoder inputs(model, options);
-  Tensor all = zeros({count, model.encoder().output_dim()}, model.encoder().scope().options());
+  Tensor all = zeros({count, model.network().output_dim()}, model.network().scope().options());
   reel::detail::run_in_batches(
       model, count, options.batch_tokens, inputs.unpooled(),
       [&](Dim i) { return std::vector{encode(inputs, i)}; },

@@ -6,29 +6,26 @@
 namespace reel::nn {
 namespace {
 
-void require_encoder(const PretrainedInfo& info) {
-  reel::detail::require(info.encoder.has_value(),
-                        "this needs an encoder such as BERT, and {} is {}", info.family, info.kind);
+Pretrained checked_encoder(Pretrained pretrained, Where where) {
+  const Frame frame("TextModel", where);
+  const PretrainedInfo info = pretrained.info();
+  reel::detail::require(info.kind == ModelKind::text_encoder,
+                        "this needs an encoder such as BERT, and {} is {}", info.family,
+                        to_string(info.kind));
+  return pretrained;
 }
 
 }  // namespace
 
-TextModel TextModel::load(const std::string& folder, const PretrainedOptions& options,
-                          Where where) {
-  const Frame frame("TextModel::load", where);
-  Pretrained pretrained = Pretrained::load(folder, options);
-  require_encoder(pretrained.info());
-  const Tokenizer tokenizer = Tokenizer::load(pretrained.info().tokenizer_folder);
-  return {std::move(pretrained), tokenizer};
-}
+TextModel::TextModel(Pretrained pretrained, Where where)
+    : pretrained_(checked_encoder(std::move(pretrained), where)),
+      tokenizer_(pretrained_.load_tokenizer(where)),
+      settings_(pretrained_.info().text) {}
 
 TextModel::TextModel(Pretrained pretrained, const Tokenizer& tokenizer, Where where)
-    : pretrained_(std::move(pretrained)), tokenizer_(tokenizer) {
-  const Frame frame("TextModel", where);
-  const PretrainedInfo info = pretrained_.info();
-  require_encoder(info);
-  settings_ = info.text;
-}
+    : pretrained_(checked_encoder(std::move(pretrained), where)),
+      tokenizer_(tokenizer),
+      settings_(pretrained_.info().text) {}
 
 PackedTokens TextModel::pack(const std::vector<std::string>& texts, const InputOptions& options,
                              Where where) const {

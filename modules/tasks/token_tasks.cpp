@@ -237,7 +237,7 @@ std::vector<std::vector<Filling>> fill_mask(const TextModel& model, const std::s
   const NoGrad no_grad;
   // A model's table may have spare rows, which stand for no token.
   const Tensor known =
-      slice(softmax(model.encoder().at(tokens, rows, Pass::inference())), 1, 0, tokenizer.size());
+      slice(softmax(model.network().at(tokens, rows, Pass::inference())), 1, 0, tokenizer.size());
   count = std::min(count, known.size(1));
   const TopK best = topk(known, count);
   const std::vector<Dim> ids = best.indices.to_vector<Dim>();

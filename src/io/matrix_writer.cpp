@@ -52,8 +52,8 @@ MatrixWriter::File& MatrixWriter::file() const {
   return *file_;
 }
 
-void MatrixWriter::append(const Tensor& rows, Where where) {
-  const Frame frame("MatrixWriter::append", where);
+void MatrixWriter::add(const Tensor& rows, Where where) {
+  const Frame frame("MatrixWriter::add", where);
   require(rows.rank() == 2 && rows.size(1) == file().columns && is_floating(rows.dtype()),
           "the rows must be floating and [count, {}], not {} {}", file().columns, rows.dtype(),
           rows.shape());

@@ -27,8 +27,7 @@ Image decode_image(const std::string& path, Dim max_pixels) {
 
 }  // namespace detail
 
-Tensor media::read_image(const std::filesystem::path& path, const ImageOptions& options,
-                         Where where) {
+Tensor media::read_image(const std::string& path, const ImageOptions& options, Where where) {
   const Frame frame("read_image", where);
   detail::require(options.max_pixels > 0, "max_pixels must be positive, but is {}",
                   options.max_pixels);

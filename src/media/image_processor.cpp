@@ -70,7 +70,7 @@ Image image_of_tensor(const Tensor& pixels) {
 
 namespace media {
 
-ImageProcessor ImageProcessor::load(const std::filesystem::path& folder, Where where) {
+ImageProcessor ImageProcessor::load(const std::string& folder, Where where) {
   const Frame frame("ImageProcessor::load", where);
   ImageProcessor processor;
   processor.recipe_ = std::make_shared<const detail::ImageRecipe>(
@@ -83,10 +83,10 @@ const detail::ImageRecipe& ImageProcessor::recipe() const {
   return *recipe_;
 }
 
-Tensor ImageProcessor::operator()(const std::filesystem::path& path, Where where) const {
+Tensor ImageProcessor::operator()(const std::string& path, Where where) const {
   const Frame frame("ImageProcessor", where);
   return detail::follow_recipe(detail::decode_image(path, ImageOptions().max_pixels), recipe(),
-                               fmt::format("'{}'", path.string()));
+                               fmt::format("'{}'", path));
 }
 
 Tensor ImageProcessor::operator()(const Tensor& pixels, Where where) const {

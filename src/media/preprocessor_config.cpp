@@ -8,7 +8,7 @@
 
 namespace reel::detail {
 
-Settings read_preprocessor_config(const std::filesystem::path& folder) {
+Settings read_preprocessor_config(const std::string& folder) {
   const std::filesystem::path snapshot = snapshot_of(folder);
   // A processor of transformers 5 saves its parts inside a file of its own.
   std::error_code absent;

@@ -7,7 +7,7 @@
 namespace reel::detail {
 
 /// The preprocessor_config.json of a model's folder, or of a hub cache's.
-Settings read_preprocessor_config(const std::filesystem::path& folder);
+Settings read_preprocessor_config(const std::string& folder);
 
 /// Throws for a key that is switched on, unless it is one of `known` or says nothing of the values.
 void expect_only(const Settings& config, std::initializer_list<std::string_view> known);

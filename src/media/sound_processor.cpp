@@ -148,7 +148,7 @@ std::vector<float> log_band_powers(const std::vector<float>& samples, const MelR
 
 namespace media {
 
-SoundProcessor SoundProcessor::load(const std::filesystem::path& folder, Where where) {
+SoundProcessor SoundProcessor::load(const std::string& folder, Where where) {
   const Frame frame("SoundProcessor::load", where);
   SoundProcessor processor;
   processor.recipe_ = std::make_shared<const detail::MelRecipe>(
@@ -183,7 +183,7 @@ Tensor SoundProcessor::operator()(const Tensor& samples, Where where) const {
   return from_values(features, {std::ssize(recipe_->bands), -1});
 }
 
-SoundSource SoundProcessor::open(const std::filesystem::path& path, Where where) const {
+SoundSource SoundProcessor::open(const std::string& path, Where where) const {
   const Frame frame("SoundProcessor::open", where);
   const auto reader = std::make_shared<SoundReader>(path, rate());
   return {rate(), window(), [reader](Dim count) { return reader->read(count); }, *this};

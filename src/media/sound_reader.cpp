@@ -126,7 +126,7 @@ class SoundStream {
 
 namespace media {
 
-SoundReader::SoundReader(const std::filesystem::path& path, Dim rate, Where where) {
+SoundReader::SoundReader(const std::string& path, Dim rate, Where where) {
   const Frame frame("SoundReader", where);
   detail::require(detail::is_sound_rate(rate), "the rate must be from {} to {}, but is {}",
                   detail::lowest_sound_rate, detail::highest_sound_rate, rate);
@@ -144,7 +144,7 @@ Tensor SoundReader::read(Dim count, Where where) {
   return stream_->read(count);
 }
 
-Tensor read_sound(const std::filesystem::path& path, Dim rate, Where where) {
+Tensor read_sound(const std::string& path, Dim rate, Where where) {
   const Frame frame("read_sound", where);
   return SoundReader(path, rate).read(std::numeric_limits<Dim>::max());
 }

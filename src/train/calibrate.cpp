@@ -21,9 +21,9 @@ constexpr Dim calibration_window = 512;
 
 Sequences calibration_samples(const nn::Pretrained& pretrained, const CalibrationOptions& options) {
   const nn::PretrainedInfo info = pretrained.info();
-  const Tokenizer tokenizer = Tokenizer::load(info.tokenizer_folder);
+  const Tokenizer tokenizer = pretrained.load_tokenizer();
   Sequences samples;
-  if (info.encoder) {
+  if (info.kind == nn::ModelKind::text_encoder) {
     for (const std::string& line : read_lines(options.text)) {
       if (line.empty()) continue;
       samples.push_back(tokenizer.tokenize({line}, {.max_length = info.text.max_length}).ids);
@@ -77,7 +77,10 @@ void quantize_calibrated(nn::Pretrained& pretrained, DType dtype, const Calibrat
   const Frame frame("quantize_calibrated", where);
   require(is_quantized(dtype), "the dtype must be quantized, such as q4_0, not {}", dtype);
   require(options.tokens > 0, "tokens must be positive, not {}", options.tokens);
-  require(!pretrained.start_token(), "an encoder-decoder is quantized without calibration");
+  const nn::ModelKind kind = pretrained.info().kind;
+  const bool is_encoder = kind == nn::ModelKind::text_encoder;
+  require(is_encoder || kind == nn::ModelKind::language_model,
+          "{} is quantized without calibration", to_string(kind));
   Sequences samples = calibration_samples(pretrained, options);
   const Dim tokens = thin_out(samples, options.tokens);
   if (options.warnings != nullptr && tokens < std::min<Dim>(options.tokens, 4096)) {
@@ -86,7 +89,6 @@ void quantize_calibrated(nn::Pretrained& pretrained, DType dtype, const Calibrat
         options.text, tokens);
   }
   if (std::optional<nn::Lora> lora = pretrained.take_adapter()) lora->merge();
-  const bool is_encoder = pretrained.info().encoder.has_value();
   const Dim count = std::ssize(samples);
   const auto run_all = [&] {
     Progress progress(count,

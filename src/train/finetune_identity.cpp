@@ -7,6 +7,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "io/files.hpp"
 #include "io/gguf.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/runtime.hpp"
@@ -92,6 +93,17 @@ std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::
   return train::fingerprint(from_values(numbers)) + "; labels: " + train::fingerprint(head.labels);
 }
 
+std::string fingerprint_of_file(const std::string& path) {
+  constexpr Dim block_bytes = 1 << 20;
+  const InputFile file(path);
+  std::string digest;
+  for (Dim start = 0; start < file.size(); start += block_bytes) {
+    digest =
+        train::fingerprint(digest + file.read(start, std::min(block_bytes, file.size() - start)));
+  }
+  return digest;
+}
+
 const FinetuneRules& finetune_rules_of(const std::optional<Metadata>& saved) {
   return saved && saved->contains(finetune_rules_v1.weights_key) ? finetune_rules_v1
                                                                  : finetune_rules_v2;
@@ -116,21 +128,24 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
           {rules.weights_key, rules.fingerprint(pretrained.model<nn::Module>().parameters())}};
 }
 
-Metadata task_identity(const train::FinetuneTaskOptions& options, const TaskJob& job,
+Metadata task_identity(const train::FinetuneOptions& options, const TaskJob& job,
                        const std::optional<nn::Lora>& lora) {
-  return {
-      {"--task", job.name},
-      {"--problem", std::to_string(static_cast<int>(job.head.problem))},
-      {"--lora", lora_settings(options.lora, std::nullopt)},
-      {"--batch", std::to_string(options.batch)},
-      {"--learning-rate", fmt::format("{}", options.learning_rate)},
-      {"--precision", precision_setting(options.precision)},
-      {"--seed", std::to_string(options.model.seed)},
-      {"the steps, by --epochs or --steps", std::to_string(options.steps)},
-      {"--weights", to_string(options.model.dtype)},
-      {"the data", job.fingerprint},
-      {"the model's settings", fingerprint_of_settings(job.pretrained, lora)},
-      {"the model's weights", train::fingerprint(job.pretrained.model<nn::Module>().parameters())}};
+  // A new head follows from the seed, and its last bits from the CPU.
+  const std::vector<std::string> fresh = job.pretrained.info().new_parameters;
+  const NamedTensors stored = job.pretrained.model<nn::Module>().parameters().filter(
+      [&](const NamedTensor& entry) { return std::ranges::count(fresh, entry.name) == 0; });
+  return {{"--task", job.name},
+          {"--problem", std::to_string(static_cast<int>(job.head.problem))},
+          {"--lora", lora_settings(options.lora, std::nullopt)},
+          {"--batch", std::to_string(options.batch)},
+          {"--learning-rate", fmt::format("{}", options.learning_rate)},
+          {"--precision", precision_setting(options.precision)},
+          {"--seed", std::to_string(options.model.seed)},
+          {"the steps, by --epochs or --steps", std::to_string(options.steps)},
+          {"--weights", to_string(options.model.dtype)},
+          {"the data", job.fingerprint},
+          {"the model's settings", fingerprint_of_settings(job.pretrained, lora)},
+          {"the model's weights", train::fingerprint(stored)}};
 }
 
 }  // namespace reel::detail

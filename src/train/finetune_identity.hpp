@@ -17,9 +17,12 @@ Metadata finetune_identity(const train::FinetuneOptions& options, const nn::Pret
                            const std::optional<Metadata>& saved);
 
 /// The same for a task. `options` has its defaults filled in.
-Metadata task_identity(const train::FinetuneTaskOptions& options, const TaskJob& job,
+Metadata task_identity(const train::FinetuneOptions& options, const TaskJob& job,
                        const std::optional<nn::Lora>& lora);
 
 std::string fingerprint_of_data(const std::vector<TaskExample>& data, const nn::Head& head);
+
+/// Of its bytes, as what an image or a sound decodes to may differ between CPUs and libraries.
+std::string fingerprint_of_file(const std::string& path);
 
 }  // namespace reel::detail

@@ -2,13 +2,14 @@
 
 #include "reel/io.hpp"
 #include "reel/train/finetune.hpp"
+#include "reel/train/token_examples.hpp"
 
 namespace reel::detail {
 
 /// How a fine-tuning run sees its model and its data. A run keeps the rules that it started with,
 /// so that a later release ends it on the same bytes. New rules are one more of these.
 struct FinetuneRules {
-  /// As in PretrainedOptions.
+  /// As in ReadingRules.
   bool v1_settings;
   Tokenizer (*load_tokenizer)(const std::string& path);
   std::vector<train::TokenExample> (*read)(const std::string& path,

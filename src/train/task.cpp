@@ -54,7 +54,7 @@ Tensor TaskBatch::classes() const {
   for (const Dim row : rows) {
     all.insert(all.end(), examples[row].classes.begin(), examples[row].classes.end());
   }
-  return to_device(from_values(all), model.encoder().scope().options().device);
+  return to_device(from_values(all), model.network().scope().options().device);
 }
 
 Tensor TaskBatch::numbers() const {
@@ -62,7 +62,7 @@ Tensor TaskBatch::numbers() const {
   for (const Dim row : rows) {
     all.insert(all.end(), examples[row].numbers.begin(), examples[row].numbers.end());
   }
-  const TensorOptions kind = model.encoder().scope().options();
+  const TensorOptions kind = model.network().scope().options();
   return to_device(cast(from_values(all), kind.dtype), kind.device);
 }
 

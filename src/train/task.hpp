@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "reel/train/tasks.hpp"
+#include "reel/train/evaluate.hpp"
 
 // What fine-tuning and evaluation need to know of a task. Each task is a file, and a row of the
 // table in task.cpp.

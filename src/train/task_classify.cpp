@@ -48,7 +48,7 @@ std::vector<TaskExample> encode_classified(const nn::TextModel& model, const Tex
 }
 
 Tensor classification_loss(const TaskBatch& batch) {
-  const Tensor logits = batch.model.encoder()(batch.pack(), batch.pass);
+  const Tensor logits = batch.model.network()(batch.pack(), batch.pass);
   const nn::Problem problem = batch.model.head().problem;
   if (problem == nn::Problem::single_label) {
     return cross_entropy(logits, batch.classes(), {.label_smoothing = class_label_smoothing});

@@ -111,7 +111,7 @@ std::vector<Dim> partners_of(const TaskBatch& batch) {
 }
 
 Tensor embedding_loss(const TaskBatch& batch) {
-  const nn::TextEncoder& encoder = batch.model.encoder();
+  const nn::TextEncoder& encoder = batch.model.network();
   const TaskExample& first = batch.examples[0];
   const Dim count = std::ssize(batch.rows);
   // All sides run as one batch.

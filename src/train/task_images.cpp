@@ -11,17 +11,20 @@
 #include "reel/ops/joining.hpp"
 #include "reel/ops/losses.hpp"
 #include "reel/text/scores.hpp"
+#include "reel/train/evaluate.hpp"
 #include "reel/train/fingerprint.hpp"
-#include "reel/train/media_tasks.hpp"
+#include "train/finetune_identity.hpp"
 #include "train/labels.hpp"
 #include "train/table_cells.hpp"
 #include "train/task_run.hpp"
 
-namespace reel::train {
+namespace reel::detail {
 
-using namespace reel::detail;
+using namespace reel::train;
 
 namespace {
+
+using ImageReader = decltype(MediaOptions::read_image);
 
 /// So many images run together, which bounds a step's memory.
 constexpr Dim images_in_part = 8;
@@ -54,11 +57,11 @@ std::vector<std::filesystem::path> visible_files(const std::string& folder) {
   return files;
 }
 
-/// Each row's texts are its path and the fingerprint of its pixels. Reading them all now finds the
+/// Each row's texts are its path and the fingerprint of its file. Reading them all now finds the
 /// damaged ones before any step.
 TextData read_image_folder(const std::string& folder, const ImageReader& read,
                            std::ostream* warnings) {
-  require(read != nullptr, "there is no function to read an image");
+  require(read != nullptr, "a model of images needs media.read_image, to read its files");
   TextData data{folder};
   std::vector<std::string> others;
   Shape shape;
@@ -85,7 +88,7 @@ TextData read_image_folder(const std::string& folder, const ImageReader& read,
     require(image.shape() == shape,
             "'{}' becomes {}, and the images before it {}; they need one size, as a crop gives",
             path.string(), image.shape(), shape);
-    data.rows.push_back({0, {path, fingerprint(image)}, {label}});
+    data.rows.push_back({0, {path, fingerprint_of_file(path)}, {label}});
   }
   require(!data.rows.empty(),
           "'{}' has no image that can be read; it needs a subfolder of JPEG or PNG files for each "
@@ -126,23 +129,20 @@ Scores score_images(const nn::ImageEncoder& model, const TextData& data, const I
 
 }  // namespace
 
-FinetuneTaskResult finetune_images(const std::string& model, const std::string& out,
-                                   const ImageReader& read, const FinetuneTaskOptions& options,
-                                   Where where) {
-  const Frame frame("finetune_images", where);
-  check_task(out, options);
-  require(!options.problem && options.max_length == 0 && options.columns.text.empty() &&
+FinetuneResult finetune_on_images(const std::string& model, const nn::PretrainedInfo& stored,
+                                  const std::string& out, const FinetuneOptions& options) {
+  require(options.task.value_or(nn::Task::classify) == nn::Task::classify,
+          "{} is a model of images, which can only learn to classify", stored.family);
+  require(!options.problem && options.context == 0 && options.columns.text.empty() &&
               options.columns.pair.empty() && options.columns.labels.empty(),
           "a folder of images has no columns, no problem to choose and no length");
-  const nn::PretrainedInfo stored = nn::Pretrained::inspect(model, options.model);
-  require(stored.image_encoder.has_value(), "this needs a model of images, and {} is {}",
-          stored.family, stored.kind);
+  const ImageReader& read = options.media.read_image;
   const auto read_folder = [&](const std::string& folder) {
     return read_image_folder(folder, read, options.warnings);
   };
   TextData data = read_folder(options.data);
   nn::PretrainedOptions opening = options.model;
-  opening.head = head_for(nn::Task::classify, data, stored.image_encoder->head);
+  opening.head = head_for(nn::Task::classify, data, stored.head.value());
   const std::optional<TextData> held_out = held_out_of(data, options, read_folder);
   if (held_out) labels_as_in(*opening.head, *held_out, options.warnings);
 
@@ -177,13 +177,16 @@ FinetuneTaskResult finetune_images(const std::string& model, const std::string& 
   return run_task(job, out, options);
 }
 
-Evaluation evaluate(const nn::ImageEncoder& model, const std::string& folder,
-                    const ImageReader& read, const EvaluateOptions& options, Where where) {
+}  // namespace reel::detail
+
+reel::train::Evaluation reel::train::evaluate(const nn::ImageEncoder& model,
+                                              const std::string& data,
+                                              const EvaluateOptions& options, Where where) {
+  using namespace reel::detail;
   const Frame frame("evaluate", where);
   require(model.options().head.task == nn::Task::classify,
           "the model has no head that classifies; fine-tune it first, or choose another");
-  const TextData data = read_image_folder(folder, read, options.warnings);
-  return {std::ssize(data.rows), score_images(model, data, read, options.warnings)};
+  const TextData images = read_image_folder(data, options.media.read_image, options.warnings);
+  return {std::ssize(images.rows),
+          score_images(model, images, options.media.read_image, options.warnings)};
 }
-
-}  // namespace reel::train

@@ -7,6 +7,7 @@
 #include "core/require.hpp"
 #include "io/text.hpp"
 #include "reel/io.hpp"
+#include "reel/modes.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
 #include "reel/ops/losses.hpp"
@@ -64,7 +65,7 @@ std::vector<TaskExample> encode_plain(const nn::TextModel& model, const TextData
 
 /// Of the chosen tokens, 80% are masked, 10% become random ones and 10% stay.
 Tensor masked_loss(const TaskBatch& batch) {
-  const nn::TextEncoder& encoder = batch.model.encoder();
+  const nn::TextEncoder& encoder = batch.model.network();
   const Tokenizer& tokenizer = batch.model.tokenizer();
   const Dim vocab = std::min(tokenizer.size(), encoder.options().vocab);
   nn::PackedTokens tokens;

@@ -11,12 +11,11 @@
 #include "reel/optim/adam.hpp"
 #include "reel/optim/schedules.hpp"
 #include "reel/train/batches.hpp"
-#include "reel/train/split.hpp"
 #include "train/finetune_identity.hpp"
 
 namespace reel::detail {
 
-using train::FinetuneTaskOptions;
+using train::FinetuneOptions;
 using train::Scores;
 
 namespace {
@@ -25,7 +24,7 @@ constexpr double new_head_rate = 5e-4;
 
 /// Fills in the batch, the steps and the rate. Little data gets small batches and more epochs, as a
 /// model needs a few hundred steps to learn anything, and a large model gets a low rate.
-FinetuneTaskOptions with_defaults(FinetuneTaskOptions o, const TaskJob& job) {
+FinetuneOptions with_defaults(FinetuneOptions o, const TaskJob& job) {
   const TaskDefaults& usual = job.defaults;
   if (o.batch == 0) {
     o.batch = std::clamp<Dim>(job.examples / 128, usual.least_batch, usual.batch);
@@ -78,33 +77,12 @@ std::string describe_scores(const Scores& scores) {
 
 }  // namespace
 
-void check_task(const std::string& out, const FinetuneTaskOptions& options) {
-  const FinetuneTaskOptions& o = options;
-  require(!o.data.empty(), "there is no file of data");
-  for (const auto& [name, size] :
-       {std::pair("epochs", o.epochs), {"steps", o.steps}, {"batch", o.batch}}) {
-    require(size >= 0 && size <= 1'000'000'000, "{} must be from 0 to 10^9, not {}", name, size);
-  }
-  require(o.epochs == 0 || o.steps == 0, "give epochs or steps, not both");
-  require(o.hold_out == 0 || o.validation.empty(), "give validation or hold_out, not both");
-  require(std::isfinite(o.learning_rate) && o.learning_rate >= 0,
-          "learning_rate must be finite and at least 0, not {}", o.learning_rate);
-  require(o.lora || !is_storage_only(o.model.dtype), "{} weights are frozen, so they need lora",
-          o.model.dtype);
-  train::require_run_folder(out, saved_names(o.lora.has_value()));
-}
-
-std::optional<TextData> held_out_of(TextData& data, const FinetuneTaskOptions& options,
+std::optional<TextData> held_out_of(TextData& data, const FinetuneOptions& options,
                                     const std::function<TextData(const std::string&)>& read) {
   if (!options.validation.empty()) return read(options.validation);
   if (options.hold_out == 0) return std::nullopt;
-  const train::Split<std::vector<Dim>> parts = train::hold_out(
-      Key(options.model.seed).fold("held out"), std::ssize(data.rows), options.hold_out);
-  std::vector<TextRow> all = std::exchange(data.rows, {});
-  TextData held_out = data;
-  for (const Dim row : parts.training) data.rows.push_back(std::move(all[row]));
-  for (const Dim row : parts.validation) held_out.rows.push_back(std::move(all[row]));
-  return held_out;
+  std::vector<TextRow> rows = take_held_out(data.rows, options);
+  return TextData{data.path, data.description, std::move(rows), data.problem, data.number_names};
 }
 
 nn::Head head_for(nn::Task task, const TextData& data, const nn::Head& stored) {
@@ -121,10 +99,10 @@ nn::Head head_for(nn::Task task, const TextData& data, const nn::Head& stored) {
   return fits && stored.task == task && stored.problem == data.problem ? stored : wanted;
 }
 
-train::FinetuneTaskResult run_task(const TaskJob& job, const std::string& out,
-                                   const FinetuneTaskOptions& options) {
+train::FinetuneResult run_task(const TaskJob& job, const std::string& out,
+                               const FinetuneOptions& options) {
   const MixedPrecision precision(options.precision);
-  const FinetuneTaskOptions plan = with_defaults(options, job);
+  const FinetuneOptions plan = with_defaults(options, job);
   const std::optional<nn::Lora> lora = prepare_parameters(job.pretrained, plan.lora);
   const NamedTensors all = job.pretrained.model<nn::Module>().parameters();
   const NamedTensors parameters = lora ? lora->parameters() : all;

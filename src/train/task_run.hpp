@@ -1,5 +1,6 @@
 #pragma once
 
+#include "train/finetune_kinds.hpp"
 #include "train/steps.hpp"
 #include "train/task.hpp"
 
@@ -31,11 +32,8 @@ struct TaskJob {
   std::function<train::Scores()> score{};
 };
 
-/// Throws on what can be refused before anything is read.
-void check_task(const std::string& out, const train::FinetuneTaskOptions& options);
-
 /// Moves the share `hold_out` of the rows out of `data`, or reads the file `validation`.
-std::optional<TextData> held_out_of(TextData& data, const train::FinetuneTaskOptions& options,
+std::optional<TextData> held_out_of(TextData& data, const train::FinetuneOptions& options,
                                     const std::function<TextData(const std::string&)>& read);
 
 /// The stored head if it suits the data, and else a new one.
@@ -53,7 +51,7 @@ inline LossParts in_parts(std::span<const Dim> rows, Dim size,
 }
 
 /// Trains, and saves into `out`.
-train::FinetuneTaskResult run_task(const TaskJob& job, const std::string& out,
-                                   const train::FinetuneTaskOptions& options);
+train::FinetuneResult run_task(const TaskJob& job, const std::string& out,
+                               const train::FinetuneOptions& options);
 
 }  // namespace reel::detail

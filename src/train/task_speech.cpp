@@ -9,15 +9,16 @@
 #include "reel/ops/factories.hpp"
 #include "reel/ops/views.hpp"
 #include "reel/text/scores.hpp"
+#include "reel/train/evaluate.hpp"
 #include "reel/train/fingerprint.hpp"
-#include "reel/train/media_tasks.hpp"
+#include "train/finetune_identity.hpp"
 #include "train/table_cells.hpp"
 #include "train/task_run.hpp"
 #include "train/text_table.hpp"
 
-namespace reel::train {
+namespace reel::detail {
 
-using namespace reel::detail;
+using namespace reel::train;
 
 namespace {
 
@@ -67,21 +68,22 @@ void keep_usable(TextData& data, std::ostream* warnings,
           first_fault.empty() ? "" : "; ", first_fault);
 }
 
-Evaluation score_speech(const nn::SpeechModel& model, TextData data, const SpeechData& speech,
+Evaluation score_speech(const nn::SpeechModel& model, TextData data, const MediaOptions& speech,
                         std::ostream* warnings) {
   std::vector<std::string> predicted;
   std::vector<std::string> truth;
   keep_usable(data, warnings, [&](const TextRow& row) {
     predicted.push_back(
-        transcribe(model, speech.open(row.texts[0]), {speech.language, speech.translate}).text);
+        transcribe(model, speech.open_sound(row.texts[0]), {speech.language, speech.translate})
+            .text);
     truth.push_back(row.texts[1]);
   });
   return {std::ssize(truth), {{"wer", word_error_rate(predicted, truth)}}};
 }
 
 /// [1, mels, frames].
-Tensor features_of(const nn::SpeechModel& model, const SpeechData& speech, const TextRow& row) {
-  const SoundSource recording = speech.open(row.texts[0]);
+Tensor features_of(const nn::SpeechModel& model, const MediaOptions& speech, const TextRow& row) {
+  const SoundSource recording = speech.open_sound(row.texts[0]);
   const Tensor samples = recording.read(recording.window + 1);
   require(samples.size(0) <= recording.window, "'{}' is longer than the model's {} seconds",
           row.texts[0], recording.window / recording.rate);
@@ -90,7 +92,7 @@ Tensor features_of(const nn::SpeechModel& model, const SpeechData& speech, const
 }
 
 /// What most of the first few recordings are in.
-std::string likely_language(const nn::SpeechModel& model, const SpeechData& speech,
+std::string likely_language(const nn::SpeechModel& model, const MediaOptions& speech,
                             const TextData& data) {
   const NoGrad no_grad;
   std::map<std::string, Dim> votes;
@@ -115,8 +117,9 @@ std::vector<Dim> tokens_for(const nn::SpeechModel& model, std::vector<Dim> token
   return tokens;
 }
 
-SpeechData checked(SpeechData speech, const nn::SpeechModel& model) {
-  require(speech.open != nullptr, "there is no function to open a recording");
+MediaOptions checked(MediaOptions speech, const nn::SpeechModel& model) {
+  require(speech.open_sound != nullptr,
+          "a model of speech needs media.open_sound, to read its files");
   speech.language =
       speech.language.empty() ? model.settings().language : model.language_code(speech.language);
   return speech;
@@ -124,20 +127,17 @@ SpeechData checked(SpeechData speech, const nn::SpeechModel& model) {
 
 }  // namespace
 
-FinetuneTaskResult finetune_speech(const std::string& model, const std::string& out,
-                                   const SpeechData& speech, const FinetuneTaskOptions& options,
-                                   Where where) {
-  const Frame frame("finetune_speech", where);
-  check_task(out, options);
-  require(!options.problem, "only the task classify has a problem to choose");
-  require(options.max_length == 0, "a transcript is never cut, so give no length");
+FinetuneResult finetune_on_speech(const std::string& model, const nn::PretrainedInfo& /*stored*/,
+                                  const std::string& out, const FinetuneOptions& options) {
+  require(options.context == 0, "a transcript is never cut, so give no length");
+  const MediaOptions& speech = options.media;
   const auto read = [&](const std::string& path) {
     return read_speech_table(path, options.columns);
   };
   TextData data = read(options.data);
   std::optional<TextData> held_out = held_out_of(data, options, read);
-  nn::SpeechModel tuned = nn::SpeechModel::load(model, options.model);
-  SpeechData own = checked(speech, tuned);
+  nn::SpeechModel tuned(nn::Pretrained::load(model, options.model));
+  MediaOptions own = checked(speech, tuned);
   const bool translate = own.translate.value_or(tuned.settings().translate);
 
   // Reading them all now finds the unusable ones before any step.
@@ -145,11 +145,12 @@ FinetuneTaskResult finetune_speech(const std::string& model, const std::string& 
   const std::vector<Dim> longest_prompt(4);
   keep_usable(data, options.warnings, [&](const TextRow& row) {
     tokens_for(tuned, longest_prompt, row.texts[1]);
-    contents.push_back(fingerprint(features_of(tuned, own, row)) + row.texts[1]);
+    features_of(tuned, own, row);
+    contents.push_back(fingerprint_of_file(row.texts[0]) + row.texts[1]);
   });
   if (held_out) {
     keep_usable(*held_out, options.warnings, [&](const TextRow& row) {
-      const SoundSource recording = own.open(row.texts[0]);
+      const SoundSource recording = own.open_sound(row.texts[0]);
       while (recording.read(recording.window).size(0) > 0) continue;
     });
   }
@@ -191,13 +192,14 @@ FinetuneTaskResult finetune_speech(const std::string& model, const std::string& 
   return run_task(job, out, options);
 }
 
-Evaluation evaluate(const nn::SpeechModel& model, const std::string& table,
-                    const SpeechData& speech, const EvaluateOptions& options, Where where) {
+}  // namespace reel::detail
+
+reel::train::Evaluation reel::train::evaluate(const nn::SpeechModel& model, const std::string& data,
+                                              const EvaluateOptions& options, Where where) {
+  using namespace reel::detail;
   const Frame frame("evaluate", where);
   require(options.input.max_length == 0 && options.input.prefix.empty(),
           "speech takes no length and no prefix");
-  return score_speech(model, read_speech_table(table, options.columns), checked(speech, model),
-                      options.warnings);
+  return score_speech(model, read_speech_table(data, options.columns),
+                      checked(options.media, model), options.warnings);
 }
-
-}  // namespace reel::train

@@ -52,7 +52,7 @@ std::vector<TaskExample> encode_sentences(const nn::TextModel& model, const Text
 }
 
 Tensor tagging_loss(const TaskBatch& batch) {
-  return cross_entropy(batch.model.encoder()(batch.pack(), batch.pass), batch.classes(),
+  return cross_entropy(batch.model.network()(batch.pack(), batch.pass), batch.classes(),
                        {.ignore_index = untagged});
 }
 

@@ -332,6 +332,6 @@ reel::train::TableTexts reel::train::read_texts(const std::string& path, const T
   const detail::TextTable found = parse_text_table(text, path, columns, detail::Needs::nothing);
   TableTexts all{found.texts(found.columns.text), found.texts(found.columns.pair)};
   for (Dim row = 0; row < found.table.size(); ++row) all.lines.push_back(found.table.line(row));
-  all.gaps = detail::blank_lines_before(text, all.lines);
+  all.blank_lines = detail::blank_lines_before(text, all.lines);
   return all;
 }

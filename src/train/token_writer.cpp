@@ -31,8 +31,8 @@ void TokenWriter::add(const std::vector<Dim>& ids, Where where) {
   size_ += std::ssize(ids);
 }
 
-void TokenWriter::commit(Where where) {
-  const Frame frame("TokenWriter::commit", where);
+void TokenWriter::finish(Where where) {
+  const Frame frame("TokenWriter::finish", where);
   require(file_ != nullptr, "the file has been committed, or a write to it has failed");
   const std::unique_ptr<detail::OutputFile> file = std::move(file_);
   file->commit();

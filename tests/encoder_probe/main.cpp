@@ -23,7 +23,7 @@ nn::PackedTokens tokens_of(const nn::TextModel& model, const std::string& work) 
 void record(const nn::TextModel& model, const std::string& work, const std::string& name) {
   const NoGrad no_grad;
   const nn::PackedTokens tokens = tokens_of(model, work);
-  const Tensor outputs = model.encoder()(tokens, nn::Pass::inference());
+  const Tensor outputs = model.network()(tokens, nn::Pass::inference());
   NamedTensors results{{"ids", from_values(tokens.ids())}, {"outputs", outputs}};
   if (model.head().labels.size() == 1) {
     results.add({"scores", activate(outputs, model.settings().score_activation)});
@@ -34,7 +34,7 @@ void record(const nn::TextModel& model, const std::string& work, const std::stri
 /// Adam's first step moves each parameter by the rate, whatever the scale of the loss.
 void train_step(const nn::TextModel& model, const NamedTensors& parameters, const std::string& work,
                 double rate) {
-  const Tensor outputs = model.encoder()(tokens_of(model, work), nn::Pass::training(Key(1)));
+  const Tensor outputs = model.network()(tokens_of(model, work), nn::Pass::training(Key(1)));
   optim::Adam adam(parameters, {.learning_rate = rate});
   adam.step(backward(mean(square(outputs - 1)), parameters));
 }
@@ -46,8 +46,8 @@ void tune(const std::string& work, const std::string& folder, const std::string&
                                               {"tag", {tag, {"O", "B-X", "I-X"}}},
                                               {"answer", {answer}},
                                               {"mask", {mask}}};
-  auto model = nn::TextModel::load(folder, {.head = heads.at(task)});
-  nn::Lora lora(model.encoder());
+  nn::TextModel model(nn::Pretrained::load(folder, {.head = heads.at(task)}));
+  nn::Lora lora(model.network());
   train_step(model, lora.parameters(), work, 1e-3);
   model.pretrained().save_adapter(lora, work + "/adapter");
   record(model, work, "adapter");
@@ -55,8 +55,8 @@ void tune(const std::string& work, const std::string& folder, const std::string&
   lora.merge();
   model.pretrained().save(work + "/merged");
 
-  model.encoder().unfreeze();
-  train_step(model, model.encoder().parameters(), work, 1e-4);
+  model.network().unfreeze();
+  train_step(model, model.network().parameters(), work, 1e-4);
   model.pretrained().save(work + "/full");
   record(model, work, "full");
 }
@@ -87,7 +87,7 @@ void save_own_models(const std::string& work) {
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   if (words.size() == 3 && words[0] == "run") {
-    record(nn::TextModel::load(words[2]), words[1], "run");
+    record(nn::TextModel(nn::Pretrained::load(words[2])), words[1], "run");
   } else if (words.size() == 4 && words[0] == "tune") {
     tune(words[1], words[2], words[3]);
   } else if (words.size() == 2 && words[0] == "own") {

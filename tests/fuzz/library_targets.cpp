@@ -141,7 +141,7 @@ void read_model(const std::string& folder) {
   std::optional<nn::Lora> lora;
   if (fs::exists(folder + "/adapter_config.json")) lora.emplace(pretrained.load_adapter(folder));
   const NoGrad no_grad;
-  if (!pretrained.info().encoder) {
+  if (pretrained.info().kind != nn::ModelKind::text_encoder) {
     pretrained.model()(zeros({1, 2}, {DType::i64}), nn::Pass::inference());
     pretrained.generate_options();
     return;
@@ -170,7 +170,7 @@ std::vector<Files> gguf_seeds(const std::string& scratch) {
       options.decoder.rotary_scaling = {.factor = 2, .original_length = 16};
     }
     nn::Pretrained::of(nn::LanguageModel(nn::Scope::root(), options), {.end_tokens = {0}})
-        .save_gguf(scratch + "/x.gguf", {dtype, scratch + "/tokenizer.json"});
+        .save_gguf(scratch + "/x.gguf", {dtype, Tokenizer::load(scratch + "/tokenizer.json")});
     Files files = read_folder(scratch);
     std::erase_if(files, [](const auto& file) { return file.first != "x.gguf"; });
     seeds.push_back(files);

@@ -10,8 +10,8 @@ namespace {
 void check_against_plain_call(const std::function<Tensor(const Tensor&)>& model, Tokens text,
                               const nn::Continuation& got, double tolerance) {
   const NoGrad no_grad;
-  REQUIRE(got.scores.size() == got.tokens.size());
-  for (const nn::StepScores& step : got.scores) {
+  REQUIRE(got.log_probabilities.size() == got.tokens.size());
+  for (const nn::StepScores& step : got.log_probabilities) {
     const Tensor logits = model(i64(text, {1, -1}));
     const TopK want = topk(log_softmax(select(select(logits, 0, 0), 0, -1)), 2);
     CHECK(step.chosen == step.likeliest.at(0));
@@ -69,7 +69,7 @@ TEST_CASE(
   std::vector<nn::Request> requests;
   for (const Dim length : {70, 1, 17, 33, 16, 48}) {
     requests.push_back({some_tokens(length % 2, length),
-                        {.max_tokens = 25, .sampling = {.top_p = 0.9}, .scores = 1},
+                        {.max_tokens = 25, .sampling = {.top_p = 0.9}, .log_probabilities = 1},
                         Key(length)});
   }
   std::vector<nn::Continuation> want;
@@ -159,8 +159,8 @@ TEST_CASE("16-bit keys and values take half the memory, and change the scores li
   for (const DType dtype : {DType::f16, DType::bf16}) {
     nn::Engine engine(model, {.cache_dtype = dtype});
     engine.add(request);
-    const double got = drain(engine).at(0).scores.at(0).chosen.log_probability;
-    const double want = run_alone(model, request).scores.at(0).chosen.log_probability;
+    const double got = drain(engine).at(0).log_probabilities.at(0).chosen.log_probability;
+    const double want = run_alone(model, request).log_probabilities.at(0).chosen.log_probability;
     CHECK(got != want);
     CHECK(std::abs(got - want) < (dtype == DType::f16 ? 0.03 : 0.3));
     CHECK(engine.stats().used_bytes == small_page_bytes);
@@ -222,7 +222,7 @@ TEST_CASE("speculation changes no bit, and takes fewer steps where the text repe
   edited[20] = (edited[20] + 1) % 50;
   copying.options.processors = {nn::processors::forced_start(edited)};
   const nn::Request sampled{{1, 2, 1, 2, 1, 2},
-                            {.max_tokens = 60, .sampling = {.top_k = 2}, .scores = 1}};
+                            {.max_tokens = 60, .sampling = {.top_k = 2}, .log_probabilities = 1}};
   for (nn::Request request : {copying, sampled, greedy(passage, 70)}) {
     const nn::Continuation want = run_alone(model, request);
     request.options.speculation = 8;

@@ -28,7 +28,7 @@ inline Tokens some_tokens(std::uint64_t seed, Dim count, Dim vocab = 50) {
 
 inline nn::Request greedy(Tokens prompt, Dim max_tokens) {
   return {std::move(prompt),
-          {.max_tokens = max_tokens, .sampling = {.temperature = 0}, .scores = 2}};
+          {.max_tokens = max_tokens, .sampling = {.temperature = 0}, .log_probabilities = 2}};
 }
 
 /// Steps until the engine is idle, and returns the results by the requests' numbers.

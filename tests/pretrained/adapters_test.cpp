@@ -148,13 +148,12 @@ TEST_CASE("an adapter's own tokenizer replaces its base model's, in exports too"
 
   write_file(adapter.file("tokenizer.json"), "adapter");
   CHECK(fs::equivalent(Pretrained::find_tokenizer(adapter.folder), adapter.folder));
-  CHECK(
-      fs::equivalent(Pretrained::inspect(base.folder, {.adapter = adapter.folder, .v1_rules = true})
-                         .tokenizer_folder,
-                     base.folder));
+  CHECK(fs::equivalent(
+      Pretrained::find_tokenizer(base.folder, {.adapter = adapter.folder, .rules = {.v1 = true}}),
+      base.folder));
   Pretrained loaded = Pretrained::load(base.folder);
   Lora lora = loaded.load_adapter(adapter.folder);
-  CHECK(fs::equivalent(loaded.info().tokenizer_folder, adapter.folder));
+  CHECK_REFUSED(loaded.load_tokenizer(), fs::path(adapter.file("tokenizer.json")).string());
   loaded.save_adapter(lora, out.path);
   CHECK(read_text(out.path + "/tokenizer.json") == "adapter");
   lora.merge();

@@ -53,8 +53,8 @@ TEST_CASE("an encoder is saved and loaded again with the same bits, labels and h
   loaded.save(out.folder);
   const Pretrained again = Pretrained::load(out.folder, {.map = true});
   CHECK(same_bits(outputs_of(again), outputs_of(loaded)));
-  CHECK(again.info().encoder->head == loaded.info().encoder->head);
-  CHECK(again.info().encoder->head.labels == (task == "classify" ? encoder_labels : Names()));
+  CHECK(again.info().head == loaded.info().head);
+  CHECK(again.info().head->labels == (task == "classify" ? encoder_labels : Names()));
   CHECK_CLOSE(outputs_of(Pretrained::load(out.folder, {.dtype = DType::bf16})), outputs_of(loaded),
               0.1);
 }
@@ -115,7 +115,7 @@ TEST_CASE("a new head gets its initial values, and the caller is told what is ne
   CHECK(config["architectures"][0] == "DistilBertForSequenceClassification");
   CHECK(config["problem_type"] == "multi_label_classification");
   CHECK(config["label2id"]["b"] == 1);
-  CHECK(Pretrained::inspect(out.folder).encoder->head == head);
+  CHECK(Pretrained::inspect(out.folder).head == head);
 }
 
 TEST_CASE("stored logits are kept only for the same task and labels") {
@@ -129,8 +129,8 @@ TEST_CASE("stored logits are kept only for the same task and labels") {
   CHECK(new_with({Task::classify, {"x", "y", "z"}}) == logits);
   CHECK(new_with({Task::tag, encoder_labels}) == logits);
   CHECK(new_with({Task::mask}).empty());
-  CHECK(Pretrained::inspect(copy.folder, {.head = Head{Task::classify, {"score"}}})
-            .encoder->head.problem == nn::Problem::regression);
+  CHECK(Pretrained::inspect(copy.folder, {.head = Head{Task::classify, {"score"}}}).head->problem ==
+        nn::Problem::regression);
   CHECK_REFUSED(new_with({Task::tag}), "no head that tags");
   CHECK_REFUSED(new_with({Task::tag, {"a", "a"}}), "the label 'a' is given twice");
   CHECK_REFUSED(new_with({Task::tag, {"a", "\xff"}}), "must be UTF-8");
@@ -214,7 +214,7 @@ TEST_CASE("LoRA trains an encoder's head whole, and its adapter keeps the head a
   const Scratch out;
   loaded.save_adapter(lora, out.folder);
   Pretrained again = Pretrained::load(out.folder, {.dtype = dtype, .seed = 9});
-  CHECK(again.info().encoder->head == head);
+  CHECK(again.info().head == head);
   CHECK(again.info().new_parameters.empty());
   CHECK_CLOSE(outputs_of(again), after, 1e-5);
   CHECK(again.take_adapter()->parameters().size() == trained.size());

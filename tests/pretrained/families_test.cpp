@@ -64,7 +64,7 @@ TEST_CASE("each variant of a config means what it does to transformers") {
 
 TEST_CASE("generation starts its cache again when a text outgrows LongRoPE's short factors") {
   const Pretrained loaded = Pretrained::load(reference("phi3"));
-  nn::GenerateOptions options = loaded.greedy_options();
+  nn::GenerateOptions options = loaded.generate_options(nn::Decoding::greedy);
   options.max_tokens = 12;
   const auto results = generate(Key(0), loaded.model(), {{3, 14, 1}, {9, 2, 6, 5, 3, 1}}, options);
   CHECK(results[0].tokens == expected_case("phi3/greedy").to_vector<Dim>());
@@ -87,14 +87,15 @@ TEST_CASE("RoPE scaling extends the context") {
 TEST_CASE("a run that reel 1.0 began keeps its rules") {
   const Copy llama("llama_v4");
   llama.patch("config.json", R"({"pad_token_id": 5})");
-  CHECK(Pretrained::inspect(llama.folder).options.padding_index == 5);
-  const nn::PretrainedInfo old = Pretrained::inspect(llama.folder, {.v1_rules = true});
-  CHECK_FALSE(old.options.padding_index.has_value());
-  CHECK(old.context_length == 32);
+  const Pretrained now = Pretrained::load(llama.folder);
+  CHECK(now.model().options().padding_index == 5);
+  const Pretrained old = Pretrained::load(llama.folder, {.rules = {.v1 = true}});
+  CHECK_FALSE(old.model().options().padding_index.has_value());
+  CHECK(old.context_length() == 32);
 
   const Copy gpt2("gpt2_old");
   gpt2.patch("config.json", R"({"num_attention_heads": 4})");
-  const Pretrained loaded = Pretrained::load(gpt2.folder, {.v1_rules = true});
+  const Pretrained loaded = Pretrained::load(gpt2.folder, {.rules = {.v1 = true}});
   CHECK_CLOSE(logits_of(loaded.model()), expected("gpt2_old"), 1e-5);
 }
 

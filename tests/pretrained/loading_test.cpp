@@ -71,7 +71,7 @@ TEST_CASE("generation_config.json gives the options, or config.json does") {
   copy.patch("generation_config.json", R"({"num_beams": 4})");
   const Pretrained with_beams = Pretrained::load(copy.folder);
   CHECK_REFUSED(with_beams.generate_options(), "num_beams = 4, and reel does not sample beams");
-  CHECK(with_beams.greedy_options().sampling.temperature == 0);
+  CHECK(with_beams.generate_options(nn::Decoding::greedy).sampling.temperature == 0);
   fs::remove(copy.file("generation_config.json"));
   const nn::GenerateOptions plain = Pretrained::load(copy.folder).generate_options();
   CHECK(plain.sampling.temperature == 0);
@@ -115,8 +115,8 @@ TEST_CASE("a sampling setting never blocks greedy decoding") {
              R"({"epsilon_cutoff": 0.05, "top_p": 7, "temperature": -1})");
   const Pretrained loaded = Pretrained::load(copy.folder);
   CHECK_REFUSED(loaded.generate_options(), "epsilon_cutoff = 0.05");
-  CHECK(loaded.greedy_options().sampling.temperature == 0);
-  CHECK(loaded.greedy_options().repetition_penalty == 1.1);
+  CHECK(loaded.generate_options(nn::Decoding::greedy).sampling.temperature == 0);
+  CHECK(loaded.generate_options(nn::Decoding::greedy).repetition_penalty == 1.1);
   copy.patch("generation_config.json", R"({"do_sample": false})");
   CHECK(Pretrained::load(copy.folder).generate_options().sampling.temperature == 0);
 }
@@ -277,7 +277,7 @@ TEST_CASE("inspect gives a model's family and sizes") {
   const nn::PretrainedInfo info = Pretrained::inspect(reference("gemma3"));
   CHECK(info.family == "gemma3_text");
   CHECK(info.stored_dtype == DType::bf16);
-  CHECK(info.options.decoder.kv_heads == 1);
+  CHECK(info.stack.kv_heads == 1);
   CHECK(info.context_length == 32);
   CHECK(info.parameters == Pretrained::load(reference("gemma3")).model().parameters().numel());
 }

@@ -131,7 +131,7 @@ SoundSource stored_frames(Dim count) {
 TEST_CASE("Whisper gives transformers' language, tokens and times, in one window or many") {
   const Scratch scratch;
   write_tiny_whisper(scratch.folder);
-  const auto model = nn::SpeechModel::load(scratch.folder);
+  const nn::SpeechModel model(nn::Pretrained::load(scratch.folder));
   const std::string way = GENERATE("detected", "beams", "long", "long_beams");
   CAPTURE(way);
   nn::TranscribeOptions options{.generate = model.pretrained().generate_options()};
@@ -167,10 +167,10 @@ TEST_CASE("Whisper follows its folder's language and task, and refuses what it l
   write_tiny_whisper(copy.folder);
   const auto settings_with = [&](const std::string& changes) {
     copy.patch("generation_config.json", changes);
-    const auto model = nn::SpeechModel::load(copy.folder);
+    const nn::SpeechModel model(nn::Pretrained::load(copy.folder));
     return std::pair(model.settings().language, model.settings().translate);
   };
-  const auto model = nn::SpeechModel::load(copy.folder);
+  const nn::SpeechModel model(nn::Pretrained::load(copy.folder));
   CHECK(model.prompt("<|de|>", true, false) == std::vector<Dim>{257, 259, 260, 262});
   CHECK_REFUSED(model.language_code("French"), "no language 'French', only de, en");
   CHECK(transcribe(model, stored_frames(0)).segments.empty());
@@ -179,11 +179,12 @@ TEST_CASE("Whisper follows its folder's language and task, and refuses what it l
   CHECK(settings_with(R"({"language": "english", "task": "transcribe"})") ==
         std::pair(std::string("en"), false));
   settings_with(R"({"is_multilingual": false})");
-  const auto english = nn::SpeechModel::load(copy.folder);
+  const nn::SpeechModel english(nn::Pretrained::load(copy.folder));
   CHECK(english.prompt("en", false, true) == std::vector<Dim>{257});
   CHECK_REFUSED(english.prompt("en", true, true), "cannot translate");
   CHECK_REFUSED(settings_with(R"({"no_speech_threshold": 0.6})"), "no_speech_threshold");
-  CHECK_REFUSED(nn::SpeechModel::load(reference("vit")), "vit is a model of images");
+  CHECK_REFUSED(nn::SpeechModel(nn::Pretrained::load(reference("vit"))),
+                "vit is a model of images");
 }
 
 TEST_CASE("a subtitle keeps its text from being read as markup or as another subtitle") {

@@ -36,7 +36,7 @@ TEST_CASE("an encoder of one's own is saved as the family that it fits, with its
     Pretrained::of(model).save(out.folder);
     const Pretrained loaded = Pretrained::load(out.folder);
     CHECK(loaded.info().family == wanted);
-    CHECK(loaded.info().encoder->head == model.options().head);
+    CHECK(loaded.info().head == model.options().head);
     CHECK_CLOSE(outputs_of(loaded), model(reference_tokens(model), nn::Pass::inference()), 1e-5);
   }
 }

@@ -52,7 +52,9 @@ TEST_CASE("the older files' length and lower case count, and their flags join in
   CHECK(info.text.max_length == 7);
   CHECK(info.text.lower_case);
   CHECK(info.context_length == 22);
-  CHECK(info.encoder->head_layers.pooling == std::vector{nn::Pooling::first, nn::Pooling::mean});
+  const Pretrained loaded = Pretrained::load(copy.folder);
+  CHECK(loaded.model<nn::TextEncoder>().options().head_layers.pooling ==
+        std::vector{nn::Pooling::first, nn::Pooling::mean});
 }
 
 TEST_CASE("texts are cut at the folder's length, whatever tokenizer.json cuts or pads to") {
@@ -64,7 +66,7 @@ TEST_CASE("texts are cut at the folder's length, whatever tokenizer.json cuts or
     "padding": {"strategy": {"Fixed": 5}, "direction": "Right", "pad_id": 0, "pad_type_id": 0,
                 "pad_token": "[PAD]"}})");
   const nn::PackedTokens tokens =
-      nn::TextModel::load(copy.folder).pack({"a b c d e f g h i j k", "k"});
+      nn::TextModel(nn::Pretrained::load(copy.folder)).pack({"a b c d e f g h i j k", "k"});
   CHECK(tokens.ids() == std::vector<Dim>{2, 5, 6, 7, 8, 9, 10, 11, 3, 2, 15, 3});
 }
 
@@ -74,7 +76,7 @@ TEST_CASE("a classifier that replaces an embedding model leaves none of its modu
   const Pretrained loaded = Pretrained::load(copy.folder, {.head = head});
   CHECK(loaded.info().text.prompts.empty());
   loaded.save(copy.folder);
-  CHECK(Pretrained::inspect(copy.folder).encoder->head == head);
+  CHECK(Pretrained::inspect(copy.folder).head == head);
   CHECK(!std::filesystem::exists(copy.file("2_Dense/model.safetensors")));
   CHECK(std::filesystem::exists(copy.file("tokenizer.json")));
 }

@@ -85,15 +85,15 @@ TEST_CASE("a decoder comes back from GGUF with its logits, or is refused by the 
       gemma.decoder.per_layer.insert(gemma.decoder.per_layer.begin(), 4, {.rotary_base = 20});
     models.push_back({"gemma", gemma});
   }
-  plain_tokenizer("gpt2").save_pretrained(scratch.folder + "/tokenizer");
+  const Tokenizer tokenizer = plain_tokenizer("gpt2");
   std::vector<std::string> refusals;
   for (const auto& [family, options] : models) {
     CAPTURE(family);
     nn::LanguageModel model(nn::Scope::root(), options);
     scramble(model);
     const auto own = nn::Pretrained::of(model, {.context_length = 16});
-    const std::string refusal = error_of(
-        [&] { own.save_gguf(scratch.path, {.tokenizer = scratch.folder + "/tokenizer"}); });
+    const std::string refusal =
+        error_of([&] { own.save_gguf(scratch.path, {.tokenizer = tokenizer}); });
     if (refusal == "no error") {
       CHECK_CLOSE(three_logits(nn::Pretrained::load(scratch.path)), three_logits(own), 1e-5);
     } else {
@@ -115,9 +115,10 @@ TEST_CASE("a decoder comes back from GGUF with its logits, or is refused by the 
 
 TEST_CASE("an added token's rule that GGUF cannot hold is refused") {
   const Converted converted;
-  CHECK_REFUSED(nn::Pretrained::load(converted.model)
-                    .save_gguf(converted.changed, {.tokenizer = tokenizer_case("smollm2")}),
-                "of the added token");
+  CHECK_REFUSED(
+      nn::Pretrained::load(converted.model)
+          .save_gguf(converted.changed, {.tokenizer = Tokenizer::load(tokenizer_case("smollm2"))}),
+      "of the added token");
 }
 
 TEST_CASE("a GGUF file has each head's query and key rows interleaved, as llama.cpp wants") {
@@ -145,7 +146,7 @@ TEST_CASE("a GGUF file loads as it is stored, and goes back to a folder") {
     CHECK_CLOSE(three_logits(loaded), three_logits(nn::Pretrained::load(converted.model, {dtype})),
                 1e-6);
     CHECK(loaded.end_tokens().size() >= 2);
-    CHECK(loaded.info().tokenizer_folder == converted.path);
+    CHECK(nn::Pretrained::find_tokenizer(converted.path) == converted.path);
 
     loaded.save_gguf(converted.changed);
     const NamedTensors again = load(converted.changed, {.widen_f16 = false});

@@ -40,18 +40,18 @@ TEST_CASE_METHOD(Scratch, "a MatrixWriter's file appears whole, when it is finis
   const Tensor values = normal(Key(1), {1005, 3});
   holding("older");
   MatrixWriter writer(path, "x", 3);
-  writer.append(slice(values, 0, 0, 5));
-  CHECK_REFUSED(writer.append(zeros({2, 4})), "[count, 3]");
-  writer.append(cast(slice(values, 0, 5, 1005), DType::f64));
+  writer.add(slice(values, 0, 0, 5));
+  CHECK_REFUSED(writer.add(zeros({2, 4})), "[count, 3]");
+  writer.add(cast(slice(values, 0, 5, 1005), DType::f64));
   CHECK(bytes() == "older");
   CHECK_REFUSED(writer.finish({{"note", std::string(2000, 'a')}}), "limit of 1024 bytes");
   CHECK_REFUSED(writer.finish({{"reel.crc32", "0"}}), "is reserved");
   CHECK(writer.finish({{"note", "é"}}) == 1005);
   CHECK(load_metadata(path).at("note") == "é");
   CHECK(same_bits(load(path).at("x"), values));
-  CHECK_REFUSED(writer.append(values), "finished");
+  CHECK_REFUSED(writer.add(values), "finished");
 
-  MatrixWriter(path, "x", 3).append(values);
+  MatrixWriter(path, "x", 3).add(values);
   CHECK(file_count() == 1);
   CHECK(MatrixWriter(path, "none", 3).finish() == 0);
   CHECK(load(path).at("none").shape() == Shape{0, 3});

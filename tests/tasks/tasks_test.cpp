@@ -13,14 +13,14 @@ using Texts = std::vector<std::string>;
 struct TinyTasks : Scratch {
   nn::TextModel open(const nn::Head& head) const {
     write_tiny_encoder(path, head);
-    return nn::TextModel::load(path);
+    return nn::TextModel(nn::Pretrained::load(path));
   }
 
   /// A model in which each token's output depends on that token alone, so windows change nothing.
   nn::TextModel open_context_free(const nn::Head& head) const {
     nn::TextModel model = open(head);
     for (const char* weights : {"positions.*", "*attention.output.weight"}) {
-      model.encoder().initialize(weights, nn::init::constant(0));
+      model.network().initialize(weights, nn::init::constant(0));
     }
     return model;
   }
@@ -33,7 +33,7 @@ struct TinyTasks : Scratch {
 
   static Tensor output(const nn::TextModel& model, const Texts& texts,
                        const nn::InputOptions& options = {}) {
-    return cast(model.encoder()(model.pack(texts, options), nn::Pass::inference()), DType::f64);
+    return cast(model.network()(model.pack(texts, options), nn::Pass::inference()), DType::f64);
   }
 
   const Texts texts{"the red cat", "", repeated("dog ", 50), "Blue fish in Paris?"};
@@ -57,8 +57,9 @@ TEST_CASE_METHOD(TinyTasks, "each text has its own embedding, whatever shares it
   CHECK_REFUSED(nn::embed(model, texts, {.max_length = 33}), "over the model's 32 tokens");
   CHECK_REFUSED(nn::embed(model, texts, {.prompt = "poem"}), "no prompt named 'poem'");
   CHECK_REFUSED(nn::classify(model, texts), "this one embeds texts");
-  CHECK_REFUSED(nn::TextModel::load(REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2"),
-                "gpt2 is a language model");
+  CHECK_REFUSED(
+      nn::TextModel(nn::Pretrained::load(REEL_SOURCE_DIR "/tests/reference/pretrained/gpt2")),
+      "gpt2 is a language model");
 }
 
 TEST_CASE_METHOD(TinyTasks, "search puts the nearest rows first") {
@@ -125,7 +126,7 @@ TEST_CASE_METHOD(TinyTasks, "every word of a long sentence has its first token's
 
 TEST_CASE_METHOD(TinyTasks, "an entity has its words as the text spells them") {
   const nn::TextModel model = open({Task::tag, {"O", "I-name"}});
-  assign(model.encoder().parameters().at("task_head.output.bias"), f32({0, 50}));
+  assign(model.network().parameters().at("task_head.output.bias"), f32({0, 50}));
   const std::string name = "Zoë " + repeated("abc ", 40) + "Éx";
   const auto entities = nn::tag(model, {"  " + name + " ", "", "cat"});
   REQUIRE(entities.size() == 3);
@@ -143,8 +144,8 @@ TEST_CASE_METHOD(TinyTasks, "an answer is found in any window of its context") {
   const nn::TextModel model = open_context_free({Task::answer});
   // Only "anna" looks like a start, and only "paris" like an end.
   const Tensor hidden =
-      model.encoder().hidden(model.pack({""}, {.pairs = {"anna paris"}}), nn::Pass::inference());
-  assign(model.encoder().parameters().at("task_head.output.weight"),
+      model.network().hidden(model.pack({""}, {.pairs = {"anna paris"}}), nn::Pass::inference());
+  assign(model.network().parameters().at("task_head.output.weight"),
          detach(slice(hidden, 0, 2, 4)));
   Texts contexts;
   for (int before = 0; before < 60; ++before) {
@@ -161,7 +162,7 @@ TEST_CASE_METHOD(TinyTasks, "an answer is found in any window of its context") {
   CHECK(nn::answer(model, {""}, {""})[0].text.empty());
   CHECK_REFUSED(nn::answer(model, {"a"}, {}), "0 contexts for 1 questions");
 
-  assign(model.encoder().parameters().at("task_head.output.weight"),
+  assign(model.network().parameters().at("task_head.output.weight"),
          detach(slice(hidden, 0, 0, 1)));
   CHECK(nn::answer(model, {"?"}, {contexts[0]}, {.allow_none = true})[0].text.empty());
   CHECK_FALSE(nn::answer(model, {"?"}, {contexts[0]})[0].text.empty());

@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Scratch, "written tokens come back as windows with next-token t
   CHECK_REFUSED(writer.add({-1}), "cannot hold the id -1");
   writer.add({5000});
   CHECK_FALSE(std::filesystem::exists(path));
-  writer.commit();
+  writer.finish();
   CHECK(writer.size() == 5001);
   CHECK(bytes().substr(2 * 258, 2) == "\x02\x01");
   CHECK_REFUSED(writer.add({1}), "has been committed");

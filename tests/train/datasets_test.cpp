@@ -36,7 +36,7 @@ TEST_CASE_METHOD(DataFiles, "a table's texts are found by name, by contents or b
 TEST_CASE_METHOD(DataFiles, "blank rows among texts are reported, but not a cell's blank lines") {
   const auto all = train::read_texts(file("t.csv", "text\n\"a\n\n\"\nb\n\"\"\nc\n\n\n;\n\n"));
   CHECK(all.lines == std::vector<Dim>{2, 5, 7, 10});
-  CHECK(all.gaps == std::vector<Dim>{6, 9});
+  CHECK(all.blank_lines == std::vector<Dim>{6, 9});
 }
 
 TEST_CASE("a cell is a list in JSON, in Python's form or with marks between its items") {

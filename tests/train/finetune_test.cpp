@@ -173,11 +173,19 @@ TEST_CASE_METHOD(TinyModel, "finetune writes the adapter whose validation loss i
     const auto examples = train::read_examples(data, pretrained, Tokenizer::load(model));
     return train::perplexity(pretrained.model(), examples).loss;
   };
-  CHECK_CLOSE(f64({result.validation.value().loss}), f64({loss_of(out)}), 1e-5);
+  CHECK_CLOSE(f64({result.validation.at("loss")}), f64({loss_of(out)}), 1e-5);
   CHECK(loss_of(out) < loss_of(model) - 0.2);
   CHECK(train::finetune(model, out, options).last_loss == result.last_loss);
   options.batch = 3;
   CHECK_REFUSED(train::finetune(model, out, options), "a different run");
+}
+
+TEST_CASE_METHOD(TinyModel, "a language model trains by epochs, and holds out a share") {
+  const std::string data = file("t.csv", "prompt,completion\n1,2\n3,4\n5,6\n7,8\n2,1\n4,3\n");
+  const train::FinetuneResult result =
+      train::finetune(model, folder + "/out", {.data = data, .hold_out = 0.34, .epochs = 3});
+  CHECK(result.steps == 3 * 2);
+  CHECK(result.validation.at("perplexity") == std::exp(result.validation.at("loss")));
 }
 
 TEST_CASE_METHOD(TinyModel, "finetune says if it sees only some data, or teaches an unknown end") {
@@ -225,7 +233,10 @@ TEST_CASE_METHOD(TinyModel, "finetune refuses bad options before it makes its fo
   const std::string data = file("t.txt", "some text");
   const std::string out = folder + "/out";
   CHECK_REFUSED(train::finetune(model, out, {}), "no file of data");
-  CHECK_REFUSED(train::finetune(model, out, {.data = data, .batch = 0}), "batch must be");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .batch = -1}), "batch must be");
+  CHECK_REFUSED(train::finetune(model, out, {.task = nn::Task::tag, .data = data}),
+                "takes no task");
+  CHECK_REFUSED(train::finetune(model, out, {.data = data, .columns = {"text"}}), "columns");
   CHECK_REFUSED(train::finetune(model, out, {.data = data, .learning_rate = -1}), "learning_rate");
   CHECK_REFUSED(train::finetune(model, out, {.data = data, .model = {.dtype = DType::bf16}}),
                 "frozen");

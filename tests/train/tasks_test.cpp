@@ -19,19 +19,21 @@ struct TinyTuning : Scratch {
   }
 
   /// Trains on a file, and scores the model that was written on that same file.
-  train::Scores tune(nn::Task task, const std::string& data, train::FinetuneTaskOptions o = {}) {
+  train::Scores tune(nn::Task task, const std::string& data, train::FinetuneOptions o = {}) {
     std::filesystem::remove_all(out);
+    o.task = task;
     o.data = o.validation = data;
     if (o.steps == 0) o.steps = 40;
     o.learning_rate = 0.02;
-    const train::Scores during = train::finetune_task(task, base, out, o).validation;
-    train::Scores after = train::evaluate(nn::TextModel::load(out), data, {o.columns}).scores;
+    const train::Scores during = train::finetune(base, out, o).validation;
+    train::Scores after =
+        train::evaluate(nn::TextModel(nn::Pretrained::load(out)), data, {o.columns}).scores;
     for (const auto& [name, value] : during)
       CHECK(std::abs(after.at(name) - value) < 1e-3 * (1 + value));
     return after;
   }
 
-  nn::Head head() const { return nn::Pretrained::inspect(out).encoder->head; }
+  nn::Head head() const { return nn::Pretrained::inspect(out).head.value(); }
 
   std::string base = folder + "/base";
   std::string out = folder + "/out";
@@ -41,13 +43,13 @@ struct TinyTuning : Scratch {
 };
 
 TEST_CASE_METHOD(TinyTuning, "a classifier learns its labels by name, whole or through LoRA") {
-  train::FinetuneTaskOptions options;
+  train::FinetuneOptions options;
   if (GENERATE(false, true)) options.lora = nn::LoraOptions{.rank = 2};
   CHECK(tune(nn::Task::classify, moods, options).at("accuracy") == 1);
   CHECK(head().labels == LabelNames{"glad", "none", "sad"});
   CHECK(std::filesystem::exists(out + "/adapter_config.json") == options.lora.has_value());
 
-  const auto model = nn::TextModel::load(out);
+  const nn::TextModel model(nn::Pretrained::load(out));
   const auto accuracy_on = [&](const std::string& rows, std::ostream* warnings = nullptr) {
     return train::evaluate(model, file("t.csv", "text,label\n" + rows), {.warnings = warnings})
         .scores.at("accuracy");
@@ -60,8 +62,10 @@ TEST_CASE_METHOD(TinyTuning, "a classifier learns its labels by name, whole or t
 
   // The head stays for data that has only some of its labels.
   const std::string earlier = std::exchange(out, folder + "/further");
-  train::finetune_task(nn::Task::classify, earlier, out,
-                       {.data = file("t.csv", "text,label\na,sad\nb,glad\n"), .steps = 1});
+  train::finetune(earlier, out,
+                  {.task = nn::Task::classify,
+                   .data = file("t.csv", "text,label\na,sad\nb,glad\n"),
+                   .steps = 1});
   CHECK(head().labels.size() == 3);
 }
 
@@ -71,7 +75,7 @@ TEST_CASE_METHOD(TinyTuning, "several labels come as lists, as joined names or a
            GENERATE("text,labels\nred,red\ncat,cat\nred cat,red;cat\nthe,\n",
                     "text,labels\nred,['red']\ncat,['cat']\nred cat,\"['red','cat']\"\nthe,[]\n",
                     "text,cat,red\nred,0,1\ncat,1,0\nred cat,1,1\nthe,0,0\n"));
-  train::FinetuneTaskOptions options{.steps = 60};
+  train::FinetuneOptions options{.steps = 60};
   if (!train::Table::read(data).has("labels")) options.columns.labels = {"cat", "red"};
   CHECK(tune(nn::Task::classify, data, options).at("f1") == 1);
   CHECK(head() == nn::Head{nn::Task::classify, {"cat", "red"}, nn::Problem::multi_label});
@@ -101,14 +105,15 @@ TEST_CASE_METHOD(TinyTuning, "embeddings learn from pairs, triples, scores and l
                         "anchor,positive,negative\ncat,red,cat\ndog,blue,dog\nfish,good,fish\n",
                         "sentence1,sentence2,score\ncat,red,5\ncat,cat dog,0\ncat,cat blue,2.5\n",
                         "text,label\ncat,a\nred,a\ndog,b\nblue,b\nfish,c\ngood,c\n"));
-  const auto untrained = nn::TextModel::load(base, {.head = nn::Head{nn::Task::embed}});
+  const nn::TextModel untrained(nn::Pretrained::load(base, {.head = nn::Head{nn::Task::embed}}));
   CHECK(train::evaluate(untrained, data).scores.begin()->second < 1);
   CHECK(tune(nn::Task::embed, data).begin()->second == 1);
 }
 
 TEST_CASE_METHOD(TinyTuning, "masked tokens are learnt from plain lines") {
   const std::string data = file("t.txt", "the cat is red\n\nthe cat is red\nthe cat is red\n");
-  const double before = train::evaluate(nn::TextModel::load(base), data).scores.at("loss");
+  const double before =
+      train::evaluate(nn::TextModel(nn::Pretrained::load(base)), data).scores.at("loss");
   CHECK(tune(nn::Task::mask, data, {.steps = 80}).at("loss") < before / 4);
 }
 
@@ -122,28 +127,29 @@ TEST_CASE_METHOD(TinyTuning, "a task's run that was stopped ends on the bytes of
   } interrupter;
   std::ostream progress(&interrupter);
   const nn::Task task = GENERATE(nn::Task::classify, nn::Task::embed, nn::Task::mask);
-  train::FinetuneTaskOptions options{.data = moods, .hold_out = 0.2, .epochs = 3, .batch = 2};
-  CHECK(train::finetune_task(task, base, folder + "/straight", options).steps >= 6);
+  train::FinetuneOptions options{
+      .task = task, .data = moods, .hold_out = 0.2, .epochs = 3, .batch = 2};
+  CHECK(train::finetune(base, folder + "/straight", options).steps >= 6);
 
   options.stop_on_signals = true;
   options.progress = &progress;
-  CHECK_THROWS_AS(train::finetune_task(task, base, out, options), train::Stopped);
+  CHECK_THROWS_AS(train::finetune(base, out, options), train::Stopped);
   options.progress = nullptr;
-  train::finetune_task(task, base, out, options);
+  train::finetune(base, out, options);
   for (const NamedTensor& want : load(folder + "/straight/model.safetensors")) {
     CHECK(same_bits(load(out + "/model.safetensors").at(want.name), want.tensor));
   }
   CHECK(read_text(out + "/losses.csv") == read_text(folder + "/straight/losses.csv"));
   options.epochs = 4;
-  CHECK_REFUSED(train::finetune_task(task, base, out, options), "--epochs");
+  CHECK_REFUSED(train::finetune(base, out, options), "--epochs");
 }
 
 TEST_CASE_METHOD(TinyTuning, "labels that are unlikely to be meant get a warning") {
   const auto warnings_on = [&](std::string_view text, nn::Task task = nn::Task::classify) {
     std::ostringstream warnings;
     std::filesystem::remove_all(out);
-    train::finetune_task(task, base, out,
-                         {.data = file("t.tsv", text), .steps = 1, .warnings = &warnings});
+    train::finetune(base, out,
+                    {.task = task, .data = file("t.tsv", text), .steps = 1, .warnings = &warnings});
     return warnings.str();
   };
   CHECK(warnings_on("text\tlabel\na\t1\nb\t2\n").empty());
@@ -155,7 +161,7 @@ TEST_CASE_METHOD(TinyTuning, "labels that are unlikely to be meant get a warning
 
 TEST_CASE_METHOD(TinyTuning, "a task refuses bad data before it writes anything") {
   const auto on = [&](std::string_view text, nn::Task task = nn::Task::classify) {
-    return train::finetune_task(task, base, out, {.data = file("t.csv", text)});
+    return train::finetune(base, out, {.task = task, .data = file("t.csv", text)});
   };
   CHECK_REFUSED(on("text,label\na,x\nb,\n"), "line 3: \"label\" is empty");
   CHECK_REFUSED(on("text,label\na,x\nb,x\n"), "only one label");

@@ -96,13 +96,13 @@ TEST_CASE("an encoder-decoder learns a table of sources and targets, whole or by
         .loss;
   };
   const double after =
-      train::finetune(model, scratch.folder + "/tuned", options).validation.value().loss;
+      train::finetune(model, scratch.folder + "/tuned", options).validation.at("loss");
   CHECK(after < 0.7 * loss_of(nn::Pretrained::load(model)));
 
   const auto tuned = nn::Pretrained::load(scratch.folder + "/tuned");
   const auto& network = tuned.model<nn::Transformer>();
   const auto outputs = generate(Key(0), network, tokenizer, {"111", "22", std::string(20, '1')},
-                                tuned.greedy_options());
+                                tuned.generate_options(nn::Decoding::greedy));
   CHECK(std::abs(loss_of(tuned) - after) < 1e-5);
   if (name == "flan_t5" && !with_lora) CHECK(outputs[0].text + " " + outputs[1].text == "45 6");
   CHECK(outputs[2].dropped_from_prompt == (name == "bart" ? 4 : 0));

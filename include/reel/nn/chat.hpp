@@ -20,6 +20,8 @@ struct ChatOptions {
   /// The tools and further variables for the template.
   RenderOptions render{};
   EngineOptions engine{};
+  /// For the constructors that take a Pretrained, whose settings they follow.
+  Decoding decoding = Decoding::as_stored;
 };
 
 struct Reply : Continuation {
@@ -45,9 +47,13 @@ class Chat {
  public:
   /// With the model's own tokenizer, template and way to generate. Throws if it has no template.
   explicit Chat(const Pretrained& pretrained, const ChatOptions& options = {}, Where where = {});
-  explicit Chat(const Pretrained&&, const ChatOptions& = {}) = delete;
+  Chat(const Pretrained& pretrained, const ChatTemplate& chat_template,
+       const ChatOptions& options = {}, Where where = {});
   Chat(const LanguageModel& model, const ChatTemplate& chat_template, GenerateOptions generate,
        const ChatOptions& options = {}, Where where = {});
+  // The chat keeps a reference to its model.
+  explicit Chat(const Pretrained&&, const ChatOptions& = {}) = delete;
+  Chat(const Pretrained&&, const ChatTemplate&, const ChatOptions& = {}) = delete;
   Chat(const LanguageModel&&, const ChatTemplate&, GenerateOptions,
        const ChatOptions& = {}) = delete;
 

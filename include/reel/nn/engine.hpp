@@ -50,8 +50,8 @@ struct Event {
   std::vector<Dim> tokens{};
   /// Whole characters. What may become a stop string is held back until it cannot.
   std::string text{};
-  /// One for each token, if the options ask for scores.
-  std::vector<StepScores> scores{};
+  /// One for each token, if the options ask for them.
+  std::vector<StepScores> log_probabilities{};
   /// The whole of it, once the request has left the engine.
   std::optional<Continuation> result{};
   /// With the result of a beam search: its hypotheses, best first.

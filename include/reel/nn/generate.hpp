@@ -59,7 +59,7 @@ struct GenerateOptions {
   /// is complete; with any other Ending it has been cut off.
   std::optional<Constraint> constraint{};
   /// Give each token's log-probability, and so many of the likeliest tokens in its place.
-  std::optional<Dim> scores{};
+  std::optional<Dim> log_probabilities{};
   /// Guess up to so many tokens at a step from where the last few have stood before in the text,
   /// and check them all in one pass. It makes copying and editing faster, and changes no token.
   Dim speculation = 0;
@@ -99,8 +99,8 @@ struct Continuation {
   Dim dropped_from_prompt = 0;
   /// The oldest tokens that left the context afterwards, each time that the text outgrew it.
   Dim dropped_later = 0;
-  /// One for each token, if the options ask for scores.
-  std::vector<StepScores> scores{};
+  /// One for each token, if the options ask for them.
+  std::vector<StepScores> log_probabilities{};
 
   friend bool operator==(const Continuation&, const Continuation&) = default;
 };

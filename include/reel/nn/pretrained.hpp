@@ -18,6 +18,14 @@
 
 namespace reel::nn {
 
+namespace detail {
+struct ReadingRules {
+  /// Reads the settings as reel 1.0 did, to resume a run that it began: there is no padding row,
+  /// RoPE scaling does not extend the context, and aliases and an adapter's tokenizer are ignored.
+  bool v1 = false;
+};
+}  // namespace detail
+
 struct PretrainedOptions {
   /// The weights' dtype in memory, whatever the files hold. Narrow ones are frozen, and quantized
   /// ones are mixed as by `quantize`. With f32, see `dequantize`.
@@ -32,9 +40,7 @@ struct PretrainedOptions {
   /// Gives the folder of an adapter's base model, where the adapter names it by something other
   /// than a folder, such as its name on the hub. The revision may be empty.
   std::function<std::string(const std::string& name, const std::string& revision)> find_base{};
-  /// Reads the settings as reel 1.0 did, to resume a run that it began: there is no padding row,
-  /// RoPE scaling does not extend the context, and aliases and an adapter's tokenizer are ignored.
-  bool v1_rules = false;
+  detail::ReadingRules rules{};
   /// Weights that are stored in `dtype` stay in their files, as with LoadOptions::map.
   bool map = false;
   /// The head that the model is to have. The default is the stored one, or its adapter's. That is
@@ -64,51 +70,65 @@ struct TextSettings {
   Activation score_activation = Activation::linear;
 };
 
+/// The class that a family fills.
+enum class ModelKind {
+  language_model,
+  text_encoder,
+  transformer,
+  image_encoder,
+  speech_transformer,
+};
+
+/// For messages, such as "a language model".
+std::string to_string(ModelKind kind);
+
 struct PretrainedInfo {
   /// The config's model_type.
   std::string family{};
-  /// The folder with the model's weights, or its GGUF file. Like the next two, it is absolute.
+  ModelKind kind = ModelKind::language_model;
+  /// The folder with the model's weights, or its GGUF file. Like the next, it is absolute.
   std::string folder{};
   /// This is empty if there is no adapter.
   std::string adapter_folder{};
-  /// Give this to `Tokenizer::load`. It is the adapter's folder if that has a tokenizer.
-  std::string tokenizer_folder{};
-  /// These are the defaults unless the model is a LanguageModel.
-  LanguageModelOptions options{};
+
+  /// The options of its one stack, or of its encoder.
+  StackOptions stack{};
+  /// The layers of a decoder that follows an encoder, or 0.
+  Dim decoder_depth = 0;
+  /// This is 0 for a model of images.
+  Dim vocab = 0;
   Dim context_length = 0;
+  /// A TextEncoder and an ImageEncoder have one.
+  std::optional<Head> head{};
+  TextSettings text{};
+
   /// The model's elements, with a tied weight counted once and LoRA's matrices left out.
   Dim parameters = 0;
+  /// The memory that those take.
+  Dim weight_bytes = 0;
   /// The dtype of the largest tensor in the files, or of most of the quantized layers.
   DType stored_dtype = DType::f32;
-  /// This is set if the model is a TextEncoder.
-  std::optional<TextEncoderOptions> encoder{};
-  TextSettings text{};
   /// The parameters that the files lacked, which have their initial values and need training.
   std::vector<std::string> new_parameters{};
   /// The stored tensors of other heads, which were not read.
   std::vector<std::string> unused_tensors{};
-  /// The memory that the weights take, without LoRA's matrices.
-  Dim weight_bytes = 0;
-  /// This is set if the model is a Transformer.
-  std::optional<TransformerOptions> transformer{};
-  /// Likewise for an ImageEncoder and a SpeechTransformer.
-  std::optional<ImageEncoderOptions> image_encoder{};
-  std::optional<SpeechTransformerOptions> speech_transformer{};
-  /// For messages, such as "a language model".
-  std::string kind{};
 };
 
 struct ExportOptions {
   /// The default is that of the weights in memory, or f32 if an adapter is merged into quantized
   /// ones. A quantized dtype is mixed as by `quantize`, and only reel loads such a folder.
   std::optional<DType> dtype{};
+  /// For a model of one's own, or in place of the one that came with the model.
+  std::optional<Tokenizer> tokenizer{};
 };
 
-struct GgufOptions {
-  /// f32, f16, bf16 or a quantized one. The default is as in ExportOptions.
-  std::optional<DType> dtype{};
-  /// The path of a tokenizer, for a model that came with none.
-  std::string tokenizer{};
+/// How tokens are to be chosen. A folder's settings for another way are not read.
+enum class Decoding {
+  /// Greedily, unless the folder sets do_sample or num_beams.
+  as_stored,
+  greedy,
+  /// By the folder's sampling settings, at a temperature of 1 if it gives none.
+  sampling,
 };
 
 /// What a config states and a model of one's own does not know.
@@ -139,7 +159,8 @@ class Pretrained {
   /// Checks a model as `load` does, but reads no weights and does not look into its adapter.
   static PretrainedInfo inspect(const std::string& folder, const PretrainedOptions& options = {},
                                 Where where = {});
-  /// The path to give to `Tokenizer::load`. The model need not be one that reel can load.
+  /// The path of the tokenizer that `load_tokenizer` would read, for a caller who needs no weights.
+  /// The model need not be one that reel can load.
   static std::string find_tokenizer(const std::string& folder,
                                     const PretrainedOptions& options = {}, Where where = {});
 
@@ -172,17 +193,12 @@ class Pretrained {
   std::vector<Dim> end_tokens() const;
   /// The first input of an encoder-decoder's decoder.
   std::optional<Dim> start_token() const;
-  /// How the folder says to generate, which is greedily unless it sets do_sample or num_beams.
-  /// Throws, naming it, on a setting that `generate` lacks.
+  /// How the folder says to generate. Throws, naming it, on a setting that `generate` lacks.
   GenerateOptions generate_options(Where where = {}) const;
-  /// The same for greedy decoding, whatever the folder says about sampling or beams.
-  GenerateOptions greedy_options(Where where = {}) const;
-  /// Only how the folder says to sample.
-  SamplingOptions sampling_options(Where where = {}) const;
-  /// The options as they suit a chat: they also end at the tokenizer's end token, and the limit of
-  /// a reply is the folder's max_new_tokens, or else the context.
-  GenerateOptions for_chat(GenerateOptions options, const Tokenizer& tokenizer,
-                           Where where = {}) const;
+  GenerateOptions generate_options(Decoding decoding, Where where = {}) const;
+
+  /// Reads the tokenizer that came with the model, which is its adapter's if that has one.
+  Tokenizer load_tokenizer(Where where = {}) const;
 
   /// Writes a folder that transformers loads, with the tokenizer and the settings that were loaded.
   /// A model in that folder is replaced whole or not at all, and any other file never is. The
@@ -192,7 +208,8 @@ class Pretrained {
 
   /// Writes a language model as one file that llama.cpp runs, with its tokenizer and chat template.
   /// Adapters are as for `save`. Throws, naming it, on a setting that GGUF cannot hold.
-  void save_gguf(const std::string& path, const GgufOptions& options = {}, Where where = {}) const;
+  void save_gguf(const std::string& path, const ExportOptions& options = {},
+                 Where where = {}) const;
 
   // These are in PEFT's format: adapter_config.json and adapter_model.safetensors.
   /// `lora` must have been made on `model()`.
@@ -209,11 +226,15 @@ class Pretrained {
   std::vector<std::string> check_save_adapter(const std::string& folder, Where where = {}) const;
 
  private:
+  friend class Chat;
   friend class SpeechModel;
   struct State;
 
   explicit Pretrained(std::shared_ptr<State> state);
   State& state() const;
+  /// These also end at the tokenizer's end token, and only max_new_tokens or the context limits a
+  /// reply.
+  GenerateOptions chat_options(Decoding decoding, const Tokenizer& tokenizer, Where where) const;
   Module& model_as(const std::type_info& skeleton, Where where) const;
 
   std::shared_ptr<State> state_;

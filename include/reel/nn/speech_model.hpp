@@ -32,9 +32,8 @@ struct SpeechSettings {
 /// A pretrained SpeechTransformer with its tokenizer, for `transcribe`.
 class SpeechModel {
  public:
-  /// As `Pretrained::load`. Throws if it is no model of speech.
-  static SpeechModel load(const std::string& folder, const PretrainedOptions& options = {},
-                          Where where = {});
+  /// With its own tokenizer, or with this one. Throws if it is no model of speech.
+  explicit SpeechModel(Pretrained pretrained, Where where = {});
   SpeechModel(Pretrained pretrained, const Tokenizer& tokenizer, Where where = {});
 
   /// The code of a language that is given by code or by English name, in any case. Throws, listing
@@ -61,6 +60,8 @@ class SpeechModel {
   const SpeechSettings& settings() const REEL_LIFETIMEBOUND { return settings_; }
 
  private:
+  void read_settings(Where where);
+
   Pretrained pretrained_;
   Tokenizer tokenizer_;
   SpeechSettings settings_;

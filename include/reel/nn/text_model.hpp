@@ -29,27 +29,26 @@ struct InputOptions {
 
 /// A pretrained TextEncoder with its tokenizer, for the functions of tasks.hpp:
 ///
-///   const auto model = nn::TextModel::load("all-MiniLM-L6-v2");
+///   const nn::TextModel model(nn::Pretrained::load("all-MiniLM-L6-v2"));
 ///   const Tensor embeddings = nn::embed(model, {"A cat sleeps.", "Stocks fell."});
 class TextModel {
  public:
-  /// As `Pretrained::load`. Throws if the model is no encoder.
-  static TextModel load(const std::string& folder, const PretrainedOptions& options = {},
-                        Where where = {});
+  /// With its own tokenizer, or with this one. Throws if the model is no encoder.
+  explicit TextModel(Pretrained pretrained, Where where = {});
   TextModel(Pretrained pretrained, const Tokenizer& tokenizer, Where where = {});
 
-  /// The texts as one batch for `encoder()`, as a training loop needs them.
+  /// The texts as one batch for `network()`, as a training loop needs them.
   PackedTokens pack(const std::vector<std::string>& texts, const InputOptions& options = {},
                     Where where = {}) const;
 
   // Each of these lives only as long as this object.
-  TextEncoder& encoder() REEL_LIFETIMEBOUND { return pretrained_.model<TextEncoder>(); }
-  const TextEncoder& encoder() const REEL_LIFETIMEBOUND { return pretrained_.model<TextEncoder>(); }
+  TextEncoder& network() REEL_LIFETIMEBOUND { return pretrained_.model<TextEncoder>(); }
+  const TextEncoder& network() const REEL_LIFETIMEBOUND { return pretrained_.model<TextEncoder>(); }
   Pretrained& pretrained() REEL_LIFETIMEBOUND { return pretrained_; }
   const Pretrained& pretrained() const REEL_LIFETIMEBOUND { return pretrained_; }
   const Tokenizer& tokenizer() const REEL_LIFETIMEBOUND { return tokenizer_; }
   const TextSettings& settings() const REEL_LIFETIMEBOUND { return settings_; }
-  const Head& head() const REEL_LIFETIMEBOUND { return encoder().options().head; }
+  const Head& head() const REEL_LIFETIMEBOUND { return network().options().head; }
 
  private:
   Pretrained pretrained_;

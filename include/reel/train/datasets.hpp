@@ -26,7 +26,7 @@ struct TableTexts {
   /// Where each row starts in its file.
   std::vector<Dim> lines{};
   /// The last line of each run of blank rows before a text. Such rows are left out.
-  std::vector<Dim> gaps{};
+  std::vector<Dim> blank_lines{};
 };
 
 /// The texts of a table in CSV, TSV or JSON Lines, with or without a header.

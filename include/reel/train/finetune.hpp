@@ -6,32 +6,45 @@
 
 #include "reel/modes.hpp"
 #include "reel/nn/pretrained.hpp"
-#include "reel/train/perplexity.hpp"
+#include "reel/train/evaluate.hpp"
 
 namespace reel::train {
 
+/// For each number, 0 stands for a default that follows from the model, its task and the data.
 struct FinetuneOptions {
-  /// The file to learn from, as `read_examples` takes it.
+  /// What a text encoder is to learn. Other models have one task, and need none. A head is kept if
+  /// it is for the task and has all the data's labels. Otherwise the model gets a new one.
+  std::optional<nn::Task> task{};
+  /// What to learn from, as `evaluate` takes it. For a language model or an encoder-decoder it is
+  /// as `read_examples` takes it.
   std::string data{};
-  /// A held-out file, which is measured before and after.
+  TextColumns columns{};
+  MediaOptions media{};
+  /// For `classify`. By default the labels decide.
+  std::optional<nn::Problem> problem{};
+  /// Held-out data. A perplexity is measured before and after, and other scores after each epoch.
   std::string validation{};
-  /// The most tokens in an example. With 0 it is 256 of plain text, and the model's context for a
-  /// table's row.
+  /// The share of the data to score in its place, and not to train on.
+  double hold_out = 0;
+  /// The most tokens in an example. The default is 256 of plain text, and otherwise the model's.
   Dim context = 0;
 
-  /// How the model is opened. Its seed also gives the examples' order and the dropout.
+  /// How the model is opened, but for its head. Its seed also gives the order and the dropout.
   nn::PretrainedOptions model{};
-  /// Train low-rank adapters and leave the weights frozen. An adapter that came with the model is
-  /// trained further as it is. Without this, such an adapter is merged and all weights are trained.
+  /// Train low-rank adapters and any head, and leave the weights frozen. An adapter that came with
+  /// the model is trained further as it is. Without this, such an adapter is merged and all weights
+  /// are trained.
   std::optional<nn::LoraOptions> lora{};
 
-  Dim steps = 100;
-  /// The examples that run together.
-  Dim batch = 2;
-  /// The batches whose gradients add up to a step. Every target of a step weighs the same.
-  Dim batches_per_step = 1;
-  /// AdamW's peak rate. It warms up over a twentieth of the steps, and follows a cosine to a tenth.
-  /// With 0 it is 5e-5, or 5e-4 with `lora`.
+  /// The run's length is one of these two. A model that generates text takes 100 steps by default.
+  Dim epochs = 0;
+  Dim steps = 0;
+  /// The examples in a batch.
+  Dim batch = 0;
+  /// The batches whose gradients add up to a step, in which every target weighs the same. Only a
+  /// model that generates text takes several: the others split a batch as their memory needs.
+  Dim batches_per_step = 0;
+  /// AdamW's peak rate.
   double learning_rate = 0;
   Precision precision = Precision::full;
 
@@ -53,14 +66,14 @@ struct FinetuneResult {
   double seconds = 0;
   /// The mean training loss of the last few steps.
   double last_loss = 0;
-  /// On the validation file, after training.
-  std::optional<Perplexity> validation{};
+  /// On the held-out data, after training: those of `evaluate`, or "loss" and "perplexity".
+  Scores validation{};
 };
 
-/// Trains the language model or the encoder-decoder that Pretrained::load finds at `model`. The
-/// folder `out` is a `Run`'s, and at the end also holds the model for transformers, or the adapter
-/// for PEFT. Throws before the first step if that would replace a file that is not this run's, or
-/// if `out` holds a run with other options, data or base weights.
+/// Trains whatever model Pretrained::load finds at `model`. The folder `out` is a `Run`'s, and at
+/// the end also holds the model for transformers, or the adapter for PEFT. Throws before the first
+/// step on an option that does not suit the model, if a file that is not this run's would be
+/// replaced, or if `out` holds a run with other options, data or base weights.
 FinetuneResult finetune(const std::string& model, const std::string& out,
                         const FinetuneOptions& options, Where where = {});
 

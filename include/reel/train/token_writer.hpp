@@ -31,10 +31,10 @@ class TokenWriter {
   Dim size() const { return size_; }
 
   /// Puts the file in place. Without this call, whatever is at the path stays as it was.
-  void commit(Where where = {});
+  void finish(Where where = {});
 
  private:
-  /// Null after a commit or a failed write.
+  /// Null after `finish` or a failed write.
   std::unique_ptr<detail::OutputFile> file_;
   DType dtype_;
   Dim size_ = 0;

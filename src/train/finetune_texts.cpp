@@ -7,9 +7,9 @@
 #include "train/finetune_identity.hpp"
 #include "train/labels.hpp"
 
-namespace reel::train {
+namespace reel::detail {
 
-using namespace reel::detail;
+using namespace reel::train;
 
 namespace {
 
@@ -42,22 +42,14 @@ LossParts task_loss_parts(const TaskRules& rules, const TaskBatch& whole, double
 
 }  // namespace
 
-FinetuneTaskResult finetune_task(nn::Task task, const std::string& model, const std::string& out,
-                                 const FinetuneTaskOptions& options, Where where) {
-  const Frame frame("finetune_task", where);
+FinetuneResult finetune_on_texts(const std::string& model, const nn::PretrainedInfo& stored,
+                                 const std::string& out, const FinetuneOptions& options) {
+  const nn::Task task = options.task.value();
   const TaskRules& rules = rules_of(task);
   require(rules.loss != nullptr, "there is no training for the task {}", rules.name);
-  require(!options.problem || task == nn::Task::classify,
-          "only the task classify has a problem to choose");
-  check_task(out, options);
-  const nn::PretrainedInfo stored = nn::Pretrained::inspect(model, options.model);
-  // An encoder-decoder's family may have a classifier.
-  require(stored.encoder || stored.transformer,
-          "a task needs an encoder such as BERT, and {} is {}", stored.family, stored.kind);
-
   TextData data = rules.read(options.data, options.columns, options.problem);
   nn::PretrainedOptions opening = options.model;
-  opening.head = head_for(task, data, stored.encoder ? stored.encoder->head : nn::Head());
+  opening.head = head_for(task, data, stored.head.value_or(nn::Head()));
   if (options.warnings != nullptr) warn_of_odd_labels(task, data, *options.warnings);
   const std::optional<TextData> held_out = held_out_of(data, options, [&](const auto& path) {
     TextData rows = rules.read(path, options.columns, data.problem);
@@ -65,15 +57,15 @@ FinetuneTaskResult finetune_task(nn::Task task, const std::string& model, const 
     return rows;
   });
 
-  nn::TextModel tuned = nn::TextModel::load(model, opening);
-  const nn::InputOptions input{.max_length = options.max_length};
+  nn::TextModel tuned(nn::Pretrained::load(model, opening));
+  const nn::InputOptions input{.max_length = options.context};
   std::vector<TaskExample> examples;
   reporting_cuts(data, input, options.warnings,
                  [&](const auto& counted) { examples = rules.encode(tuned, data, counted); });
   require(!examples.empty(), "'{}' has no token to learn from", data.path);
 
   TaskJob job{.pretrained = tuned.pretrained(),
-              .stack = tuned.encoder().options().encoder,
+              .stack = tuned.network().options().encoder,
               .name = rules.name,
               .defaults = rules.defaults,
               .examples = std::ssize(examples),
@@ -89,4 +81,4 @@ FinetuneTaskResult finetune_task(nn::Task task, const std::string& model, const 
   return run_task(job, out, options);
 }
 
-}  // namespace reel::train
+}  // namespace reel::detail
