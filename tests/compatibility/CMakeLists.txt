@@ -29,3 +29,33 @@ if(REEL_BUILD_EXAMPLES)
     add_mpi_test(compatibility_v1_mpi_flags ${CMAKE_COMMAND} -DWITH_MPI=ON ${check_flags})
   endif()
 endif()
+
+if(TARGET reel_train)
+  set(v2 ${CMAKE_CURRENT_SOURCE_DIR}/v2)
+  file(GLOB v2_sources CONFIGURE_DEPENDS v2/*.cpp)
+  add_executable(compatibility_v2 ${v2_sources})
+  target_link_libraries(compatibility_v2 PRIVATE reel::train)
+  target_compile_options(compatibility_v2 PRIVATE -O0)
+  add_test(NAME compatibility_v2 COMMAND compatibility_v2 ${v2}/files ${CMAKE_CURRENT_BINARY_DIR}/scratch)
+  set_tests_properties(compatibility_v2 PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endif()
+
+foreach(part hub media)
+  if(TARGET reel_${part})
+    add_executable(compatibility_v2_${part} v2/optional/${part}.cpp)
+    target_link_libraries(compatibility_v2_${part} PRIVATE reel::${part})
+    target_compile_options(compatibility_v2_${part} PRIVATE -O0)
+    add_test(NAME compatibility_v2_${part}
+      COMMAND compatibility_v2_${part} ${CMAKE_CURRENT_SOURCE_DIR}/v2/files)
+  endif()
+endforeach()
+
+if(REEL_BUILD_CLI)
+  add_test(NAME compatibility_v2_flags
+    COMMAND ${CMAKE_COMMAND} -DFLAGS=${v2}/flags.txt -DFOLDER=$<TARGET_FILE_DIR:reel_cli>
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
+  add_test(NAME compatibility_v2_command
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:reel_cli> -DWITH_MEDIA=$<TARGET_EXISTS:reel::media>
+            -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_command -P ${v2}/command.cmake)
+  set_tests_properties(compatibility_v2_command PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+endif()

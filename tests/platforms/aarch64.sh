@@ -20,7 +20,7 @@ unpack_libraries() {
   "${apt[@]}" update
   "${apt[@]}" download libopenblas-pthread-dev libopenblas0-pthread libgfortran5 libfmt-dev libfmt9 \
     libhwy-dev libhwy1 libpcre2-dev libpcre2-8-0 libutf8proc-dev libutf8proc2 zlib1g-dev \
-    nlohmann-json3-dev catch2
+    libcsv-dev libcsv3 nlohmann-json3-dev catch2
   for package in *.deb; do dpkg-deb --extract "$package" unpacked; done
   mv unpacked "$sysroot"
 }
@@ -35,7 +35,7 @@ cmake -S "$checkout" -B "$build" -G Ninja --log-level=WARNING \
   -DCMAKE_EXE_LINKER_FLAGS="-Wl,--disable-new-dtags,-rpath,$libraries" \
   -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_UNITY_BUILD=ON \
   -DREEL_WERROR=ON -DREEL_BUILD_CLI=OFF -DREEL_BUILD_EXAMPLES=OFF -DREEL_BUILD_BENCHMARKS=OFF >/dev/null
-cmake --build "$build" --target reference_cases compatibility_v1 "${@/%/_tests}"
+cmake --build "$build" --target reference_cases compatibility_v{1,2} "${@/%/_tests}"
 tests=$(IFS='|' && echo "$*")
 ctest --test-dir "$build" --output-on-failure --no-tests=error \
-  -R "^(reference|reference_blas|compatibility_v1${tests:+|$tests})\$"
+  -R "^(reference|reference_blas|compatibility_v[12]${tests:+|$tests})\$"
