@@ -25,7 +25,8 @@ endif()
 
 if(REEL_BUILD_FUZZERS)
   file(GLOB_RECURSE parser_sources src/io/*.cpp src/text/*.cpp modules/pretrained/*.cpp
-       src/train/csv*.cpp src/train/table*.cpp src/hub/*.cpp src/media/*.cpp)
+       src/train/csv*.cpp src/train/*table*.cpp src/train/read_*.cpp src/train/*_examples.cpp
+       src/hub/*.cpp src/media/*.cpp)
   set_property(SOURCE ${parser_sources} APPEND PROPERTY COMPILE_OPTIONS
                -O1 -fsanitize=fuzzer-no-link)
 endif()

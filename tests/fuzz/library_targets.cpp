@@ -131,6 +131,16 @@ void run_encoder(const nn::TextEncoder& model) {
          "the output has the width that the model states");
 }
 
+/// Images and sound are as large as the config says, so those models are only built.
+void run_other(const nn::Pretrained& pretrained) {
+  const nn::ModelKind kind = pretrained.info().kind;
+  const Tensor ids = zeros({1, 2}, {DType::i64});
+  const nn::Pass pass = nn::Pass::inference();
+  if (kind == nn::ModelKind::language_model) pretrained.model()(ids, pass);
+  if (kind == nn::ModelKind::transformer) pretrained.model<nn::Transformer>()(ids, ids, pass);
+  if (kind != nn::ModelKind::image_encoder) pretrained.generate_options();
+}
+
 void read_model(const std::string& folder) {
   for (const fs::path& name : sorted_contents(folder)) {
     const fs::path weights = references / "pretrained" / name.filename();
@@ -141,11 +151,7 @@ void read_model(const std::string& folder) {
   std::optional<nn::Lora> lora;
   if (fs::exists(folder + "/adapter_config.json")) lora.emplace(pretrained.load_adapter(folder));
   const NoGrad no_grad;
-  if (pretrained.info().kind != nn::ModelKind::text_encoder) {
-    pretrained.model()(zeros({1, 2}, {DType::i64}), nn::Pass::inference());
-    pretrained.generate_options();
-    return;
-  }
+  if (pretrained.info().kind != nn::ModelKind::text_encoder) return run_other(pretrained);
   run_encoder(pretrained.model<nn::TextEncoder>());
   if (lora) return;
   // This reads the folder's list of modules again, as one that is to be replaced.
