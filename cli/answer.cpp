@@ -1,4 +1,3 @@
-#include "reel/io.hpp"
 #include "text_flags.hpp"
 #include "verbs.hpp"
 
@@ -31,7 +30,7 @@ void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
     }
     return;
   }
-  const std::vector<std::string> context{reel::read_text(flags.passage)};
+  const std::vector<std::string> context{read_small_file(flags.passage)};
   for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
     for (Dim i = 0; i < std::ssize(chunk.texts); ++i) {
       options.input.on_cut = [&](Dim) { chunk.input.on_cut(i); };

@@ -51,7 +51,7 @@ class InterruptEndsReply {
 reel::ChatTemplate template_for(const ChatFlags& flags, const nn::PretrainedInfo& info,
                                 const reel::Tokenizer& tokenizer) {
   if (flags.template_file.empty()) return chat_template_of(info, tokenizer);
-  return {reel::read_text(flags.template_file), tokenizer};
+  return {read_small_file(flags.template_file), tokenizer};
 }
 
 std::time_t noon_of(const std::string& date) {
@@ -68,7 +68,7 @@ std::time_t noon_of(const std::string& date) {
 
 reel::RenderOptions render_options(const ChatFlags& flags) {
   reel::RenderOptions options{.variables = flags.variables};
-  if (!flags.tools.empty()) options.tools = reel::read_text(flags.tools);
+  if (!flags.tools.empty()) options.tools = read_small_file(flags.tools);
   if (!flags.date.empty()) options.time = noon_of(flags.date);
   return options;
 }
@@ -76,7 +76,7 @@ reel::RenderOptions render_options(const ChatFlags& flags) {
 std::vector<reel::ChatMessage> opening_messages(const ChatFlags& flags) {
   std::vector<reel::ChatMessage> messages;
   if (!flags.messages.empty())
-    messages = reel::parse_messages(reel::read_text(flags.messages), flags.messages);
+    messages = reel::parse_messages(read_small_file(flags.messages), flags.messages);
   if (flags.system.empty()) return messages;
   if (!messages.empty() && messages[0].role == "system") {
     throw reel::Error(

@@ -4,6 +4,7 @@
 
 #include "open_model.hpp"
 #include "program.hpp"
+#include "reel/io.hpp"
 
 // The flags that several verbs share.
 namespace cli {
@@ -12,6 +13,11 @@ using reel::Dim;
 
 /// As in Hugging Face's tokenizers, a special token's name in a text stands for that token.
 inline constexpr reel::EncodeOptions with_special_names{.match_special = true};
+
+/// A template, a schema, messages or a passage. Its parser may have a lower limit.
+inline std::string read_small_file(const std::string& path) {
+  return reel::read_text_within(path, 100'000'000);
+}
 
 /// A flag whose value is a path, or another text that may not be empty.
 CLI::Option* add_text(CLI::App& verb, const std::string& name, std::string& value,

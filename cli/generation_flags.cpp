@@ -5,7 +5,6 @@
 
 #include <cstdio>
 
-#include "reel/io.hpp"
 #include "reel/modes.hpp"
 
 namespace cli {
@@ -31,7 +30,7 @@ program::JsonObject object_of(const nn::TokenScore& score, const reel::Tokenizer
 }
 
 reel::Constraint schema_in(const std::string& path, const reel::Tokenizer& tokenizer) {
-  const std::string schema = reel::read_text(path);
+  const std::string schema = read_small_file(path);
   try {
     return reel::Constraint::json_schema(schema, tokenizer);
   } catch (const reel::Error& error) {

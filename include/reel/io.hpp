@@ -77,6 +77,9 @@ Metadata load_metadata(const std::string& path, Where where = {});
 /// Throws, naming the line, on bytes that are not text and on a line of more than 256 MiB.
 std::string read_text(const std::string& path, Where where = {});
 
+/// The same, but it throws as soon as it has read more than `max_bytes` of text.
+std::string read_text_within(const std::string& path, Dim max_bytes, Where where = {});
+
 /// The lines of `read_text`, without their ends. The last newline may be missing.
 std::vector<std::string> read_lines(const std::string& path, Where where = {});
 

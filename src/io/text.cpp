@@ -268,6 +268,12 @@ std::string read_text(const std::string& path, Where where) {
   return read_limited_text(path, line_limit);
 }
 
+std::string read_text_within(const std::string& path, Dim max_bytes, Where where) {
+  const Frame frame("read_text_within", where);
+  require(max_bytes >= 0, "max_bytes must not be negative, but is {}", max_bytes);
+  return read_limited_text(path, {static_cast<std::size_t>(max_bytes), line_limit.line_bytes});
+}
+
 std::string read_text(std::istream& stream, const std::string& name, Where where) {
   const Frame frame("read_text", where);
   return read_stream(stream, name, line_limit);

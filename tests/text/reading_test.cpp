@@ -56,8 +56,9 @@ TEST_CASE_METHOD(Scratch, "a text may be exactly as long as its limits") {
   using detail::read_limited_text;
   CHECK(read_limited_text(holding("abc\r\nabc"), {.line_bytes = 3}) == "abc\nabc");
   CHECK_REFUSED(read_limited_text(holding("abc\nabcd"), {.line_bytes = 3}), "line 2: the line is");
-  CHECK(read_limited_text(holding("a\nb\n"), {.bytes = 4}) == "a\nb\n");
-  CHECK_REFUSED(read_limited_text(holding("a\nb\n\n"), {.bytes = 4}), "over the limit of 4 bytes");
+  CHECK(read_text_within(holding("a\nb\n"), 4) == "a\nb\n");
+  CHECK_REFUSED(read_text_within(holding("a\nb\n\n"), 4), "over the limit of 4 bytes");
+  CHECK_REFUSED(read_text_within(path, -1), "must not be negative");
 }
 
 TEST_CASE_METHOD(Scratch, "JSON may have a byte-order mark and CRLF") {

@@ -4,6 +4,7 @@
 #include "io/folders.hpp"
 #include "io/gguf.hpp"
 #include "io/json.hpp"
+#include "reel/io.hpp"
 
 namespace reel::detail {
 namespace {
@@ -35,7 +36,7 @@ ChatTemplates read_chat_templates(const std::string& path) {
   }
   for (const std::string& name : names) {
     const std::string file = folder / chat_template_file(name);
-    if (has_file(file)) found[name] = read_text(file);
+    if (has_file(file)) found[name] = read_text_within(file, largest_json_bytes);
   }
   for (const char* name : {"tokenizer_config.json", "chat_template.json"}) {
     if (!found.empty() || !has_file(folder / name)) continue;

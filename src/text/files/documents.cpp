@@ -11,6 +11,10 @@ namespace {
 
 constexpr Dim largest_word_list_bytes = 16'000'000;
 
+void require_size_within(const std::string& path, Dim bytes) {
+  require(InputFile(path).size() <= bytes, "'{}' is over the limit of {} bytes", path, bytes);
+}
+
 std::string unknown_token_name(const TokenizerFolder& folder) {
   const char* key = "unk_token";
   const auto name_in = [&](const Settings& file) {
@@ -49,6 +53,7 @@ Json template_step(const std::vector<TemplatePiece>& single,
 }
 
 Json read_merges(const std::string& path) {
+  require_size_within(path, largest_json_bytes);
   Json merges = Json::array();
   Dim number = 0;
   for (const std::string& line : read_lines(path)) {
@@ -109,8 +114,7 @@ Json convert_word_list(const TokenizerFolder& folder) {
     "model": {"type": "WordPiece", "continuing_subword_prefix": "##",
               "max_input_chars_per_word": 100, "vocab": {}}})");
   const std::string path = folder.file("vocab.txt");
-  require(InputFile(path).size() <= largest_word_list_bytes, "'{}' is over the limit of {} bytes",
-          path, largest_word_list_bytes);
+  require_size_within(path, largest_word_list_bytes);
   Json& vocab = document["model"]["vocab"];
   Dim id = 0;
   // No word ends with white space, so any that an editor has left is no part of the token.

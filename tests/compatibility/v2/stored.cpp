@@ -269,7 +269,7 @@ void write_runs(const std::string& files) {
   // The adapter names its base by a path, which is made relative here.
   fs::create_directories(files + "/exports/classify");
   fs::copy("classify/adapter_model.safetensors", files + "/exports/classify");
-  std::string config = read_text("classify/adapter_config.json");
+  std::string config = read_text_within("classify/adapter_config.json", 10000);
   config.replace(config.find(files), files.size(), "../..");
   write_file(files + "/exports/classify/adapter_config.json", config);
 }
