@@ -106,7 +106,7 @@ def parse_flags() -> argparse.Namespace:
     add("--lines", type=int, default=1000,
         help="sentences to embed, and lines of each language to tokenize (default 1000)")
     add("--json", type=Path, metavar="FILE", help="also write every run to FILE")
-    add("--chart", type=Path, metavar="FILE", help="also draw the workloads' speed-ups as SVG")
+    add("--chart", type=Path, metavar="FILE", help="also draw the headline speed-ups as SVG")
     flags = parser.parse_args()
     for name in flags.names:
         if name not in NAMES:
@@ -131,7 +131,7 @@ def summary(name: str, ours: Contender, peers: list[Contender], limit: float) ->
                ours.runs[0].precision)
 
 
-def compare(names: list[str], flags: argparse.Namespace) -> None:
+def compare(names: list[str], flags: argparse.Namespace) -> list[Row]:
     prefixes = find_peers(flags.peer)
     steps = [] if flags.steps is None else ["--steps", str(flags.steps)]
     rows, record, limit = [], {}, 0.0
@@ -150,14 +150,12 @@ def compare(names: list[str], flags: argparse.Namespace) -> None:
 
     print(f"\n{'':<32}{'ms':>10}{'PyTorch ms':>12}{'speed-up':>10}{'memory':>8}{'limit':>7}"
           "  fastest PyTorch")
-    print(*(summary(*row, limit) for row in rows), sep="\n")
+    summaries = [summary(*row, limit) for row in rows]
+    print(*summaries, sep="\n")
     print("\nMemory is reel's peak over the least peak of any PyTorch. Limit is reel's share of "
           f"the CPU's f32 FMA limit, {limit:.0f} GFLOP/s.")
-    print_targets([summary(*row, limit) for row in rows])
-    drawn = [summary(*row, limit) for row in rows
-             if row[0] in WORKLOADS and "--adam-bits" not in row[1].command]
-    if flags.chart and drawn:
-        flags.chart.write_text(chart.draw([(row.label, row.speed_up) for row in drawn]))
+    print_targets(summaries)
+    return summaries
 
 
 def compare_builds(names: list[str], flags: argparse.Namespace) -> None:
@@ -189,12 +187,18 @@ def main() -> None:
     if flags.baseline:
         compare_builds([name for name in names if name in BENCHMARKS], flags)
         return
+    speed_ups: dict[str, float] = {}
     if against_pytorch := [name for name in names if name in BENCHMARKS]:
-        compare(against_pytorch, flags)
+        speed_ups |= {row.label: row.speed_up for row in compare(against_pytorch, flags)}
     if on_models := [name for name in names if name in ENCODER_ROWS | FAMILY_ROWS]:
-        compare_rows(ENCODER_ROWS | FAMILY_ROWS, on_models, flags)
+        outcomes = compare_rows(ENCODER_ROWS | FAMILY_ROWS, on_models, flags)
+        speed_ups |= {outcome.label: outcome.ratio for outcome in outcomes}
     if flags.llama_cpp and (rows := [LLAMA_ROWS[name] for name in names if name in LLAMA_ROWS]):
-        print_outcomes([outcome for row in rows for outcome in row(flags)])
+        outcomes = [outcome for row in rows for outcome in row(flags)]
+        print_outcomes(outcomes)
+        speed_ups |= {outcome.label: outcome.ratio for outcome in outcomes}
+    if flags.chart:
+        flags.chart.write_text(chart.draw(speed_ups))
     if rows := [ENGINE_ROWS[name] for name in names if name in ENGINE_ROWS]:
         print_outcomes([outcome for row in rows for outcome in row(flags)])
     if "quality" in names and flags.text:

@@ -240,7 +240,7 @@ ENCODER_ROWS: Rows = {
 }
 
 
-def compare_rows(rows: Rows, names: list[str], flags: argparse.Namespace) -> None:
+def compare_rows(rows: Rows, names: list[str], flags: argparse.Namespace) -> list[Outcome]:
     outcomes: list[Outcome] = []
     for name in names:
         if name.endswith("_bf16") and not has_bf16():
@@ -252,6 +252,7 @@ def compare_rows(rows: Rows, names: list[str], flags: argparse.Namespace) -> Non
             with tempfile.TemporaryDirectory() as work:
                 outcomes += rows[name](name, flags, Path(work))
     print_outcomes(outcomes)
+    return outcomes
 
 
 def print_outcomes(outcomes: list[Outcome]) -> None:
