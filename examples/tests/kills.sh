@@ -48,8 +48,8 @@ start_and_progress() {
 runs=0
 compare_and_clear() {
   local file
-  for file in model.safetensors losses.csv; do
-    cmp "$work/whole/$file" "$out/$file" || fail "$file differs"
+  for file in "$work"/whole/{*model.safetensors,losses.csv}; do
+    cmp "$file" "$out/${file##*/}" || fail "${file##*/} differs"
   done
   [[ -z $(find "$out" -name '.reel-*' -o -name '*.damaged') ]] || fail "files were left over"
   rm -r "$out"
