@@ -78,6 +78,11 @@ if(REEL_BUILD_TESTS)
               -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_media
               -P ${CMAKE_CURRENT_SOURCE_DIR}/tests/media.cmake)
   endif()
+  # A sanitizer needs more address space than this test allows.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND TARGET reel::media)
+    add_test(NAME command_limits
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/limits.sh $<TARGET_FILE:reel_cli>)
+  endif()
   set_tests_properties(command command_encoders command_decoding ${command_media}
     PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=1;OMP_WAIT_POLICY=passive")
 endif()

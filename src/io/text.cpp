@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <system_error>
@@ -259,6 +260,10 @@ void detail::refuse_text(const std::string& path, std::string_view before, std::
 
 std::string detail::read_limited_text(const std::string& path, TextLimits limits) {
   require_not_dangling(path);
+  std::error_code has_no_size;
+  const std::uintmax_t size = std::filesystem::file_size(path, has_no_size);
+  require(has_no_size || size <= limits.bytes, "'{}' is over the limit of {} bytes", path,
+          limits.bytes);
   std::ifstream file(path, std::ios::binary);
   return TextReader(file, path, limits).read();
 }

@@ -81,8 +81,12 @@ std::vector<TokenExample> read_examples(const std::string& path, const nn::Pretr
                                         const ReadExamplesOptions& options, Where where) {
   const Frame frame("read_examples", where);
   if (pretrained.start_token()) return read_pair_examples(path, pretrained, tokenizer, options);
-  ExampleTexts texts{.path = path, .text = read_text(path)};
-  if (is_table(texts.text, path, {"prompt", "completion"})) read_rows(texts);
+  const std::vector<std::string> columns{"prompt", "completion"};
+  const bool is_named_as_table = is_table("", path, columns);
+  ExampleTexts texts{.path = path,
+                     .text = is_named_as_table ? read_text_within(path, detail::largest_table_bytes)
+                                               : read_text(path)};
+  if (is_table(texts.text, path, columns)) read_rows(texts);
   return encode_examples(texts, pretrained, tokenizer, taught_end_token(pretrained, tokenizer),
                          options);
 }
