@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "generation_flags.hpp"
-#include "reel/io.hpp"
+#include "reel/streams.hpp"
 #include "verbs.hpp"
 
 namespace cli {
@@ -121,8 +121,9 @@ void report(const ChatFlags& flags, const nn::Reply& reply, Dim dropped_before,
 std::optional<std::string> next_message() {
   std::optional<std::string> message;
   for (std::string line; std::getline(std::cin, line);) {
-    std::istringstream typed(line + '\n');
-    line = reel::read_lines(typed, "the message").at(0);
+    std::istringstream typed(std::cin.eof() ? line : line + '\n');
+    const std::vector<std::string> read = reel::LineReader(typed, "the message").next(1);
+    line = read.empty() ? "" : read[0];
     message = message.value_or("") + line;
     if (!line.ends_with('\\')) break;
     message->back() = '\n';

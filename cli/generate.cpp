@@ -1,11 +1,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <iostream>
 
 #include "generation_flags.hpp"
-#include "reel/io.hpp"
 #include "reel/text/chat_template.hpp"
+#include "text_flags.hpp"
 #include "verbs.hpp"
 
 namespace cli {
@@ -72,8 +71,7 @@ void report(const GenerateFlags& flags, const Model& model, const std::string& p
 
 /// Each line of the file gives one line.
 void generate_lines(const GenerateFlags& flags, const Frontend& frontend) {
-  std::vector<std::string> prompts =
-      flags.file == "-" ? reel::read_lines(std::cin, "stdin") : reel::read_lines(flags.file);
+  std::vector<std::string> prompts = lines_of(flags.file);
   const Model model = open_model(flags.model, frontend, true);
   for (std::string& prompt : prompts) prompt = prompt_for(prompt.insert(0, flags.prompt), model);
   const std::vector<nn::Continuation> results = generated(flags, model, prompts, false);

@@ -1,9 +1,6 @@
 #include "images.hpp"
 
-#include <iostream>
-
 #include "media_files.hpp"
-#include "reel/io.hpp"
 #include "reel/ops/joining.hpp"
 
 namespace cli {
@@ -44,15 +41,10 @@ reel::nn::Pretrained open_image_model(ModelSource source, reel::nn::Task task) {
 
 std::vector<std::string> image_paths(const TextFlags& flags) {
   if (!flags.images.empty()) return flags.images;
-  std::vector<std::string> paths =
-      flags.file == "-" ? reel::read_lines(std::cin, "stdin") : reel::read_lines(flags.file);
+  std::vector<std::string> paths = lines_of(flags.file);
   for (std::string& path : paths) path.erase(path.find_last_not_of(" \t") + 1);
   while (!paths.empty() && paths.back().empty()) paths.pop_back();
   if (paths.empty()) throw reel::Error(fmt::format("'{}' names no image", flags.file));
-  if (paths[0].find('\r') != std::string::npos) {
-    throw reel::Error(
-        fmt::format("'{}' ends its lines with CR alone; save it with LF", flags.file));
-  }
   return paths;
 }
 

@@ -20,6 +20,10 @@ struct RankingFlags {
   std::string embeddings{};
 };
 
+bool is_blank(const std::string& text) {
+  return text.find_first_not_of(" \t") == std::string::npos;
+}
+
 /// Prints the best of the hits that `rank` finds in each chunk, and holds no others.
 void print_best(const RankingFlags& flags,
                 const std::function<std::vector<reel::nn::Hit>(const TextChunk&)>& rank,
@@ -33,7 +37,8 @@ void print_best(const RankingFlags& flags,
   for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
     const Dim earlier = std::ssize(best);
     for (const auto [index, score] : rank(chunk)) {
-      best.push_back({score, chunk.lines[index], chunk.texts[index]});
+      if (!is_blank(chunk.texts[index]))
+        best.push_back({score, chunk.lines[index], chunk.texts[index]});
     }
     std::inplace_merge(best.begin(), best.begin() + earlier, best.end(),
                        [](const Found& a, const Found& b) { return a.score > b.score; });
@@ -114,7 +119,8 @@ void run_search(const RankingFlags& flags, const Frontend& frontend) {
     return reel::nn::search(
         model, flags.query,
         stored ? stored->next(chunk.texts) : reel::nn::embed(model, chunk.texts, documents),
-        flags.top, {.prefix = flags.query_prefix, .max_length = documents.max_length});
+        flags.top + std::count_if(chunk.texts.begin(), chunk.texts.end(), is_blank),
+        {.prefix = flags.query_prefix, .max_length = documents.max_length});
   };
   print_best(flags, rank, [&] {
     if (stored) stored->require_same_texts();

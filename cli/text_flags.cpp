@@ -13,6 +13,10 @@ namespace {
 
 constexpr Dim lines_in_chunk = 1024;
 
+reel::LineReader open_lines(const std::string& file) {
+  return file == "-" ? reel::LineReader(std::cin, "stdin") : reel::LineReader(file);
+}
+
 }  // namespace
 
 std::vector<CLI::Option*> add_column_flags(CLI::App& verb, reel::train::TextColumns& columns,
@@ -66,6 +70,15 @@ void TextChunk::print(Dim index, program::JsonFields fields) const {
   program::print_json(fields);
 }
 
+std::vector<std::string> lines_of(const std::string& file) {
+  reel::LineReader reader = open_lines(file);
+  std::vector<std::string> lines;
+  for (std::vector<std::string> some; !(some = reader.next(lines_in_chunk)).empty();) {
+    lines.insert(lines.end(), some.begin(), some.end());
+  }
+  return lines;
+}
+
 void for_each_chunk(const TextFlags& flags, bool takes_pairs,
                     const std::function<void(const TextChunk&)>& work) {
   std::vector<Dim> lines;
@@ -96,8 +109,7 @@ void for_each_chunk(const TextFlags& flags, bool takes_pairs,
     input.pairs = std::move(table.pairs);
     work({table.texts, input, lines, true});
   } else {
-    reel::LineReader reader =
-        flags.file == "-" ? reel::LineReader(std::cin, "stdin") : reel::LineReader(flags.file);
+    reel::LineReader reader = open_lines(flags.file);
     for (Dim next_line = 1;; next_line += std::ssize(lines)) {
       const std::vector<std::string> texts = reader.next(lines_in_chunk);
       if (texts.empty()) break;

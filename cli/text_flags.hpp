@@ -29,6 +29,9 @@ void add_lines_flags(CLI::App& verb, TextFlags& flags);
 /// Any encoder embeds. For another task, throws unless the model was trained for it.
 reel::nn::TextModel open_text_model(const ModelSource& source, reel::nn::Task task);
 
+/// All the lines of a file, or of stdin for "-".
+std::vector<std::string> lines_of(const std::string& file);
+
 /// Some of the texts of --file.
 struct TextChunk {
   const std::vector<std::string>& texts;

@@ -32,6 +32,13 @@ refuse(1 "schema.json: .*pattern" ${once} --json-schema schema.json)
 file(WRITE ${WORK}/request.json [=[{"messages": [], "tools": [1]}]=])
 refuse(1 "has tools beside" chat --model gpt2 --messages request.json)
 
+file(WRITE ${WORK}/request.json [=[[{"role": " User", "content": "a"}]]=])
+refuse(1 "write it as 'user'" chat --model gpt2 --messages request.json)
+file(WRITE ${WORK}/old_mac.txt "a\rb\r")
+execute_process(COMMAND ${PROGRAM} chat --model gpt2 INPUT_FILE ${WORK}/old_mac.txt
+                WORKING_DIRECTORY ${WORK} ERROR_VARIABLE errors)
+expect(errors MATCHES "CR alone")
+
 # Flags override beams that reel cannot follow, and a chat is not held to max_length.
 file(COPY ${WORK}/gpt2/ DESTINATION ${WORK}/odd)
 file(WRITE ${WORK}/odd/generation_config.json [[{"num_beams": 2, "do_sample": true, "max_length": 5}]])

@@ -50,7 +50,7 @@ for flag in --template --tools --json-schema; do
   refuses "limit of 100000000 bytes" "${chat[@]}" $flag huge.json
 done
 refuses "limit of 100000000 bytes" chat --model llama --messages <(yes '{}' || true)
-repeat 1000001 ' ' >long
+repeat 1000001 a >long
 refuses "template is over the limit" "${chat[@]}" --template long
 refuses "schema is over the limit" "${chat[@]}" --json-schema long
 repeat 50000 '{% if 1 %}' >deep
@@ -71,25 +71,25 @@ done
 with_huge bert vocab.txt
 refuses "limit of 16000000 bytes" tokenize --model changed --file lines.txt
 with_huge t5 spiece.model
-rm changed/tokenizer.json
+rm changed/tokenizer*
 refuses "limit of 16000000 bytes" tokenize --model changed --file lines.txt
 with_huge llama merges.txt
-rm changed/tokenizer.json
+rm changed/{tokenizer*,config.json}
 echo '{"a": 0}' >changed/vocab.json
 refuses "limit of 100000000 bytes" tokenize --model changed --file lines.txt
 
 huge huge.csv
-refuses "limit of 2000000000 bytes" classify --model bert --file huge.csv
+refuses "limit of 2000000000 bytes" embed --model bert --file huge.csv --out a
 refuses "limit of 2000000000 bytes" finetune --model bert --task classify --data huge.csv --out a
 refuses "limit of 2000000000 bytes" finetune --model llama --data huge.csv --out a
 refuses "limit of 2000000000 bytes" finetune --model t5 --data huge.csv --out a
-repeat 5000000 'a,' >wide.csv
+{ echo text,label && repeat 5000000 'a,'; } >wide.csv
 refuses "limit of 16384" evaluate --model bert --task similarity --data wide.csv
 { echo -n '{"text":' && repeat 1000000 '['; } >deep.jsonl
 refuses "limit of 64 levels" evaluate --model bert --task mask --data deep.jsonl
 (yes 'a O' || true) | head -n 1000000 >long.conll
 refuses "limit of 100000 words" finetune --model bert --task tag --data long.conll --out a
-refuses "limit of 100000 bytes" finetune --model bert --task tag --data wide.csv --out a
+refuses "limit of 100000 bytes" finetune --model bert --task tag --data long --out a
 refuses "limit of 100000000 bytes" answer --model reader --file lines.txt --passage huge.json
 { echo -n '{"data":[{"paragraphs":[{"context":"' && repeat 1000000 a && echo -n '","qas":[' &&
   repeat 2000 '{"question":"q"},' && echo '{"question":"q"}]}]}]}'; } >squad.json
@@ -97,7 +97,7 @@ refuses "limit of 1000000000 bytes" answer --model reader --file squad.json
 
 # A JPEG of 65,000 x 65,000 pixels, and a WAV of two million samples a second.
 printf '\xFF\xD8\xFF\xC0\0\x0B\x08\xFD\xE8\xFD\xE8\x01\x01\x11\0\xFF\xDA\0\x08\x01\x01\0\0\x3F\0' >vast.jpg
-refuses "limit of 200000000" classify --model vit vast.jpg
+refuses "limit is 200000000" classify --model vit vast.jpg
 printf 'RIFF\x26\0\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80\x84\x1E\0\0\x09\x3D\0\x02\0\x10\0data\x02\0\0\0\0\0' >fast.wav
 refuses "1000000" transcribe --model whisper fast.wav
 with_huge vit preprocessor_config.json

@@ -10,6 +10,7 @@
 #include "reel/ops/factories.hpp"
 #include "reel/train/progress.hpp"
 #include "reel/train/token_examples.hpp"
+#include "train/text_table.hpp"
 
 namespace reel::train {
 
@@ -24,7 +25,7 @@ Sequences calibration_samples(const nn::Pretrained& pretrained, const Calibratio
   const Tokenizer tokenizer = pretrained.load_tokenizer();
   Sequences samples;
   if (info.kind == nn::ModelKind::text_encoder) {
-    for (const std::string& line : read_lines(options.text)) {
+    for (const std::string& line : detail::texts_on_lines(read_text(options.text), options.text)) {
       if (line.empty()) continue;
       samples.push_back(tokenizer.tokenize({line}, {.max_length = info.text.max_length}).ids);
     }

@@ -147,8 +147,9 @@ void warn_of_odd_labels(nn::Task task, const TextData& data, std::ostream& warni
       if (!seen.insert(label).second) continue;
       const std::optional<double> number = parse_number(label);
       are_numbers = are_numbers && number;
+      const std::string bare = label.substr(0, label.find_last_not_of('.') + 1);
       const auto [first, is_new] =
-          first_spellings.emplace(number ? fmt::format("{}", *number) : folded(label), label);
+          first_spellings.emplace(number ? fmt::format("{}", *number) : folded(bare), label);
       if (is_new) continue;
       warnings << fmt::format("'{}', line {}: {} is learnt as another label than {}\n", data.path,
                               row.line, quoted_cell(label), quoted_cell(first->second));

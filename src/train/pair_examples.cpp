@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "core/require.hpp"
-#include "reel/train/table.hpp"
+#include "train/text_table.hpp"
 
 namespace reel::detail {
 
@@ -17,7 +17,7 @@ std::vector<train::TokenExample> read_pair_examples(const std::string& path,
   require(context >= 4, "context must be at least 4, not {}", context);
   require(model.max_length == 0 || context <= model.max_length,
           "a context of {} is over the model's {} tokens", context, model.max_length);
-  const train::Table table = train::Table::read(path);
+  const train::Table table = read_under_title(path, "source prompt", "target completion");
   const bool has_prompts = table.has("completion") && !table.has("target");
   const std::vector<std::string> sources = table.texts(has_prompts ? "prompt" : "source");
   const std::vector<std::string> targets = table.texts(has_prompts ? "completion" : "target");

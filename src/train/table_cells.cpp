@@ -48,9 +48,9 @@ std::string folded(std::string_view name) {
   // Normalising takes quadratic time over a run of accents, and no real name is this long.
   if (name.size() > 1000) return std::string(name);
   utf8proc_uint8_t* mapped = nullptr;
-  const auto size =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name),
-                   &mapped, static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE));
+  const auto size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(name.data()), std::ssize(name), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE | UTF8PROC_COMPAT));
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
   return size < 0 ? std::string(name) : std::string(mapped, mapped + size);
 }

@@ -2,11 +2,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <sstream>
 
 #include "core/require.hpp"
 #include "io/text.hpp"
-#include "reel/io.hpp"
 #include "reel/modes.hpp"
 #include "reel/ops/copy.hpp"
 #include "reel/ops/factories.hpp"
@@ -30,9 +28,8 @@ TextData read_plain(const std::string& path, const train::TextColumns& columns,
     return labelled_rows(found, std::nullopt);
   }
   TextData data{path, "a text on each line"};
-  std::istringstream stream(text);
   Dim number = 0;
-  for (std::string& line : read_lines(stream, path)) {
+  for (std::string& line : texts_on_lines(text, path)) {
     ++number;
     if (!trimmed(line).empty()) data.rows.push_back({number, {std::move(line)}});
   }

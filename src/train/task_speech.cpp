@@ -26,11 +26,12 @@ namespace {
 TextData read_speech_table(const std::string& path, const TextColumns& columns) {
   require(columns.pair.empty() && columns.labels.empty(),
           "a table of speech has no pairs or labels");
-  const Table table = Table::read(path);
-  const std::string files = first_column(table, "file file_name filename path audio wav");
-  const std::string texts = !columns.text.empty()
-                                ? columns.text
-                                : first_column(table, "text transcript transcription sentence");
+  constexpr std::string_view usual_files = "file file_name filename path audio wav";
+  constexpr std::string_view usual_transcripts = "text transcript transcription sentence";
+  const Table table = read_under_title(path, usual_files, usual_transcripts);
+  const std::string files = first_column(table, usual_files);
+  const std::string texts =
+      !columns.text.empty() ? columns.text : first_column(table, usual_transcripts);
   require(!files.empty() && !texts.empty(),
           "'{}' needs a header with a column named file or path, and one named text or transcript, "
           "but has {}",

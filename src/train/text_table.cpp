@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <sstream>
 
 #include "core/require.hpp"
 #include "io/text.hpp"
+#include "reel/streams.hpp"
 #include "train/table_cells.hpp"
 
 namespace reel::detail {
@@ -58,18 +60,23 @@ Names names_in_use(const TextColumns& columns) {
   return names;
 }
 
+/// One name of each list, which stand together in one of the first rows. Or else none.
+Names header_among(std::string_view text, std::string_view firsts, std::string_view seconds) {
+  for (const std::string& first : split_names(firsts)) {
+    if (!has_header(text, {first})) continue;
+    for (const std::string& second : split_names(seconds)) {
+      if (has_header(text, {first, second})) return {first, second};
+    }
+  }
+  return {};
+}
+
 /// Usual names that stand in one of the first rows, which is then the header under a title.
 Names usual_header(std::string_view text) {
   for (const auto& pair : usual_pairs) {
     if (has_header(text, {pair[0], pair[1]})) return {pair[0], pair[1]};
   }
-  for (const std::string& name : split_names(usual_texts)) {
-    if (!has_header(text, {name})) continue;
-    for (const std::string& label : split_names(usual_labels)) {
-      if (has_header(text, {name, label})) return {name, label};
-    }
-  }
-  return {};
+  return header_among(text, usual_texts, usual_labels);
 }
 
 bool looks_like_number(std::string cell) {
@@ -280,6 +287,22 @@ std::string first_column(const Table& table, std::string_view names) {
     if (table.has(name)) return name;
   }
   return "";
+}
+
+Table read_under_title(const std::string& path, std::string_view firsts, std::string_view seconds) {
+  const std::string text = read_limited_text(path, {.bytes = largest_table_bytes});
+  return Table::parse(
+      text, path, {opens_with_json_object(text) ? Names() : header_among(text, firsts, seconds)});
+}
+
+Names texts_on_lines(const std::string& text, const std::string& path) {
+  std::istringstream stream(text);
+  LineReader reader(stream, path);
+  Names lines;
+  for (Names some; !(some = reader.next(1024)).empty();) {
+    std::move(some.begin(), some.end(), std::back_inserter(lines));
+  }
+  return lines;
 }
 
 bool is_text_table(std::string_view text, const std::string& path) {

@@ -30,6 +30,14 @@ TextTable parse_text_table(std::string_view text, const std::string& path,
                            const train::TextColumns& asked, Needs needs);
 TextTable read_text_table(const std::string& path, const train::TextColumns& asked, Needs needs);
 
+/// A table, less any title above a header that has one of `firsts` and one of `seconds`. Those are
+/// names parted by spaces.
+train::Table read_under_title(const std::string& path, std::string_view firsts,
+                              std::string_view seconds);
+
+/// The lines of a text on each line. Throws if they end with CR alone, as a LineReader does.
+std::vector<std::string> texts_on_lines(const std::string& text, const std::string& path);
+
 /// Whether a file with texts alone is a table, and not a text on each line.
 bool is_text_table(std::string_view text, const std::string& path);
 

@@ -87,6 +87,19 @@ Value date_text(std::time_t time, const Text& format) {
   return Text(written, format.has_given());
 }
 
+/// A template would take "User" for a role of its own.
+void require_usual_spelling(const std::string& role, const std::string& name, std::size_t number) {
+  std::string plain;
+  for (const char c : role) {
+    if (c != ' ') plain += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  require(!plain.empty(), "'{}': message {} has no role", name, number);
+  const bool is_usual =
+      plain == "system" || plain == "user" || plain == "assistant" || plain == "tool";
+  require(!is_usual || plain == role, "'{}': message {} has the role '{:.40}'; write it as '{}'",
+          name, number, role, plain);
+}
+
 }  // namespace
 
 struct ChatTemplate::Contents {
@@ -209,6 +222,7 @@ std::vector<ChatMessage> parse_messages(std::string_view json, const std::string
         (entry.contains("content") && !entry["content"].is_null()) || entry.contains("tool_calls"),
         "'{}': message {} has no content", name, number);
     ChatMessage& message = messages.emplace_back(ChatMessage{entry["role"]});
+    require_usual_spelling(message.role, name, number);
     entry.erase("role");
     if (entry.contains("content") && entry["content"].is_string()) {
       message.content = entry["content"];
