@@ -64,6 +64,7 @@ void read_text_table(const std::string& folder) {
     insist(all.texts.size() == all.lines.size() &&
                (all.pairs.empty() || all.pairs.size() == all.texts.size()),
            "each row has its texts");
+    if (file.second.find("labels") == std::string::npos) continue;
     const train::Table table = train::Table::read(path);
     if (table.has_lists("labels")) table.lists("labels");
   }
