@@ -220,8 +220,8 @@ struct Stack::Layers {
   Tensor run(Tensor x, Tensor rows, const Pass& pass, StackCall& call, History& history,
              Trace* trace, Memories* remembered) const {
     // In training, a mixture of experts is balanced over all the tokens.
-    const bool may_drop_rows = trace == nullptr && !shifts && !options.residual.dual &&
-                               !(pass.is_training() && options.experts.count > 0);
+    const bool balances = pass.is_training() && options.experts.count > 0;
+    const bool may_drop_rows = trace == nullptr && !shifts && !options.residual.dual && !balances;
     Tensor dual = options.residual.dual ? x : Tensor();
     std::size_t layer = 0;
     for (std::size_t i = 0; i < sublayers.size(); ++i) {

@@ -98,8 +98,8 @@ std::string fingerprint_of_file(const std::string& path) {
   const InputFile file(path);
   std::string digest;
   for (Dim start = 0; start < file.size(); start += block_bytes) {
-    digest =
-        train::fingerprint(digest + file.read(start, std::min(block_bytes, file.size() - start)));
+    digest += file.read(start, std::min(block_bytes, file.size() - start));
+    digest = train::fingerprint(digest);
   }
   return digest;
 }
