@@ -3,6 +3,7 @@
 
 #include "autograd/node.hpp"
 #include "support/checks.hpp"
+#include "support/sanitized.hpp"
 #include "support/settings.hpp"
 
 namespace reel::test {
@@ -66,7 +67,8 @@ TEST_CASE("memory stays capped when shapes vary, and does not grow on a second p
 
   for (Dim mebibytes = 1; mebibytes <= 40; ++mebibytes) zeros({mebibytes << 18});
   const MemoryStats stats = memory_stats();
-  CHECK(stats.cached_bytes > 0);
+  // Under the address sanitizer, no block is kept.
+  if (!is_sanitized) CHECK(stats.cached_bytes > 0);
   CHECK(stats.cached_bytes <= std::max<Dim>(stats.peak_bytes, 64 << 20));
   release_cached_memory();
   CHECK(memory_stats().cached_bytes == 0);
