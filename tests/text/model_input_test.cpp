@@ -196,6 +196,15 @@ TEST_CASE_METHOD(WordList, "save_pretrained keeps the stages, the roles and the 
   CHECK(copy.padding_side() == TextSide::left);
 }
 
+TEST_CASE_METHOD(WordList, "save_pretrained makes no added token of a plain unknown token") {
+  put("tokenizer.json",
+      R"({"model": {"type": "Unigram", "unk_id": 0, "vocab": [["a", -3], ["aa", -1]]}})");
+  Tokenizer::load(folder + "/tokenizer.json").save_pretrained(folder + "/copy");
+  const Tokenizer copy = Tokenizer::load(folder + "/copy");
+  CHECK(copy.encode("aa", {.match_special = true}) == std::vector<Dim>{1});
+  CHECK(copy.unknown_token() == 0);
+}
+
 TEST_CASE_METHOD(WordList, "Unigram takes the best sum of scores, and joins unknown characters") {
   const std::string vocab =
       R"("vocab": [["?", 0], ["a", -1], ["b", -1], ["ab", -3], ["ba", -1.5], ["<0x78>", -5]]})";

@@ -183,9 +183,6 @@ std::string tokenizer_config_json(const Pipeline& pipeline) {
                  // With this key, no older file that the folder may have counts.
                  {"added_tokens_decoder", Json::object()}};
   if (pipeline.lengths.max_length) config["model_max_length"] = *pipeline.lengths.max_length;
-  for (std::size_t i = 0; i < token_roles.size(); ++i) {
-    if (pipeline.roles[i]) config[token_roles[i]] = pipeline.token(*pipeline.roles[i]);
-  }
   // Only an encoder, which has a separator, wants type ids.
   const Template& pair = pipeline.post_processor.pair;
   const auto has_type = [](const Slot& slot) { return slot.type != 0; };
@@ -200,6 +197,13 @@ std::string tokenizer_config_json(const Pipeline& pipeline) {
     if (!id) continue;
     config["added_tokens_decoder"][std::to_string(*id)] =
         added_token(entry, entry.flag("special", false));
+  }
+  // Naming any other token would make it an added one. Such a role follows from tokenizer.json.
+  for (std::size_t i = 0; i < token_roles.size(); ++i) {
+    const auto id = pipeline.roles[i];
+    if (id && config["added_tokens_decoder"].contains(std::to_string(*id))) {
+      config[token_roles[i]] = pipeline.token(*id);
+    }
   }
   // transformers 4 would turn this off.
   if (Json& step = stages["pre_tokenizer"]; step.is_object() && step["type"] == "ByteLevel") {
