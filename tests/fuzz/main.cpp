@@ -46,6 +46,10 @@ void write_seeds(const Target& target, const fs::path& folder) {
 
 }  // namespace
 
+// libsndfile 1.2.0 does not free this when it refuses a Vorbis header.
+// NOLINTNEXTLINE(*-reserved-identifier, *-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:vorbis_info_init"; }
+
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   reel::set_threads(1);
   std::vector<Target> targets = library_targets();
