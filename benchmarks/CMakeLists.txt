@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 add_library(benchmark_harness STATIC harness.cpp training.cpp)
 target_link_libraries(benchmark_harness
   PUBLIC reel::reel nlohmann_json::nlohmann_json

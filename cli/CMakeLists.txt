@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 # Marks the sources that include CLI11. Optimising it would triple their time to compile.
 function(reel_flags_file)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
