@@ -9,8 +9,9 @@ from pathlib import Path
 from contenders import BUILD, HERE
 
 COMPILER = ["c++", "-std=c++20", "-O2"]
-CONSUMER = [f"-I{HERE.parent}/include", str(HERE.parent / "tests/consumer/main.cpp")]
-LIBRARIES = ["-lopenblas", "-lfmt", "-lhwy", "-lpcre2-8", "-lutf8proc", "-fopenmp"]
+CONSUMER = [f"-I{HERE.parent}/include", "-DWITHOUT_TOKENIZER",
+            str(HERE.parent / "tests/consumer/main.cpp")]
+LIBRARIES = ["-lopenblas", "-lfmt", "-lhwy", "-lpcre2-8", "-lutf8proc", "-lz", "-fopenmp"]
 TORCH_PROGRAM = """#include <torch/torch.h>
 int main() {
   torch::nn::Linear layer(4, 1);
@@ -43,4 +44,5 @@ def compare_footprint(peer: Path, rounds: int) -> None:
     ours, theirs = (statistics.median(side) for side in zip(*times, strict=True))
     share = statistics.median(a / b for a, b in times)
     print(f"\nThe consumer compiles in {ours:.2f} s of CPU time, {share:.3f} of the {theirs:.1f} s "
-          f"of five lines of LibTorch.\nStripped, it has {megabytes:.1f} MB.")
+          f"of five lines of LibTorch.\nStripped, it has {megabytes:.2f} MB. "
+          "The targets are 0.1 and 5 MB.")

@@ -17,6 +17,10 @@ constexpr const char* checksum_key = "reel.crc32";
 constexpr const char* file_version_key = "reel.format";
 constexpr int file_version = 1;
 
+constexpr Dim length_bytes = 8;
+constexpr std::uint64_t longest_header = 100'000'000;
+constexpr const char* metadata_key = "__metadata__";
+
 struct StoredTensor {
   std::string name;
   /// The format's name for it, which may be that of a dtype that reel lacks.

@@ -24,6 +24,7 @@ namespace {
 template <class T>
 struct Sum {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
+  using OfTotals = Sum<Total>;
   static constexpr Total start = 0;
   static HWY_INLINE Total join(Total a, Total b) { return a + b; }
 };
@@ -31,6 +32,7 @@ struct Sum {
 template <class T, bool Largest>
 struct Extreme {
   using Total = T;
+  using OfTotals = Extreme;
   using Limits = std::numeric_limits<T>;
   static constexpr T start = Limits::has_infinity
                                  ? (Largest ? -Limits::infinity() : Limits::infinity())
@@ -53,6 +55,17 @@ HWY_INLINE void join_rows(const T* rows, Dim count, Dim step, Dim width, Dim str
   }
 }
 
+/// One copy serves every width and stride that is not known when compiling.
+template <class Op, class T>
+#if __has_cpp_attribute(gnu::noclone)
+[[gnu::noclone]]
+#endif
+HWY_NOINLINE void
+join_any_rows(const T* rows, Dim count, Dim step, Dim width, Dim stride,
+              typename Op::Total* HWY_RESTRICT totals) {
+  join_rows<Op>(rows, count, step, width, stride, totals);
+}
+
 /// The line is read as rows of a fixed width so that the additions do not wait for each other.
 template <class Op, class T>
 typename Op::Total join_line(const T* line, Dim count, Dim stride) {
@@ -64,7 +77,7 @@ typename Op::Total join_line(const T* line, Dim count, Dim stride) {
     if (stride == 1) {
       join_rows<Op>(line, count / width, width, width, 1, totals.data());
     } else {
-      join_rows<Op>(line, count / width, width * stride, width, stride, totals.data());
+      join_any_rows<Op>(line, count / width, width * stride, width, stride, totals.data());
     }
     for (const auto partial : totals) total = Op::join(total, partial);
   }
@@ -95,7 +108,7 @@ void reduce_pieces(const View& x, Dim piece, Out* out) {
       }
       const Dim width = std::min(band, inner - column);
       std::array<typename Op::Total, band> totals;
-      join_rows<Op>(from, count, x.strides[1], width, x.strides[2], totals.data());
+      join_any_rows<Op>(from, count, x.strides[1], width, x.strides[2], totals.data());
       for (Dim i = 0; i < width; ++i) to[i] = static_cast<Out>(totals[i]);
     }
   });
@@ -111,10 +124,11 @@ void reduce_as(const View& x, const View& out) {
   const Dim pieces = ceil_div(length, piece);
   const Scratch<Total> partials(x.shape[0] * pieces * inner);
   reduce_pieces<Op, T>(x, piece, partials.data());
-  reduce_pieces<Op, Total>({.data = reinterpret_cast<std::byte*>(partials.data()),
-                            .shape = {x.shape[0], pieces, inner},
-                            .strides = {pieces * inner, inner, 1}},
-                           pieces, out.as<Out>());
+  reduce_pieces<typename Op::OfTotals, Total>(
+      {.data = reinterpret_cast<std::byte*>(partials.data()),
+       .shape = {x.shape[0], pieces, inner},
+       .strides = {pieces * inner, inner, 1}},
+      pieces, out.as<Out>());
 }
 
 void reduce(Reduce op, const View& x, const View& out) {

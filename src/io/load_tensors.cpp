@@ -3,12 +3,11 @@
 
 #include "core/require.hpp"
 #include "core/tensor_impl.hpp"
-#include "io/checksum.hpp"
+#include "io/content_checksum.hpp"
 #include "io/files.hpp"
 #include "io/gguf.hpp"
 #include "io/header.hpp"
 #include "io/mapping.hpp"
-#include "io/tensor_bytes.hpp"
 #include "reel/io.hpp"
 
 namespace reel {
@@ -16,33 +15,6 @@ namespace reel {
 using namespace detail;
 
 namespace {
-
-Metadata without_reserved(Metadata metadata) {
-  std::erase_if(metadata, [](const auto& item) { return item.first.starts_with(reserved_prefix); });
-  return metadata;
-}
-
-/// Covers what a file means and not how it is laid out. `add_data` is called once for each tensor.
-std::string content_checksum(const Header& header, const auto& add_data) {
-  // A reader that knows no quantized dtype finds the same sum.
-  Header as_bytes = header;
-  store_quantized_as_bytes(as_bytes);
-  Checksum checksum;
-  checksum.add_number(header.tensors.size());
-  for (std::size_t i = 0; i < header.tensors.size(); ++i) {
-    const StoredTensor& tensor = as_bytes.tensors[i];
-    checksum.add_string(tensor.name);
-    checksum.add_string(tensor.dtype);
-    checksum.add_number(tensor.shape.size());
-    for (const Dim size : tensor.shape) checksum.add_number(size);
-    add_data(header.tensors[i], checksum);
-  }
-  for (const auto& [key, value] : without_reserved(header.metadata)) {
-    checksum.add_string(key);
-    checksum.add_string(value);
-  }
-  return checksum.digits();
-}
 
 Header read_known_header(const InputFile& file) {
   if (is_gguf(file)) return GgufHeader(file).contents();
@@ -122,45 +94,6 @@ struct TensorReader {
 };
 
 }  // namespace detail
-
-void save(const NamedTensors& tensors, const std::string& path, const SaveOptions& options,
-          Where where) {
-  const Frame frame("save", where);
-  for (const auto& [key, value] : options.metadata) {
-    require(!key.starts_with(reserved_prefix), "the metadata key '{}' is reserved for reel", key);
-  }
-  Header header{{}, options.metadata};
-  for (const NamedTensor& entry : tensors) {
-    header.tensors.push_back(
-        {entry.name, traits_of(entry.tensor.dtype()).safetensors_name, entry.tensor.shape()});
-  }
-  std::sort(header.tensors.begin(), header.tensors.end(),
-            [](const auto& a, const auto& b) { return a.name < b.name; });
-  header.metadata[file_version_key] = std::to_string(file_version);
-  header.metadata[checksum_key] =
-      content_checksum(header, [&](const StoredTensor& stored, Checksum& checksum) {
-        checksum.add_bytes(tensor_bytes(tensors.at(stored.name)));
-      });
-
-  // Wide elements go first, which leaves every tensor aligned for a reader that maps the file.
-  std::vector<Tensor> in_file_order;
-  Dim offset = 0;
-  for (Dim width = 8; width > 0; width /= 2) {
-    for (StoredTensor& stored : header.tensors) {
-      const Tensor x = tensors.at(stored.name);
-      if ((is_quantized(x.dtype()) ? 1 : size_of(x.dtype())) != width) continue;
-      stored.begin = offset;
-      stored.end = offset += size_of(x.dtype(), x.numel());
-      in_file_order.push_back(x);
-    }
-  }
-
-  store_quantized_as_bytes(header);
-  OutputFile file(path);
-  file.write(encode_header(header));
-  for (const Tensor& x : in_file_order) file.write(tensor_bytes(x));
-  file.commit();
-}
 
 NamedTensors load(const std::string& path, const LoadOptions& options, Where where) {
   const Frame frame("load", where);
