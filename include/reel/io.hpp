@@ -77,7 +77,7 @@ Metadata load_metadata(const std::string& path, Where where = {});
 /// Throws, naming the line, on bytes that are not text and on a line of more than 256 MiB.
 std::string read_text(const std::string& path, Where where = {});
 
-/// The same, but it throws as soon as it has read more than `max_bytes` of text.
+/// The same, but throws early if the file, or its text as UTF-8, has more than `max_bytes`.
 std::string read_text_within(const std::string& path, Dim max_bytes, Where where = {});
 
 /// The lines of `read_text`, without their ends. The last newline may be missing.

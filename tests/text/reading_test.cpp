@@ -58,6 +58,10 @@ TEST_CASE_METHOD(Scratch, "a text may be exactly as long as its limits") {
   CHECK_REFUSED(read_limited_text(holding("abc\nabcd"), {.line_bytes = 3}), "line 2: the line is");
   CHECK(read_text_within(holding("a\nb\n"), 4) == "a\nb\n");
   CHECK_REFUSED(read_text_within(holding("a\nb\n\n"), 4), "over the limit of 4 bytes");
+  CHECK_REFUSED(read_text_within(holding("a\r\nb\n"), 4), "over the limit of 4 bytes");
+  // Eight bytes of UTF-16 become nine of UTF-8.
+  CHECK_REFUSED(read_text_within(holding("\xFF\xFE\x2D\x4E\x2D\x4E\x2D\x4E"), 8),
+                "limit of 8 bytes");
   CHECK_REFUSED(read_text_within(path, -1), "must not be negative");
 }
 
