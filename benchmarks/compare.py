@@ -90,7 +90,7 @@ def parse_flags() -> argparse.Namespace:
         help="a Python environment with PyTorch; repeat it, or set REEL_PEERS=PREFIX:PREFIX")
     add("--create-peers", action="store_true",
         help="install conda-forge's OpenBLAS and MKL builds in build/peers, with micromamba, and "
-        "ONNX Runtime, OpenVINO and CTranslate2 with pip")
+        "transformers, PEFT, ONNX Runtime, OpenVINO and CTranslate2 with pip")
     add("--llama-cpp", type=Path, default=os.environ.get("REEL_LLAMA_CPP"), metavar="BUILD",
         help="llama.cpp's build folder, made with -DGGML_NATIVE=ON; or set REEL_LLAMA_CPP")
     add("--baseline", type=Path, metavar="BUILD",

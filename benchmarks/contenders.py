@@ -12,12 +12,15 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 
-# Which of PyTorch's builds is the faster depends on the CPU.
+# Which of PyTorch's builds is the faster depends on the CPU. Without a least version, the solver
+# would take the newest Python, for which PyTorch may be old.
 CONDA_BUILDS = {
-    "openblas": ["pytorch=*=cpu_generic*", "libblas=*=*openblas"],
-    "mkl": ["pytorch=*=cpu_mkl*"],
+    "openblas": ["pytorch>=2.13[build=cpu_generic*]", "libblas=*=*openblas"],
+    "mkl": ["pytorch>=2.13[build=cpu_mkl*]"],
 }
-PEER_PACKAGES = ["numpy", "setuptools", "safetensors", "transformers", "peft", "pip"]
+CONDA_PACKAGES = ["numpy", "setuptools", "pip"]
+# From PyPI, as conda-forge has had a PEFT too old for its transformers.
+MODEL_PACKAGES = ["transformers", "peft"]
 # Their makers publish these on PyPI. None of them brings a PyTorch of its own.
 RUNTIME_PACKAGES = ["onnx", "onnxruntime", "openvino", "nncf", "ctranslate2"]
 # Settings that would slow or speed up one side, were the caller's shell to have them.
@@ -157,9 +160,10 @@ def create_peers() -> None:
         prefix = BUILD / "peers" / name
         if not (prefix / "bin/python").exists():
             create = ["micromamba", "create", "--yes", "--prefix", str(prefix), "-c", "conda-forge"]
-            subprocess.run([*create, *packages, *PEER_PACKAGES], check=True)
-    python = BUILD / "peers/openblas/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *RUNTIME_PACKAGES], check=True)
+            subprocess.run([*create, *packages, *CONDA_PACKAGES], check=True)
+        wanted = MODEL_PACKAGES + (RUNTIME_PACKAGES if name == "openblas" else [])
+        install = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet"]
+        subprocess.run([*install, *wanted], check=True)
 
 
 def find_peers(given: list[Path]) -> list[Path]:
