@@ -31,7 +31,7 @@ void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
     return;
   }
   const std::vector<std::string> context{read_small_file(flags.passage)};
-  for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
+  for_each_chunk(flags.text, Columns::texts, [&](const TextChunk& chunk) {
     for (Dim i = 0; i < std::ssize(chunk.texts); ++i) {
       options.input.on_cut = [&](Dim) { chunk.input.on_cut(i); };
       const auto spans = reel::nn::answer(model, {chunk.texts[i]}, context, options);
@@ -44,7 +44,7 @@ void run_answer(const AnswerFlags& flags, const Frontend& frontend) {
 
 void define_answer(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<AnswerFlags>();
-  add_text_model_flags(verb, flags->text);
+  add_text_model_flags(verb, flags->text, Columns::pairs);
   add_text(
       verb, "--file", flags->text.file,
       "SQuAD's JSON or a table of questions and contexts; with --passage, a question on each line")

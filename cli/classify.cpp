@@ -39,7 +39,7 @@ void run_classify(const TextFlags& flags, const Frontend& frontend) {
   const ModelSource source = locate(flags.model, frontend);
   if (takes_images(source, flags)) return classify_images(flags, source);
   const auto model = open_text_model(source, reel::nn::Task::classify);
-  for_each_chunk(flags, true, [&](const TextChunk& chunk) {
+  for_each_chunk(flags, Columns::pairs, [&](const TextChunk& chunk) {
     Dim index = 0;
     for (const auto& result : reel::nn::classify(model, chunk.texts, chunk.input)) {
       chunk.print(index++, label_fields(result, model.head()));
@@ -51,7 +51,7 @@ void run_classify(const TextFlags& flags, const Frontend& frontend) {
 
 void define_classify(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<TextFlags>();
-  add_lines_flags(verb, *flags);
+  add_lines_flags(verb, *flags, Columns::pairs);
   add_images_argument(verb, *flags);
   add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_classify(*flags, frontend); });

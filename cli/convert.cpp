@@ -25,7 +25,7 @@ void run_convert(const ConvertFlags& flags, const Frontend& frontend) {
   using reel::nn::Pretrained;
   const reel::DType dtype = weight_dtype_named(flags.type);
   const bool is_gguf = flags.out.ends_with(".gguf");
-  const bool calibrates = !flags.calibration.text.empty();
+  const bool calibrates = !flags.calibration.data.empty();
   // These need no model, and so come before any download.
   if (calibrates && !is_quantized(dtype)) throw reel::Error("--calibrate needs a quantized --type");
   is_gguf ? reel::train::require_free_file(flags.out)
@@ -62,14 +62,14 @@ void run_convert(const ConvertFlags& flags, const Frontend& frontend) {
     reel::train::quantize_calibrated(pretrained, dtype, options);
   }
   is_gguf ? pretrained.save_gguf(flags.out, {.dtype = dtype}) : pretrained.save(flags.out, {dtype});
-  const Dim bytes = Pretrained::inspect(flags.out, {.dtype = dtype}).weight_bytes;
+  const reel::nn::PretrainedInfo written = Pretrained::inspect(flags.out, {.dtype = dtype});
   fmt::print("The model is in {}, with {:.1f} MB of weights\n", flags.out,
-             static_cast<double>(bytes) / 1e6);
+             static_cast<double>(written.weight_bytes) / 1e6);
   if (!flags.json) return;
   program::print_json({{"out", flags.out},
-                       {"stored_dtype", flags.type},
+                       {"stored_dtype", to_string(written.stored_dtype)},
                        {"parameters", info.parameters},
-                       {"weight_bytes", bytes}});
+                       {"weight_bytes", written.weight_bytes}});
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ void define_convert(CLI::App& verb, const Frontend& frontend) {
   add_dtype(verb, "--type", flags->type, "The weights' dtype")->capture_default_str();
   add_text(verb, "--out", flags->out, "A new file that ends in .gguf, or else a folder")
       ->required();
-  CLI::Option* text = add_text(verb, "--calibrate", flags->calibration.text,
+  CLI::Option* text = add_text(verb, "--calibrate", flags->calibration.data,
                                "Sample text, for which the weights are rounded with less loss");
   verb.add_option("--calibration-tokens", flags->calibration.tokens, "The most to use of that text")
       ->transform(program::whole_number(1))

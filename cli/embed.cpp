@@ -61,7 +61,7 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
   const Dim width = model.network().output_dim();
   reel::MatrixWriter file(flags.out, "embeddings", width);
   EmbeddingSource source(model);
-  for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
+  for_each_chunk(flags.text, Columns::texts, [&](const TextChunk& chunk) {
     source.add(chunk.texts);
     file.add(reel::nn::embed(model, chunk.texts, chunk.input));
   });
@@ -73,7 +73,7 @@ void run_embed(const EmbedFlags& flags, const Frontend& frontend) {
 void define_embed(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<EmbedFlags>();
   flags->text.refuses_blank_rows = true;
-  add_lines_flags(verb, flags->text);
+  add_lines_flags(verb, flags->text, Columns::texts);
   add_images_argument(verb, flags->text);
   add_text(verb, "--out", flags->out, "A safetensors file, for the tensor 'embeddings'")
       ->required();

@@ -60,7 +60,7 @@ void define_evaluate(CLI::App& verb, const Frontend& frontend) {
   verb.add_option("--task", flags->task, "What the model is to do")
       ->check(CLI::IsMember({"classify", "similarity", "tag", "answer", "mask", "transcribe"}))
       ->required();
-  add_text_model_flags(verb, flags->text, true);
+  add_text_model_flags(verb, flags->text, Columns::labels);
   add_text(verb, "--data", flags->text.file,
            "A table, a CoNLL file, SQuAD's JSON or a folder of images")
       ->required();

@@ -46,12 +46,7 @@ void refuse_adapter_flags(const AdapterFlags& flags, const char* reason) {
   }
 }
 
-/// By default a model that generates text is adapted in its stacks, and not in its head.
-reel::nn::LoraOptions lora_options(AdapterFlags flags, reel::nn::ModelKind kind, bool has_task) {
-  if (flags.targets.empty() && !has_task) {
-    if (kind == reel::nn::ModelKind::language_model) flags.targets = "decoder.*";
-    if (kind == reel::nn::ModelKind::transformer) flags.targets = "decoder.* encoder.*";
-  }
+reel::nn::LoraOptions lora_options(AdapterFlags flags) {
   std::replace(flags.targets.begin(), flags.targets.end(), ',', ' ');
   std::istringstream patterns(flags.targets);
   return {
@@ -104,7 +99,7 @@ void run_finetune(const FinetuneFlags& flags, const Frontend& frontend) {
   options.model = source.options;
   options.model.seed = flags.seed;
   options.model.checkpoint = flags.recompute;
-  if (flags.lora) options.lora = lora_options(flags.adapter, info.kind, options.task.has_value());
+  if (flags.lora) options.lora = lora_options(flags.adapter);
   if (program::precision_in_use() == "bf16") options.precision = reel::Precision::bf16;
   options.progress = frontend.training_progress;
   options.warnings = &std::cerr;
@@ -117,7 +112,7 @@ void add_task_flags(CLI::App& verb, FinetuneFlags& flags) {
                       "What an encoder is to learn; a model of images or speech has one task")
           ->check(CLI::IsMember({"classify", "tag", "embed", "mask", "transcribe"}))
           ->excludes("--batches-per-step");
-  for (CLI::Option* column : add_column_flags(verb, flags.options.columns, true)) {
+  for (CLI::Option* column : add_column_flags(verb, flags.options.columns, Columns::labels)) {
     if (!column->check_lname("text-column")) column->needs(task);
   }
   verb.add_option("--problem", flags.problem,

@@ -34,7 +34,7 @@ void print_best(const RankingFlags& flags,
     std::string text;
   };
   std::vector<Found> best;
-  for_each_chunk(flags.text, false, [&](const TextChunk& chunk) {
+  for_each_chunk(flags.text, Columns::texts, [&](const TextChunk& chunk) {
     const Dim earlier = std::ssize(best);
     for (const auto [index, score] : rank(chunk)) {
       if (!is_blank(chunk.texts[index]))
@@ -129,7 +129,7 @@ void run_search(const RankingFlags& flags, const Frontend& frontend) {
 
 std::shared_ptr<RankingFlags> add_ranking_flags(CLI::App& verb, Dim top, const char* about_top) {
   auto flags = std::make_shared<RankingFlags>(RankingFlags{.top = top});
-  add_lines_flags(verb, flags->text);
+  add_lines_flags(verb, flags->text, Columns::texts);
   add_text(verb, "--query", flags->query, "What to look for")->required();
   verb.add_option("--top", flags->top, about_top)->transform(program::whole_number(1));
   return flags;

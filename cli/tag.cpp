@@ -6,7 +6,7 @@ namespace {
 
 void run_tag(const TextFlags& flags, const Frontend& frontend) {
   const auto model = open_text_model(locate(flags.model, frontend), reel::nn::Task::tag);
-  for_each_chunk(flags, false, [&](const TextChunk& chunk) {
+  for_each_chunk(flags, Columns::texts, [&](const TextChunk& chunk) {
     Dim index = 0;
     for (const auto& spans : reel::nn::tag(model, chunk.texts, chunk.input)) {
       SpanFields fields_of(chunk.texts[index]);
@@ -25,7 +25,7 @@ void run_tag(const TextFlags& flags, const Frontend& frontend) {
 
 void define_tag(CLI::App& verb, const Frontend& frontend) {
   const auto flags = std::make_shared<TextFlags>();
-  add_lines_flags(verb, *flags);
+  add_lines_flags(verb, *flags, Columns::texts);
   add_json_flag(verb);
   program::set_action(verb, [flags, &frontend] { run_tag(*flags, frontend); });
 }

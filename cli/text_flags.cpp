@@ -20,29 +20,30 @@ reel::LineReader open_lines(const std::string& file) {
 }  // namespace
 
 std::vector<CLI::Option*> add_column_flags(CLI::App& verb, reel::train::TextColumns& columns,
-                                           bool with_labels) {
+                                           Columns kind) {
   std::vector<CLI::Option*> added{
       add_text(verb, "--text-column", columns.text,
-               "A table's texts: a name, or a number from 1 if it has no header"),
-      add_text(verb, "--pair-column", columns.pair, "The second text of each pair")};
-  if (!with_labels) return added;
+               "A table's texts: a name, or a number from 1 if it has no header")};
+  if (kind == Columns::texts) return added;
+  added.push_back(add_text(verb, "--pair-column", columns.pair, "The second text of each pair"));
+  if (kind == Columns::pairs) return added;
   added.push_back(verb.add_option("--label-column", columns.labels,
                                   "Its labels or numbers; or a column for each of several")
                       ->check(program::not_empty()));
   return added;
 }
 
-void add_text_model_flags(CLI::App& verb, TextFlags& flags, bool with_labels) {
+void add_text_model_flags(CLI::App& verb, TextFlags& flags, Columns kind) {
   add_model_flags(verb, flags.model);
   add_weights_flag(verb, flags.model);
   verb.add_option("--context", flags.input.max_length,
                   "The most tokens that the model sees at once; by default the folder's")
       ->transform(program::whole_number(4));
-  add_column_flags(verb, flags.columns, with_labels);
+  add_column_flags(verb, flags.columns, kind);
 }
 
-void add_lines_flags(CLI::App& verb, TextFlags& flags) {
-  add_text_model_flags(verb, flags);
+void add_lines_flags(CLI::App& verb, TextFlags& flags, Columns kind) {
+  add_text_model_flags(verb, flags, kind);
   add_text(verb, "--file", flags.file, "A text on each line, - for stdin, or a table")->required();
 }
 
@@ -79,7 +80,7 @@ std::vector<std::string> lines_of(const std::string& file) {
   return lines;
 }
 
-void for_each_chunk(const TextFlags& flags, bool takes_pairs,
+void for_each_chunk(const TextFlags& flags, Columns kind,
                     const std::function<void(const TextChunk&)>& work) {
   std::vector<Dim> lines;
   Dim cut = 0;
@@ -91,7 +92,7 @@ void for_each_chunk(const TextFlags& flags, bool takes_pairs,
   const bool names_columns = !flags.columns.text.empty() || !flags.columns.pair.empty();
   if (names_columns || reel::train::is_table("", flags.file, {})) {
     reel::train::TableTexts table = reel::train::read_texts(flags.file, flags.columns);
-    if (!takes_pairs && !table.pairs.empty()) {
+    if (kind == Columns::texts && !table.pairs.empty()) {
       throw reel::Error(
           fmt::format("'{}' has pairs of texts; choose one with --text-column alone", flags.file));
     }

@@ -18,13 +18,16 @@ struct TextFlags {
   std::vector<std::string> images{};
 };
 
-/// --text-column, --pair-column and, if asked for, --label-column.
+/// What a verb reads of a table. Each kind has the columns of those before it.
+enum class Columns { texts, pairs, labels };
+
+/// --text-column, --pair-column and --label-column, as far as `kind` goes.
 std::vector<CLI::Option*> add_column_flags(CLI::App& verb, reel::train::TextColumns& columns,
-                                           bool with_labels);
+                                           Columns kind);
 /// Those of the model, its length and the columns.
-void add_text_model_flags(CLI::App& verb, TextFlags& flags, bool with_labels = false);
+void add_text_model_flags(CLI::App& verb, TextFlags& flags, Columns kind);
 /// The same with --file.
-void add_lines_flags(CLI::App& verb, TextFlags& flags);
+void add_lines_flags(CLI::App& verb, TextFlags& flags, Columns kind);
 
 /// Any encoder embeds. For another task, throws unless the model was trained for it.
 reel::nn::TextModel open_text_model(const ModelSource& source, reel::nn::Task task);
@@ -47,7 +50,7 @@ struct TextChunk {
 
 /// Streams a file's lines through `work`, or else reads it as a table if it has such a suffix or
 /// the flags name a column. Then warns of any texts that were cut.
-void for_each_chunk(const TextFlags& flags, bool takes_pairs,
+void for_each_chunk(const TextFlags& flags, Columns kind,
                     const std::function<void(const TextChunk&)>& work);
 
 /// "start", "end" and "score". Offsets count characters, as a reader of JSON does.

@@ -102,10 +102,10 @@ void SpeechModel::read_settings(Where where) {
   const Dim vocab = network().options().vocab;
   settings_ = speech_settings_of(pretrained_.state().generation, vocab);
   const std::vector<Dim> ends = pretrained_.end_tokens();
-  settings_.start = pretrained_.start_token().value_or(vocab);
-  require(!ends.empty() && ends[0] < settings_.no_timestamps && settings_.start < vocab,
+  settings_.start_token = pretrained_.start_token().value_or(vocab);
+  require(!ends.empty() && ends[0] < settings_.no_timestamps && settings_.start_token < vocab,
           "the model needs a start token, and an end token that lies before its timestamps");
-  settings_.end = ends[0];
+  settings_.end_token = ends[0];
   if (!settings_.language.empty()) settings_.language = language_code(settings_.language);
 }
 
@@ -130,7 +130,7 @@ std::vector<Dim> SpeechModel::prompt(const std::string& language, bool translate
                                      Where where) const {
   const Frame frame("SpeechModel::prompt", where);
   const std::string code = language_code(language);
-  std::vector<Dim> tokens{settings_.start};
+  std::vector<Dim> tokens{settings_.start_token};
   require(!translate || !settings_.languages.empty(), "a model of English alone cannot translate");
   if (!settings_.languages.empty()) {
     tokens.push_back(settings_.languages.at(code));
@@ -162,7 +162,7 @@ std::string SpeechModel::detect_language(const Tensor& encoded, Where where) con
   if (settings_.languages.empty()) return "en";
   const NoGrad no_grad;
   const Device device = encoded.device();
-  const Tensor logits = network().decode(full({1, 1}, settings_.start, {DType::i64, device}),
+  const Tensor logits = network().decode(full({1, 1}, settings_.start_token, {DType::i64, device}),
                                          Pass::inference(), {.context = encoded});
   std::vector<Dim> tokens;
   tokens.reserve(settings_.languages.size());

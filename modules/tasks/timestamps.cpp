@@ -12,8 +12,8 @@
 namespace reel::nn::detail {
 
 LogitsProcessor timestamp_rules(const SpeechSettings& settings) {
-  return [end = settings.end, first = settings.no_timestamps + 1, latest = settings.latest_start](
-             const Tensor& logits, const TextSoFar& text) {
+  return [end = settings.end_token, first = settings.no_timestamps + 1,
+          latest = settings.latest_start](const Tensor& logits, const TextSoFar& text) {
     const Dim vocab = logits.size(0);
     Tensor allowed = clone(logits);
     const auto forbid = [&](Dim start, Dim stop) {

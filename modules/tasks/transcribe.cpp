@@ -25,7 +25,7 @@ std::string without_outer_spaces(const std::string& text) {
 
 /// The tokens from the end token on are no text, and a tokenizer may lack the timestamps.
 std::string spoken_text(const SpeechModel& model, std::vector<Dim> tokens) {
-  const Dim limit = std::min(model.settings().end, model.tokenizer().size());
+  const Dim limit = std::min(model.settings().end_token, model.tokenizer().size());
   std::erase_if(tokens, [&](Dim token) { return token >= limit; });
   return model.tokenizer().decode(tokens);
 }

@@ -25,15 +25,15 @@ Sequences calibration_samples(const nn::Pretrained& pretrained, const Calibratio
   const Tokenizer tokenizer = pretrained.load_tokenizer();
   Sequences samples;
   if (info.kind == nn::ModelKind::text_encoder) {
-    for (const std::string& line : detail::texts_on_lines(read_text(options.text), options.text)) {
+    for (const std::string& line : detail::texts_on_lines(read_text(options.data), options.data)) {
       if (line.empty()) continue;
       samples.push_back(tokenizer.tokenize({line}, {.max_length = info.text.max_length}).ids);
     }
-    require(!samples.empty(), "{} has no text", options.text);
+    require(!samples.empty(), "{} has no text", options.data);
     return samples;
   }
   for (TokenExample& example :
-       read_examples(options.text, pretrained, tokenizer,
+       read_examples(options.data, pretrained, tokenizer,
                      {.window = calibration_window, .warnings = options.warnings})) {
     example.ids.pop_back();
     samples.push_back(std::move(example.ids));
@@ -87,7 +87,7 @@ void quantize_calibrated(nn::Pretrained& pretrained, DType dtype, const Calibrat
   if (options.warnings != nullptr && tokens < std::min<Dim>(options.tokens, 4096)) {
     *options.warnings << fmt::format(
         "{} has only {} tokens; with so few, calibration may do more harm than good\n",
-        options.text, tokens);
+        options.data, tokens);
   }
   if (std::optional<nn::Lora> lora = pretrained.take_adapter()) lora->merge();
   const Dim count = std::ssize(samples);

@@ -23,12 +23,16 @@ namespace {
 
 constexpr Dim training_window = 256;
 
-FinetuneOptions with_token_defaults(FinetuneOptions o, Dim examples) {
+FinetuneOptions with_token_defaults(FinetuneOptions o, Dim examples, bool has_encoder) {
   if (o.batch == 0) o.batch = 2;
   if (o.batches_per_step == 0) o.batches_per_step = 1;
   const Dim per_epoch = 1 + (examples - 1) / (o.batch * o.batches_per_step);
   if (o.steps == 0) o.steps = o.epochs > 0 ? o.epochs * per_epoch : 100;
   if (o.learning_rate == 0) o.learning_rate = o.lora ? 5e-4 : 5e-5;
+  if (o.lora && o.lora->targets.empty()) {
+    o.lora->targets = {"decoder.*"};
+    if (has_encoder) o.lora->targets.emplace_back("encoder.*");
+  }
   return o;
 }
 
@@ -138,7 +142,7 @@ FinetuneResult finetune_on_tokens(const std::string& model, const nn::Pretrained
   std::vector<TokenExample> data = read(given.data);
   const std::vector<TokenExample> held_out =
       given.validation.empty() ? take_held_out(data, given) : read(given.validation);
-  const FinetuneOptions options = with_token_defaults(given, std::ssize(data));
+  const FinetuneOptions options = with_token_defaults(given, std::ssize(data), has_encoder);
 
   std::vector<std::string> outputs = saved_names(options.lora.has_value());
   const std::optional<nn::Lora> lora = prepare_parameters(pretrained, options.lora);

@@ -114,7 +114,7 @@ std::vector<Dim> tokens_for(const nn::SpeechModel& model, std::vector<Dim> token
   }
   const Dim longest = model.network().options().max_length;
   require(std::ssize(tokens) <= longest, "the transcript is over the model's {} tokens", longest);
-  tokens.push_back(model.settings().end);
+  tokens.push_back(model.settings().end_token);
   return tokens;
 }
 

@@ -188,6 +188,29 @@ TEST_CASE_METHOD(TinyModel, "a language model trains by epochs, and holds out a 
   CHECK(result.validation.at("perplexity") == std::exp(result.validation.at("loss")));
 }
 
+TEST_CASE_METHOD(TinyModel, "finetune's adapters leave an untied head alone, unless it is named") {
+  const nn::LanguageModel untied(nn::Scope::root(), {.vocab = 264,
+                                                     .decoder = {.dim = 8,
+                                                                 .depth = 1,
+                                                                 .heads = 2,
+                                                                 .positions = nn::Positions::rotary,
+                                                                 .activation = Activation::silu,
+                                                                 .glu = true,
+                                                                 .ff_bias = false,
+                                                                 .norm = nn::Norm::rms},
+                                                     .tie = false});
+  nn::Pretrained::of(untied, {.context_length = 8, .end_tokens = {0}})
+      .save(folder + "/untied", {DType::f32, Tokenizer::load(model)});
+  const std::string data = file("t.csv", "prompt,completion\n1,2\n");
+  const auto trained = [&](const std::string& out, const nn::LoraOptions& lora) {
+    return train::finetune(folder + "/untied", folder + out,
+                           {.data = data, .lora = lora, .steps = 1})
+        .parameters;
+  };
+  CHECK(trained("/usual", {.rank = 1}) ==
+        trained("/all", {.rank = 1, .targets = {"*"}}) - (8 + 264));
+}
+
 TEST_CASE_METHOD(TinyModel, "finetune says if it sees only some data, or teaches an unknown end") {
   file("model/tokenizer_config.json", R"({"eos_token": "%"})");
   std::ostringstream progress;

@@ -15,8 +15,8 @@ namespace reel::nn {
 
 /// The tokens that tell Whisper what to do, from its generation_config.json.
 struct SpeechSettings {
-  Dim start = 0;
-  Dim end = 0;
+  Dim start_token = 0;
+  Dim end_token = 0;
   /// Timestamps follow this token: the first stands for 0 s, and each next for two frames more.
   Dim no_timestamps = 0;
   /// By their codes, such as "de". A model of English alone has none of these, nor tasks.

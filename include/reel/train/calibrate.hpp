@@ -10,7 +10,7 @@ namespace reel::train {
 struct CalibrationOptions {
   /// A file of text like that which the model will see. For a language model it is as
   /// `read_examples` takes it, and for an encoder it has a text on each line.
-  std::string text{};
+  std::string data{};
   /// The most tokens to use. They are taken from all over the file.
   Dim tokens = 32'768;
   // Such as &std::cerr. With neither, nothing is printed.

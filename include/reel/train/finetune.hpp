@@ -10,7 +10,7 @@
 
 namespace reel::train {
 
-/// For each number, 0 stands for a default that follows from the model, its task and the data.
+/// For `context`, and from `epochs` to `learning_rate`, 0 stands for a default that suits the job.
 struct FinetuneOptions {
   /// What a text encoder is to learn. Other models have one task, and need none. A head is kept if
   /// it is for the task and has all the data's labels. Otherwise the model gets a new one.
@@ -31,9 +31,9 @@ struct FinetuneOptions {
 
   /// How the model is opened, but for its head. Its seed also gives the order and the dropout.
   nn::PretrainedOptions model{};
-  /// Train low-rank adapters and any head, and leave the weights frozen. An adapter that came with
-  /// the model is trained further as it is. Without this, such an adapter is merged and all weights
-  /// are trained.
+  /// Train low-rank adapters, by default on every layer but the head, and any task's head. The
+  /// weights stay frozen, and an adapter that came with the model is trained further as it is.
+  /// Without this, such an adapter is merged and all weights are trained.
   std::optional<nn::LoraOptions> lora{};
 
   /// The run's length is one of these two. A model that generates text takes 100 steps by default.

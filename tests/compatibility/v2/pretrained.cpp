@@ -48,7 +48,7 @@ void use_language_model(const std::string& folder) {
 
   train::quantize_calibrated(
       pretrained, DType::q4_0,
-      {.text = "text.txt", .tokens = 9, .progress = nullptr, .warnings = nullptr});
+      {.data = "text.txt", .tokens = 9, .progress = nullptr, .warnings = nullptr});
   nn::quantize(pretrained.model<nn::Module>(), DType::q4_0,
                {.calibrate = {}, .calibration_bytes = 1});
   expect(pretrained.info().weight_bytes < info.weight_bytes / 3);
@@ -60,10 +60,10 @@ void use_speech(const std::string& files) {
   const nn::SpeechSettings& settings = model.settings();
   expect(settings.language == model.language_code("de") && !settings.translate &&
          settings.latest_start == 2);
-  expect(model.prompt("en", true, false) == std::vector{settings.start, settings.languages.at("en"),
-                                                        settings.tasks.at("translate"),
-                                                        settings.no_timestamps});
-  expect(settings.end == model.tokenizer().size() &&
+  expect(model.prompt("en", true, false) ==
+         std::vector{settings.start_token, settings.languages.at("en"),
+                     settings.tasks.at("translate"), settings.no_timestamps});
+  expect(settings.end_token == model.tokenizer().size() &&
          model.pretrained().info().kind == nn::ModelKind::speech_transformer);
   const Tensor encoded = model.network().encode(zeros({1, 6, 20}), nn::Pass::inference());
   expect(settings.languages.contains(model.detect_language(encoded)));
