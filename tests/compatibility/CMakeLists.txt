@@ -17,17 +17,21 @@ if(TARGET reel_mpi)
 endif()
 
 if(REEL_BUILD_EXAMPLES)
-  set(check_flags -DFLAGS=${CMAKE_CURRENT_SOURCE_DIR}/v1/flags.txt
-      -DFOLDER=$<TARGET_FILE_DIR:translate> -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
-  add_test(NAME compatibility_v1_flags COMMAND ${CMAKE_COMMAND} ${check_flags})
+  function(add_example_flags_tests name file)
+    set(check -DFLAGS=${CMAKE_CURRENT_SOURCE_DIR}/${file} -DFOLDER=$<TARGET_FILE_DIR:translate>
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/flags.cmake)
+    add_test(NAME ${name}_flags COMMAND ${CMAKE_COMMAND} ${check})
+    if(TARGET reel_mpi)
+      add_mpi_test(${name}_mpi_flags ${CMAKE_COMMAND} -DWITH_MPI=ON ${check})
+    endif()
+  endfunction()
+  add_example_flags_tests(compatibility_v1 v1/flags.txt)
+  add_example_flags_tests(compatibility_v2_example v2/example_flags.txt)
   add_test(NAME compatibility_v1_finetune
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:pretrained>
             -DWORK=${CMAKE_CURRENT_BINARY_DIR}/scratch_finetune
             -P ${CMAKE_CURRENT_SOURCE_DIR}/v1_finetune/resume.cmake)
   set_tests_properties(compatibility_v1_finetune PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
-  if(TARGET reel_mpi)
-    add_mpi_test(compatibility_v1_mpi_flags ${CMAKE_COMMAND} -DWITH_MPI=ON ${check_flags})
-  endif()
 endif()
 
 if(TARGET reel_train)

@@ -46,8 +46,8 @@ expect_keys("${tuned} validation_loss validation_perplexity"
   finetune ${llama} --data ${files}/data/chats.jsonl --hold-out 0.3 --epochs 1 --lora --out chatty)
 expect_keys("out parameters" merge --model chatty --out merged)
 expect_keys("out stored_dtype parameters weight_bytes" convert --model chatty --type q4_0 --out a.gguf)
-expect_keys("prompt_tokens_per_second decode_tokens_per_second threads weight_bytes"
-  bench --model a.gguf --prompt-tokens 2 --decode-tokens 2 --repetitions 1)
+expect_keys("prompt_tokens_per_second decode_tokens_per_second threads weight_bytes \
+prompt_tokens decode_tokens sequences" bench --model a.gguf --prompt-tokens 2 --decode-tokens 2 --repetitions 1)
 expect_keys("threads vector_target blas_kernel bf16_products matrix_engines model adapter family \
 parameters layers dim ff_dim heads kv_heads head_dim vocab context_length stored_dtype weight_bytes \
 cache_bytes_per_token" info --model chatty)
@@ -57,6 +57,11 @@ expect_keys("${tuned} validation_accuracy validation_f1"
   finetune --task classify ${bert} ${labels} --hold-out 0.25 --steps 1 --out judge)
 expect_keys("task max_length labels" info --model judge)
 expect_keys("label score" classify --model judge ${lines})
+expect_keys("line" classify --model judge --file ${files}/data/labels.csv --text-column text)
+file(WRITE ${WORK}/topics.csv "text,x,y\na,1,0\nb,1,1\n")
+expect_keys("${tuned}" finetune --task classify ${bert} --data topics.csv --label-column x y
+  --problem multi --steps 1 --out topics)
+expect_keys("labels scores.x" classify --model topics ${lines})
 expect_keys("examples accuracy f1" evaluate --task classify --model judge ${labels})
 expect_keys("accuracy" evaluate --task similarity ${bert} ${labels})
 expect_keys("loss" evaluate --task mask ${bert} ${labels})
@@ -71,6 +76,10 @@ expect_keys("validation_spearman validation_mse" finetune --task classify ${bert
 expect_keys("line score text" rerank --model ranker ${lines} --query cat)
 expect_keys("answer start end score"
   answer --model ${files}/bases/reader ${lines} --passage ${files}/data/lines.txt)
+file(WRITE ${WORK}/squad.json [=[{"data": [{"paragraphs": [{"context": "the cat", "qas":
+  [{"question": "a", "answers": [{"text": "cat", "answer_start": 4}]}]}]}]}]=])
+expect_keys("question answer" answer --model ${files}/bases/reader --file squad.json)
+expect_keys("exact_match f1" evaluate --task answer --model ${files}/bases/reader --data squad.json)
 expect_keys("out rows dim" embed ${bert} ${lines} --out rows.safetensors)
 
 # This file was written by version 2.0's `embed`.
@@ -84,4 +93,6 @@ if(WITH_MEDIA)
   expect_keys("label score file" classify --model ${files}/bases/vit ${files}/data/photo.jpg)
   expect_keys("file language seconds text segments.0.start segments.0.end segments.0.text segments.0.ids"
     transcribe --model ${files}/bases/whisper --timestamps ${files}/data/sound.mp3)
+  file(WRITE ${WORK}/heard.csv "file,text\n${files}/data/sound.mp3,go\n")
+  expect_keys("wer" evaluate --task transcribe --model ${files}/bases/whisper --data heard.csv)
 endif()

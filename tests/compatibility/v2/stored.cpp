@@ -131,6 +131,7 @@ struct Tuning {
   const char* name;
   const char* base;
   train::FinetuneOptions options;
+  bool is_lora = true;
 };
 
 /// Each kind of fine-tuning.
@@ -151,11 +152,16 @@ std::vector<Tuning> tunings(const std::string& files) {
       {"embed", "bases/bert", {.task = nn::Task::embed, .data = data + "labels.csv"}},
       {"mask", "bases/bert", {.task = nn::Task::mask, .data = data + "labels.csv"}},
       {"images", "bases/vit", {.data = data + "images", .media = made_up_media()}},
-      {"speech", "bases/whisper", {.data = data + "speech.csv", .media = made_up_media()}}};
+      {"speech", "bases/whisper", {.data = data + "speech.csv", .media = made_up_media()}},
+      {"whole_text", "bases/llama", {.data = data + "lines.txt", .context = 4}, false},
+      {"whole_classify",
+       "bases/bert",
+       {.task = nn::Task::classify, .data = data + "labels.csv"},
+       false}};
   for (Tuning& tuning : all) {
     train::FinetuneOptions& o = tuning.options;
     o.model.seed = 1;
-    o.lora = nn::LoraOptions{.rank = 1, .targets = {"*.value"}};
+    if (tuning.is_lora) o.lora = nn::LoraOptions{.rank = 1, .targets = {"*.value"}};
     o.epochs = 0;
     o.steps = 4;
     o.batch = 3;
@@ -219,6 +225,10 @@ NamedTensors results_of(const std::string& files) {
     results.add(
         {name, slice(select(stored.model()(from_values(ids, {1, -1}), pass), 1, -1), 1, 0, 16)});
   }
+  for (const char* name : {"exports/word_piece", "exports/unigram"}) {
+    const EncodedText pair = Tokenizer::load(files + "/" + name).tokenize({"The cats", "a  dög"});
+    results.add({name, stack({from_values(pair.ids), from_values(pair.types)}, 0)});
+  }
   const nn::TextModel judge(
       nn::Pretrained::load(files + "/bases/bert", {.adapter = files + "/exports/classify"}));
   const nn::TextModel embedder(nn::Pretrained::load(files + "/exports/embed"));
@@ -254,6 +264,15 @@ void write_llama(const std::string& files) {
   fs::create_directories(files + "/exports");
   nn::Pretrained::load(base).save_gguf(files + "/exports/llama.gguf", {DType::q4_0});
   nn::Pretrained::load(base).save(files + "/exports/llama_q4_0", {DType::q4_0});
+}
+
+void write_tokenizers(const std::string& files) {
+  Tokenizer::load(files + "/bases/bert").save_pretrained(files + "/exports/word_piece");
+  write_file("unigram.json", R"({"normalizer": {"type": "Lowercase"},
+    "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"},
+    "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["▁", -2], ["▁the", -1],
+      ["▁c", -1], ["at", -1], ["▁cat", -3], ["s", -2], ["a", -2], ["d", -2], ["g", -2]]}})");
+  Tokenizer::load("unigram.json").save_pretrained(files + "/exports/unigram");
 }
 
 void write_runs(const std::string& files) {
@@ -322,6 +341,7 @@ void write_stored_files(const std::string& files) {
   tokens.finish();
   write_llama(files);
   write_runs(files);
+  write_tokenizers(files);
   save(results_of(files), files + "/results.safetensors");
 }
 
