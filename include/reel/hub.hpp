@@ -6,7 +6,7 @@
 #include "reel/error.hpp"
 #include "reel/shape.hpp"
 
-// Models by name, from the Hugging Face Hub. Link reel::hub, which alone touches the network.
+// Models by name, from the Hugging Face Hub. Link reel::hub: nothing else downloads.
 namespace reel::hub {
 
 struct Progress {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole API but for extend.hpp, which is for writing ops, and mpi.hpp.
+// The whole of reel::reel but for extend.hpp, which is for writing ops.
 #include "reel/autograd.hpp"
 #include "reel/average.hpp"
 #include "reel/checkpoint_folder.hpp"

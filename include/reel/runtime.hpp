@@ -49,7 +49,7 @@ struct CpuInfo {
   std::string blas_kernel{};
   /// False if REEL_GEMM=blas, or the CPU, sends every product to OpenBLAS.
   bool tile_kernel = false;
-  /// Whether MixedPrecision gets bf16 products. It takes AVX-512 BF16, and not REEL_GEMM=blas.
+  /// Whether MixedPrecision gets bf16 products. It takes a bf16 engine that is in use.
   bool bf16_products = false;
   /// Those that this CPU can run. A product goes to the first in use that takes it.
   std::vector<MatrixEngine> matrix_engines{};
