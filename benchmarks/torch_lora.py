@@ -30,6 +30,10 @@ def main() -> None:
     # The fused form of GPT-2's GELU, which is faster than the default's several ops.
     config.activation_function = "gelu_pytorch_tanh"
     base = transformers.AutoModelForCausalLM.from_config(config)
+    # As wide as the twin's. GPT-2's own start shrinks the residual branches, and so learns faster.
+    for weight in base.parameters():
+        if weight.dim() == 2:
+            torch.nn.init.normal_(weight, std=0.02)
     frozen = base.num_parameters()
     lora = peft.LoraConfig(
         r=8, lora_alpha=16, target_modules="all-linear", fan_in_fan_out=args.workload == "gpt2"
