@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 from typing import Any
 
 import peft
@@ -120,7 +121,10 @@ class EncoderCheck:
             return report(False, f"{what}: the ids are {ours['ids'].tolist()}, not {ids.tolist()}")
         what = f"{what}, {len(ids)} tokens"
         if self.task != "embed" and gap_between(outputs, ours["outputs"]) > TOLERANCE:
-            return report_rounding(what, self.logits(folder, torch.float64)[1], outputs, ours["outputs"])
+            # transformers computes rotary positions in f32, whatever the model's dtype.
+            with mock.patch("torch.float", torch.float64), mock.patch("torch.Tensor.float", torch.Tensor.double):
+                exact = self.logits(folder, torch.float64)[1]
+            return report_rounding(what, exact, outputs, ours["outputs"])
         passed = report_gap(what, outputs, ours["outputs"])
         if "scores" in ours:
             scores = CrossEncoder(str(folder), device="cpu").predict(
