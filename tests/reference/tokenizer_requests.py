@@ -48,12 +48,16 @@ class Oracle:
         self.for_texts = Tokenizer.from_str(document)
         spaced = with_prefix_space(document)
         self.for_words = self.for_texts if spaced == document else Tokenizer.from_str(spaced)
+        # Within a sequence, add_prefix_space would put a space before each piece of a word.
+        steps = (json.loads(document).get("pre_tokenizer") or {}).get("pretokenizers", [])
+        self.takes_words = all(step["type"] != "ByteLevel" for step in steps)
 
     def answer(self, request: Request) -> str | None:
-        """None for what tokenizers cannot be asked: a pair of a string and a list of words."""
+        """None for what tokenizers cannot be asked: a pair of a string and a list of words, words that it
+        cannot space, or a pair's windows with no post-processor, where it loses track of each token's text."""
         texts = request["texts"]
         are_words = isinstance(texts[0], list)
-        if isinstance(texts[-1], list) != are_words:
+        if isinstance(texts[-1], list) != are_words or (are_words and not self.takes_words):
             return None
         tokenizer = self.for_words if are_words else self.for_texts
         tokenizer.no_padding()
@@ -79,6 +83,8 @@ class Oracle:
         # tokenizers forgets its template's types for the texts of the later windows.
         types = dict(zip(first.sequence_ids, first.type_ids))
         windows = [first, *(first.overflowing if "stride" in request else [])]
+        if len(windows) > 1 and len(texts) > 1 and tokenizer.post_processor is None:
+            return None
         return "| ".join(describe(window, texts, types) for window in windows)
 
 
