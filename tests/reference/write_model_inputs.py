@@ -111,13 +111,9 @@ def main() -> None:
     lines = [compact(made)]
     for stages, name, requests in drawn:
         oracle = Oracle(json.dumps(stages | {"model": made[name]}))
-        # The oracle knows how to put a space before given words only for a ByteLevel that is alone.
-        takes_words = "ByteLevel" not in json.dumps((stages.get("pre_tokenizer") or {}).get("pretokenizers"))
         cases = []
         while len(cases) < requests:
             request = draw_request(draw, draw.text, 30)
-            if not takes_words and isinstance(request["texts"][0], list):
-                continue
             try:
                 answer = oracle.answer(request)
             except (KeyboardInterrupt, Exception):
